@@ -1,0 +1,99 @@
+"""Types and small helpers that every layer uses."""
+
+import sys
+from collections.abc import Collection, Iterator
+from numbers import Integral, Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def publish(module_name: str) -> None:
+    """Make pickles record a package's classes under its public name."""
+    module = sys.modules[module_name]
+    for name in module.__all__:
+        if isinstance(member := getattr(module, name), type):
+            member.__module__ = module_name
+
+
+def blocks(length: int, size: int) -> Iterator[slice]:
+    """Cover ``range(length)`` with slices of at most ``size`` items."""
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")
+
+
+def check_flag(value: object, name: str) -> None:
+    check_scalar(value, name, (bool, np.bool_))
+
+
+def check_count(value: Any, name: str, low: int, high: int | None = None) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise ValueError(f"{name} must be an integer, got {value!r}.")
+    check_scalar(value, name, Integral, min_val=low, max_val=high)
+
+
+def check_real(
+    value: Any,
+    name: str,
+    low: float,
+    high: float | None = None,
+    closed: Literal["left", "right", "both", "neither"] = "left",
+) -> None:
+    if not (isinstance(value, Real) and np.isfinite(float(value))):
+        raise ValueError(f"{name} must be a finite number, got {value!r}.")
+    check_scalar(
+        value, name, Real, min_val=low, max_val=high, include_boundaries=closed
+    )
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def make_rng(random_state: Seed) -> np.random.Generator:
+    """Build a generator; ``None`` uses fresh entropy, never the global state."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    if not isinstance(random_state, np.random.Generator | None):
+        check_count(random_state, "random_state", 0)
+    return np.random.default_rng(random_state)
+
+
+def weighted_quantile(values: Floats, weights: Floats, level: Any) -> Any:
+    """Quantiles along axis 0 under which a weight of two is a repeated row."""
+    # The nudge keeps rounding from deciding a level that falls between two rows.
+    level = np.asarray(level) * (1 - 1e-10)
+    uniform = weights.min() == weights.max()
+    return np.quantile(
+        values,
+        level,
+        axis=0,
+        weights=None if uniform else weights,
+        method="inverted_cdf",
+    )
+
+
+def robust_scale(deviations: Floats, weights: Floats) -> float:
+    """Estimate a standard deviation from the median absolute deviation.
+
+    When most deviations are zero to rounding, their mean size stands in.
+    """
+    sizes = np.abs(deviations)
+    median = float(weighted_quantile(sizes, weights, 0.5))
+    if median > 1e-12 * weighted_quantile(sizes, weights, 0.9):
+        return 1.4826 * median
+    return float(np.average(sizes, weights=weights))
