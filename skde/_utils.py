@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.utils import check_scalar
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array, check_scalar
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
@@ -58,6 +58,30 @@ def check_real(
     check_scalar(
         value, name, Real, min_val=low, max_val=high, include_boundaries=closed
     )
+
+
+def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return one finite, non-negative weight per row, not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_min_samples=0,
+        input_name="sample_weight",
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have shape ({n_rows},), got {weights.shape}."
+        )
+    if (weights < 0).any():
+        raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("sample_weight must contain at least one non-zero weight.")
+    return weights
 
 
 def is_auto(value: object) -> bool:

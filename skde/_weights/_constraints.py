@@ -1,0 +1,147 @@
+"""The sets that weights may lie in, and least squares on each."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from skde._utils import Floats
+from skde._weights._linalg import whitener
+
+_NEGLIGIBLE = 1e-10
+
+
+class Constraint:
+    """No limit on the weights; the base of the other constraints.
+
+    Where a design has an intercept, it is the first column.
+    """
+
+    def inequalities(self, n_weights: int) -> Floats:
+        """Return ``G`` such that feasible weights have ``G @ w >= 0``."""
+        return np.empty((0, n_weights))
+
+    def equalities(self, n_weights: int) -> Floats:
+        """Return ``E`` such that feasible weights have ``E @ w == 1``."""
+        return np.empty((0, n_weights))
+
+    def residual_form(self, design: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Return a better conditioned pair with the same residuals ``y - A @ w``."""
+        return design, y
+
+    def least_squares(self, factor: Floats, target: Floats) -> Floats:
+        """Minimise ``|factor @ w - target|`` for a square, triangular factor."""
+        basis = whitener(factor)
+        axes = factor @ basis
+        w = basis @ (target @ axes)
+        # One step of refinement recovers the digits that the inverse loses.
+        return w + basis @ ((target - factor @ w) @ axes)
+
+    def repair(self, candidates: Floats) -> Floats:
+        """Map each row to feasible weights, leaving feasible rows as they are."""
+        return candidates
+
+    def snap(self, w: Floats, column_sizes: Floats) -> Floats:
+        """Turn an iterative solver's nearly feasible answer into a feasible one."""
+        return self.repair(w[None])[0]
+
+
+class Cone(Constraint):
+    """Groups of inequalities ``G @ w >= 0``, each with a weight that can meet them.
+
+    ``groups`` maps the index of that weight to rows whose entries in its column
+    are all 1 or all -1.
+    """
+
+    def __init__(self, groups: dict[int, Floats]) -> None:
+        self.groups = groups
+
+    def inequalities(self, n_weights: int) -> Floats:
+        return np.vstack(list(self.groups.values()))
+
+    def least_squares(self, factor: Floats, target: Floats) -> Floats:
+        # In whitened coordinates this is a projection, whose dual is an NNLS.
+        basis = whitener(factor)
+        normals = self.inequalities(len(factor)) @ basis
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        free = target @ (factor @ basis)
+        w = basis @ (free + _non_negative(normals.T, -free) @ normals)
+        return self.repair(w[None])[0]
+
+    def repair(self, candidates: Floats) -> Floats:
+        repaired = candidates.copy()
+        for index, rows in self.groups.items():
+            shortfall = np.minimum((candidates @ rows.T).min(axis=1), 0)
+            repaired[:, index] -= rows[0, index] * shortfall
+        return repaired
+
+
+class NonNegative(Constraint):
+    """Non-negative weights, after a free intercept if there is one."""
+
+    def __init__(self, intercept: bool) -> None:
+        self.first = int(intercept)
+
+    def inequalities(self, n_weights: int) -> Floats:
+        return np.eye(n_weights)[self.first :]
+
+    def least_squares(self, factor: Floats, target: Floats) -> Floats:
+        # Only the triangle's first row involves the intercept, which can zero it.
+        first = self.first
+        w = self._solve(factor[first:, first:], target[first:])
+        if not first:
+            return w
+        return np.r_[(target[0] - factor[0, 1:] @ w) / factor[0, 0], w]
+
+    def _solve(self, factor: Floats, target: Floats) -> Floats:
+        return _non_negative(factor, target)
+
+    def repair(self, candidates: Floats) -> Floats:
+        repaired = candidates.copy()
+        repaired[:, self.first :] = np.maximum(candidates[:, self.first :], 0)
+        return repaired
+
+    def snap(self, w: Floats, column_sizes: Floats) -> Floats:
+        effects = w * column_sizes
+        useless = effects < _NEGLIGIBLE * effects[self.first :].sum()
+        # A member with hardly any error has a small effect at any weight.
+        useless &= w < 1e-6
+        useless[: self.first] = False
+        return super().snap(np.where(useless, 0, w), column_sizes)
+
+
+class Convex(NonNegative):
+    """Non-negative weights that sum to one, after a free intercept if any."""
+
+    def equalities(self, n_weights: int) -> Floats:
+        return self.inequalities(n_weights).sum(axis=0, keepdims=True)
+
+    def residual_form(self, design: Floats, y: Floats) -> tuple[Floats, Floats]:
+        # The weights sum to one, so the target can move into every column.
+        errors = design - y[:, None]
+        errors[:, : self.first] = design[:, : self.first]
+        return errors, np.zeros(len(y))
+
+    def _solve(self, factor: Floats, target: Floats) -> Floats:
+        # The objective is homogeneous in w, so any pull towards a sum of one gives
+        # the right direction, and only the length needs correcting.
+        errors = factor - target[:, None]
+        sizes = np.linalg.norm(errors, axis=0)
+        if not sizes.all():
+            return (sizes == 0) / np.count_nonzero(sizes == 0)
+        matrix = np.vstack([errors, np.full(len(sizes), sizes.min())])
+        w = _non_negative(matrix, np.eye(len(matrix))[-1])
+        return w / w.sum()
+
+    def repair(self, candidates: Floats) -> Floats:
+        repaired = super().repair(candidates)
+        members = repaired[:, self.first :]
+        members /= members.sum(axis=1, keepdims=True)
+        return repaired
+
+
+def _non_negative(matrix: Floats, target: Floats) -> Floats:
+    """Solve NNLS on unit columns, so that its tolerances ignore units."""
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1
+    size = np.linalg.norm(target) or 1.0
+    solution, _ = nnls(matrix / norms, target / size, maxiter=50 * len(norms))
+    return solution * size / norms

@@ -1,0 +1,115 @@
+"""Search for the weights, then polish them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from skde._utils import Floats
+from skde._weights._local import polish_locally
+from skde._weights._objectives import search_objective, weights_objective
+from skde._weights._problem import Problem
+from skde._weights._solvers import exact_solver
+from skde._weights._spaces import search_space
+from skde._weights._trimming import concentrate
+from skde.optimize import Optimizer, minimize
+
+# When a solver has the last word, a longer or larger search only costs time.
+_BUDGET_BEFORE_SOLVER = 150
+_MAX_ROWS_BEFORE_SOLVER = 10_000
+_SAMPLE_ROWS = 2_000
+# Such a loss costs a sort or a Python call per candidate.
+_BUDGET_WITHOUT_SOLVER = 500
+_ROUNDING = 1e-11
+
+#: Called with the generation, the best objective, and a function that returns the
+#: best weights. A true result stops the search.
+Observer: TypeAlias = Callable[[int, float, Callable[[], Floats]], bool]
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """How to find weights; no ``optimizer`` means the exact solver alone."""
+
+    optimizer: Optimizer | None
+    max_iter: int | None
+    tol: float
+    polish: bool
+    rng: np.random.Generator
+
+    def budget(self, problem: Problem) -> int | None:
+        """Return the number of generations for a simplified problem."""
+        if self.max_iter is not None:
+            return self.max_iter
+        if self.ends_in_solver(problem):
+            return _BUDGET_BEFORE_SOLVER
+        return None if exact_solver(problem.loss) else _BUDGET_WITHOUT_SOLVER
+
+    def ends_in_solver(self, problem: Problem) -> bool:
+        loss = problem.loss
+        return self.polish and (loss.is_trimmed or exact_solver(loss) is not None)
+
+
+@dataclass
+class Solution:
+    """The weights, and the best objective after each generation of the search."""
+
+    weights: Floats
+    history: Floats
+    unfinished: bool = False
+
+
+def fit_weights(
+    problem: Problem, settings: SearchSettings, observer: Observer | None = None
+) -> Solution:
+    problem = problem.simplified()
+    solver = exact_solver(problem.loss)
+    if settings.optimizer is None:
+        if solver is None:
+            raise ValueError(
+                f"optimizer='exact' needs a loss with a solver, and {problem.loss!r} "
+                "has none. Use optimizer='mde', 'de', 'pso' or 'lshade'."
+            )
+        w = solver(problem)
+        return Solution(w, weights_objective(problem)(w[None]))
+
+    searched = problem
+    is_large = len(problem.y) > _MAX_ROWS_BEFORE_SOLVER
+    if is_large and settings.ends_in_solver(problem) and not problem.loss.is_quadratic:
+        searched = problem.sample(max(_SAMPLE_ROWS, 10 * problem.n_weights))
+    space = search_space(searched, settings.rng)
+
+    def callback(best: OptimizeResult) -> bool:
+        return observer is not None and observer(
+            best.nit, best.fun, lambda: space.decode(best.x[None])[0]
+        )
+
+    result = minimize(
+        search_objective(searched, space),
+        space.domain,
+        settings.optimizer,
+        init=space.init,
+        max_iter=settings.budget(problem),
+        tol=settings.tol,
+        callback=callback if observer else None,
+        random_state=settings.rng,
+    )
+    w = space.decode(result.x[None])[0]
+    if not settings.polish or problem.loss.is_stepwise:
+        return Solution(w, result.history, result.improving)
+
+    if solver is not None:
+        polished = solver(problem)
+    elif problem.loss.is_trimmed:
+        polished = concentrate(problem, w)
+    else:
+        polished = polish_locally(problem, space, result.x)
+    if not np.isfinite(polished).all():
+        return Solution(w, result.history, result.improving)
+    before, after = weights_objective(problem)(np.stack([w, polished]))
+    if after <= before + _ROUNDING * abs(before):
+        w = polished
+    finished = settings.ends_in_solver(problem) or after < before
+    return Solution(w, result.history, result.improving and not finished)

@@ -1,0 +1,50 @@
+"""Triangular factors and their inverses.
+
+Only NumPy's LAPACK is used. SciPy bundles a second one, and the two thread pools
+slow each other down when calls alternate.
+"""
+
+import numpy as np
+
+from skde._utils import Floats
+
+_MAX_CONDITION = 1e13
+
+
+def invert_triangle(upper: Floats) -> Floats:
+    """Invert an upper triangular matrix by halves, as NumPy has no routine for it."""
+    size = len(upper)
+    if size <= 32:
+        return np.linalg.inv(upper)
+    half = size // 2
+    inverse = np.zeros_like(upper)
+    inverse[:half, :half] = first = invert_triangle(upper[:half, :half])
+    inverse[half:, half:] = second = invert_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ second
+    return inverse
+
+
+def whitener(factor: Floats) -> Floats:
+    """Return ``W`` such that ``factor @ W`` has orthonormal columns.
+
+    ``factor`` is square and upper triangular. Directions that it does not resolve
+    are left out, so that solutions have the least norm.
+    """
+    norms = np.linalg.norm(factor, axis=0)
+    norms[norms == 0] = 1
+    factor = factor / norms
+    if np.abs(factor.diagonal()).min() * _MAX_CONDITION > 1:
+        inverse = invert_triangle(factor)
+        if np.abs(inverse).max() < _MAX_CONDITION:
+            return inverse / norms[:, None]
+    _, values, directions = np.linalg.svd(factor)
+    kept = values * _MAX_CONDITION > values[0]
+    return directions[kept].T / values[kept] / norms[:, None]
+
+
+def triangle(matrix: Floats) -> Floats:
+    """Return the R of a QR decomposition, padded with zero rows to be square."""
+    factor = np.linalg.qr(matrix, mode="r")
+    if missing := matrix.shape[1] - len(factor):
+        return np.pad(factor, [(0, missing), (0, 0)])
+    return factor

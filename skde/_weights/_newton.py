@@ -1,0 +1,67 @@
+"""Newton's method for smooth losses, as a sequence of least-squares fits."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from skde._utils import Floats
+from skde._weights._problem import Problem
+from skde.losses import SmoothLoss
+
+_MAX_STEPS = 200
+_ROUNDING = 1e-15
+
+
+def solve_smooth(problem: Problem) -> Floats:
+    w = _finite_start(problem)
+    for y in cast(SmoothLoss, problem.loss).easier_targets(problem.y):
+        w = _descend(replace(problem, y=y), w)
+    snapped = problem.snap(w)
+    return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
+
+
+def _finite_start(problem: Problem) -> Floats:
+    """Return weights with a finite loss, if any simple mix has one."""
+    if problem.start is not None:
+        return problem.start
+    n_weights = problem.n_weights
+    centre = np.full(n_weights, 1 / n_weights)
+    # Interior points come first, as log loss is flat where a probability is zero.
+    for share in (1, 1e-2, 1e-6, 0):
+        points = np.unique(share * centre + (1 - share) * np.eye(n_weights), axis=0)
+        points = problem.constraint.repair(points)
+        values = problem.objective(points)
+        if np.isfinite(values.min()):
+            break
+    return points[values.argmin()]
+
+
+def _descend(problem: Problem, w: Floats) -> Floats:
+    loss = cast(SmoothLoss, problem.loss)
+    value = problem.objective(w[None])[0]
+    if not np.isfinite(value):
+        return w
+    for count in range(1, _MAX_STEPS):
+        prediction = problem.design[:] @ w
+        slope, curvature = loss.derivatives(problem.y, prediction)
+        proposal = replace(
+            problem,
+            y=prediction - slope / curvature,
+            sample_weight=problem.sample_weight * curvature / 2,
+        ).least_squares()
+        # Early steps stop short of the boundary: one that zeroes a weight which a
+        # few rows need is slow to undo.
+        length = 1 - 0.1**count
+        for _ in range(40):
+            trial = w + length * (proposal - w)
+            trial_value = problem.objective(trial[None])[0]
+            if trial_value <= value + _ROUNDING * abs(value):
+                break
+            length /= 2
+        if not value - trial_value > _ROUNDING * abs(value):
+            # The loss is flat to rounding, but the full step still gains digits.
+            full_value = problem.objective(proposal[None])[0]
+            return proposal if full_value <= value + 1e-13 * abs(value) else w
+        w, value = trial, trial_value
+    return w

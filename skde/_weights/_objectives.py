@@ -1,0 +1,114 @@
+"""Ways to score a population that do not touch every row every time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skde._utils import Floats
+from skde._weights._linalg import whitener
+from skde._weights._problem import Problem
+from skde._weights._programs import row_slopes
+from skde._weights._spaces import Space
+from skde.losses import PiecewiseLinearLoss
+
+
+def search_objective(problem: Problem, space: Space) -> Callable[[Floats], Floats]:
+    """Return the problem's objective as a function of the search's coordinates."""
+    if problem.loss.is_quadratic and space.affine is not None:
+        return _distance_objective(problem, *space.affine)
+    if isinstance(problem.loss, PiecewiseLinearLoss):
+        objective: Callable[[Floats], Floats] = _ScreenedObjective(problem)
+    else:
+        objective = weights_objective(problem)
+    return lambda points: objective(space.decode(points))
+
+
+def weights_objective(problem: Problem) -> Callable[[Floats], Floats]:
+    """Return the problem's objective as a function of the weights."""
+    if not problem.loss.is_quadratic:
+        return problem.objective
+    factor, target, rest = problem.compressed
+
+    def compressed_objective(candidates: Floats) -> Floats:
+        errors = candidates @ factor.T - target
+        return np.vecdot(errors, errors) + rest
+
+    return compressed_objective
+
+
+def _distance_objective(
+    problem: Problem, origin: Floats, basis: Floats
+) -> Callable[[Floats], Floats]:
+    """Score squared error in whitened coordinates, where it is a plain distance."""
+    factor, target, rest = problem.compressed
+    axes, offset = factor @ basis, target - factor @ origin
+    stretch = np.mean(np.vecdot(axes.T, axes.T))
+    centre = offset @ axes / stretch
+    rest += np.sum((offset - axes @ centre) ** 2)
+
+    def objective(points: Floats) -> Floats:
+        errors = points - centre
+        return stretch * np.vecdot(errors, errors) + rest
+
+    return objective
+
+
+class _ScreenedObjective:
+    """A piecewise linear objective that skips rows whose sign cannot change.
+
+    Within a radius of an anchor, most residuals keep their sign, so their rows add
+    up to one linear term. The result is exact, and gets cheaper as the population
+    contracts.
+    """
+
+    _CALLS_PER_ANCHOR = 12
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._design, self._y = problem.constraint.residual_form(
+            problem.design[:], problem.y
+        )
+        self._too_low, self._too_high = row_slopes(problem)
+        self._metric = problem.compressed[0]
+        # By Cauchy-Schwarz, a residual moves by at most its reach times the distance.
+        whitened = self._design @ whitener(self._metric)
+        self._reach = np.sqrt(np.vecdot(whitened, whitened))
+        self._n_calls = 0
+
+    def __call__(self, candidates: Floats) -> Floats:
+        if self._n_calls % self._CALLS_PER_ANCHOR == 0:
+            self._drop_anchor(candidates)
+        self._n_calls += 1
+        moves = candidates - self._anchor
+        far = self._distances(moves) > self._radius
+        values = self._constant + moves @ self._gradient
+        for residuals, design, slopes in self._near_blocks:
+            changed = moves @ design
+            changed -= residuals
+            values += np.abs(changed, out=changed) @ slopes
+        if far.any():
+            values[far] = self._problem.losses(candidates[far])
+        return values + self._problem.penalties(candidates)
+
+    def _distances(self, moves: Floats) -> Floats:
+        stretched = moves @ self._metric.T
+        return np.sqrt(np.vecdot(stretched, stretched))
+
+    def _drop_anchor(self, candidates: Floats) -> None:
+        self._anchor = candidates.mean(axis=0)
+        self._radius = 1.2 * self._distances(candidates - self._anchor).max()
+        residuals = self._y - self._design @ self._anchor
+        near = np.flatnonzero(np.abs(residuals) <= self._radius * self._reach)
+        # A near row costs (low + high) / 2 * |r| + (low - high) / 2 * r.
+        linear = np.where(residuals > 0, self._too_low, -self._too_high)
+        linear[near] = (self._too_low[near] - self._too_high[near]) / 2
+        self._constant = linear @ residuals
+        self._gradient = -linear @ self._design
+        self._near_blocks = [
+            (
+                residuals[rows],
+                np.ascontiguousarray(self._design[rows].T),
+                (self._too_low[rows] + self._too_high[rows]) / 2,
+            )
+            for rows in np.array_split(near, len(near) * len(candidates) // 2**15 + 1)
+        ]

@@ -1,0 +1,135 @@
+"""Users' functions and scikit-learn scorers, as losses."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from skde._utils import Floats
+from skde.losses._base import Loss
+
+
+class FunctionLoss(Loss):
+    """A function ``f(y_true, y_pred)``, called once per candidate.
+
+    Estimators build this themselves when ``loss`` is a function.
+
+    Parameters
+    ----------
+    function : callable
+        Lower is better. For a classifier it gets the labels and probabilities:
+        of the second class if there are two, else a column per class.
+    classes : ndarray, default=None
+        The labels that class numbers stand for; None for regression.
+    total_weight : float, default=None
+        If given, the function also gets a ``sample_weight`` with this sum.
+    """
+
+    _remedy = (
+        "A loss must be lower when better: negate it, or pass a scorer such as "
+        "loss='r2' or loss=make_scorer(function)."
+    )
+
+    def __init__(
+        self,
+        function: Callable[..., float],
+        classes: NDArray[Any] | None = None,
+        total_weight: float | None = None,
+    ) -> None:
+        self.function = function
+        self.classes = classes
+        self.total_weight = total_weight
+
+    def _rate(self, y: NDArray[Any], prediction: Floats, **weights: Floats) -> float:
+        return self.function(y, prediction, **weights)
+
+    def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
+        labels = y if self.classes is None else self.classes[y]
+        extra = {}
+        if self.total_weight is not None:
+            extra["sample_weight"] = weights * self.total_weight
+        # Copies, since a function may work in place on its arguments.
+        values = [self._rate(labels.copy(), row.copy(), **extra) for row in predictions]
+        if np.ndim(values[0]) != 0 or values[0] is None:
+            raise ValueError(
+                f"loss={self.function!r} must return one number, got {values[0]!r}."
+            )
+        return np.array(values, dtype=np.float64)
+
+    def check_target(self, y: NDArray[Any], weights: Floats) -> None:
+        try:
+            good, poor = self.evaluate(y, self._good_and_poor(y), weights)
+        except (TypeError, ValueError) as error:
+            if self.total_weight is not None and "sample_weight" in str(error):
+                raise ValueError(
+                    f"loss={self.function!r} cannot take sample_weight. Give it a "
+                    "sample_weight parameter, or fit without weights."
+                ) from error
+            if self.classes is not None:
+                error.add_note(
+                    "A classifier's loss function gets probabilities. Wrap a metric "
+                    "on predicted labels in make_scorer."
+                )
+            raise
+        if good > poor:
+            raise ValueError(
+                f"loss={self.function!r} rates a perfect prediction worse than a "
+                f"poor one. {self._remedy}"
+            )
+
+    def _good_and_poor(self, y: NDArray[Any]) -> Floats:
+        """Return two predictions that lie strictly inside the target's range."""
+        if self.classes is None:
+            reversed_ranks = np.sort(y)[::-1][y.argsort().argsort()]
+            return 0.999 * np.stack([y, reversed_ranks]) + 0.001 * y.mean()
+        n_classes = len(self.classes)
+        certain = np.eye(n_classes)[np.stack([y, (y + 1) % n_classes])]
+        probabilities = 0.999 * certain + 0.001 / n_classes
+        return probabilities[..., 1] if n_classes == 2 else probabilities
+
+
+class ScorerLoss(FunctionLoss):
+    """Minus a scikit-learn scorer, ``scorer(estimator, X, y)``.
+
+    Estimators build this themselves when ``loss`` is a scorer or a scorer's name.
+    It takes the parameters of :class:`FunctionLoss`. The scorer is given a
+    stand-in estimator that returns a candidate's predictions.
+    """
+
+    _remedy = "Build a scorer from an error with greater_is_better=False."
+
+    def _rate(self, y: NDArray[Any], prediction: Floats, **weights: Floats) -> float:
+        echo = _Echo() if self.classes is None else _ClassEcho(self.classes)
+        return -self.function(echo, prediction, y, **weights)
+
+
+def is_scorer(function: Callable[..., float]) -> bool:
+    """Tell ``scorer(estimator, X, y)`` from ``f(y_true, y_pred)``."""
+    required = [
+        parameter.name
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.default is parameter.empty
+        and parameter.kind
+        in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        and parameter.name != "sample_weight"
+    ]
+    return len(required) >= 3 or required[:1] == ["estimator"]
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+
+class _ClassEcho(ClassifierMixin, BaseEstimator):
+    def __init__(self, classes: NDArray[Any]) -> None:
+        self.classes = self.classes_ = classes
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return np.column_stack([1 - X, X]) if X.ndim == 1 else X
+
+    def predict(self, X: Floats) -> NDArray[Any]:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

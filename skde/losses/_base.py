@@ -1,0 +1,184 @@
+"""What a loss is, and the kinds of structure that it can offer a solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+
+from skde._utils import Floats, check_sample_weight
+
+
+class Loss(BaseEstimator, ABC):
+    """Base class of losses. A subclass must define :meth:`evaluate`.
+
+    Calling a loss rates one prediction, like a function of
+    :mod:`sklearn.metrics`.
+
+    Attributes
+    ----------
+    is_quadratic : bool
+        It is the weighted mean squared residual, so least squares solves it.
+    is_minimax : bool
+        It is the largest absolute residual, so a linear programme solves it.
+    is_trimmed : bool
+        It is the mean squared residual under :meth:`kept_weights`.
+    is_stepwise : bool
+        It is flat almost everywhere, so only a search can lower it.
+    is_robust : bool
+        Outlying targets should not steer the choice of a model.
+    needs_link : bool
+        Predictions must stay in a range that a polynomial may leave.
+    needs_scale : bool
+        It must be given the residuals' scale, through :meth:`with_scale`.
+    quantile_level : float or None
+        The quantile of the target that it aims at, if it is asymmetric by design.
+    """
+
+    is_quadratic = False
+    is_minimax = False
+    is_trimmed = False
+    is_stepwise = False
+    is_robust = True
+    needs_link = False
+
+    @property
+    def needs_scale(self) -> bool:
+        return False
+
+    @property
+    def quantile_level(self) -> float | None:
+        return None
+
+    def __call__(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """Return the loss of one prediction."""
+        check_consistent_length(y_true, y_pred)
+        self.check_settings()
+        y, prediction = self._encode(y_true, y_pred)
+        weights = check_sample_weight(sample_weight, len(y))
+        kept = weights > 0
+        y, weights = y[kept], weights[kept] / weights.sum()
+        self.check_target(y, weights)
+        values = self.evaluate(y, prediction[None, kept], weights)
+        return float(self.report(values, y, weights)[0])
+
+    def _encode(
+        self, y_true: ArrayLike, y_pred: ArrayLike
+    ) -> tuple[NDArray[Any], Floats]:
+        y, prediction = (
+            column_or_1d(check_array(values, ensure_2d=False, dtype=np.float64))
+            for values in (y_true, y_pred)
+        )
+        return y, prediction
+
+    @abstractmethod
+    def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
+        """Score a population.
+
+        Parameters
+        ----------
+        y : ndarray of shape (n_rows,)
+            Targets, or class numbers counted from 0.
+        predictions : ndarray of shape (n_candidates, n_rows)
+            For two classes, the probability of the second. For more, there is a
+            last axis of classes.
+        weights : ndarray of shape (n_rows,)
+            Positive weights that sum to one.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,)
+            The scores.
+        """
+
+    def check_settings(self) -> None:
+        """Raise an error that names any setting out of range."""
+
+    def check_target(self, y: NDArray[Any], weights: Floats) -> None:
+        """Raise an error if the loss is not defined for these targets."""
+
+    def report(self, values: Floats, y: NDArray[Any], weights: Floats) -> Floats:
+        """Map results of :meth:`evaluate`, in order, to the units users see."""
+        return values
+
+    def with_scale(self, scale: float) -> Self:
+        """Return the loss for residuals of this robust standard deviation."""
+        return self
+
+    def kept_weights(self, residuals: Floats, weights: Floats) -> Floats:
+        """Return the weights of the rows that count, given their residuals."""
+        return weights
+
+    def as_regression(
+        self, design: Floats, y: NDArray[Any], weights: Floats
+    ) -> tuple[Floats, NDArray[Any], Floats, "Loss"]:
+        """Restate ``loss(y, design @ w)`` as an equal problem with more structure."""
+        return design, y, weights, self
+
+
+class RowLoss(Loss):
+    """A weighted mean over rows, which can be summed block by block."""
+
+    @abstractmethod
+    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
+        """Return the loss of each prediction, in the shape of ``predictions``."""
+
+    def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
+        return self.row_losses(y, predictions) @ weights
+
+
+class SmoothLoss(RowLoss):
+    """A row loss with derivatives, which Newton's method solves."""
+
+    @abstractmethod
+    def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:
+        """Return each row's slope, and a positive curvature near the true one."""
+
+    def easier_targets(self, y: Floats) -> Iterator[Floats]:
+        """Yield targets to solve for in turn, the last as good as ``y``."""
+        yield y
+
+
+class PiecewiseLinearLoss(RowLoss):
+    """A row loss with one slope on each side of the target: a linear programme."""
+
+    @abstractmethod
+    def slopes(self, y: Floats) -> tuple[Floats | float, Floats | float]:
+        """Return the cost per unit of predicting too low, and too high."""
+
+    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
+        too_low, too_high = self.slopes(y)
+        residuals = y - predictions
+        costs = too_low * residuals
+        residuals *= -too_high
+        return np.maximum(costs, residuals, out=costs)
+
+
+class ClassificationLoss(Loss):
+    """A loss on class probabilities.
+
+    When called, it takes labels and the probabilities of the sorted classes; for
+    two classes, those of the second are enough.
+    """
+
+    def _encode(
+        self, y_true: ArrayLike, y_pred: ArrayLike
+    ) -> tuple[NDArray[Any], Floats]:
+        classes, y = np.unique(column_or_1d(y_true), return_inverse=True)
+        probabilities = check_array(y_pred, ensure_2d=False, dtype=np.float64)
+        n_classes = probabilities.shape[1] if probabilities.ndim == 2 else 2
+        if n_classes != len(classes):
+            raise ValueError(
+                f"y_true has {len(classes)} classes, but y_pred is for {n_classes}."
+            )
+        if probabilities.shape[1:] == (2,):
+            probabilities = probabilities[:, 1]
+        return y, probabilities

@@ -1,0 +1,113 @@
+"""From whatever a user passed as ``loss`` to a :class:`Loss`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from skde.losses import _classification as classification
+from skde.losses import _regression as regression
+from skde.losses._adapters import FunctionLoss, ScorerLoss, is_scorer
+from skde.losses._base import ClassificationLoss, Loss
+
+LossLike: TypeAlias = str | Loss | Callable[..., float]
+
+_BUILT_IN: dict[str, Callable[[], Loss]] = {
+    "squared_error": regression.SquaredError,
+    "absolute_error": regression.AbsoluteError,
+    "huber": regression.Huber,
+    "max_error": regression.MaxError,
+    "mape": regression.MAPE,
+    "trimmed": regression.Trimmed,
+    "poisson": partial(regression.Tweedie, 1),
+    "log_loss": classification.LogLoss,
+    "brier": classification.Brier,
+    "roc_auc": classification.RocAuc,
+    "accuracy": classification.Accuracy,
+    "balanced_accuracy": classification.BalancedAccuracy,
+    "f1": classification.F1,
+}
+_SAME_AS_BUILT_IN: dict[str, Callable[[], Loss]] = {
+    "r2": regression.R2,
+    "neg_mean_squared_error": regression.SquaredError,
+    "neg_root_mean_squared_error": regression.RootMeanSquaredError,
+    "neg_mean_absolute_error": regression.AbsoluteError,
+    "neg_mean_absolute_percentage_error": regression.MAPE,
+    "neg_max_error": regression.MaxError,
+    "neg_mean_poisson_deviance": partial(regression.Tweedie, 1),
+    "neg_mean_gamma_deviance": partial(regression.Tweedie, 2),
+    "neg_log_loss": classification.LogLoss,
+    "neg_brier_score": classification.Brier,
+    "roc_auc_ovr": classification.RocAuc,
+    "f1_micro": classification.Accuracy,
+}
+
+
+def get_loss(
+    loss: LossLike,
+    *,
+    classes: NDArray[Any] | None = None,
+    total_weight: float | None = None,
+) -> Loss:
+    """Return the :class:`Loss` that an estimator's ``loss`` parameter stands for.
+
+    Parameters
+    ----------
+    loss : str, Loss, function or scorer
+        A built-in's name, a scikit-learn scorer or its name, or a function
+        ``f(y_true, y_pred)`` for which lower is better.
+    classes, total_weight : default=None
+        Passed to :class:`FunctionLoss` for a function or scorer.
+
+    Returns
+    -------
+    Loss
+        The loss, with its settings checked.
+
+    Examples
+    --------
+    >>> from skde.losses import get_loss
+    >>> get_loss("neg_mean_absolute_error")([1, 2], [2, 4])
+    1.5
+    """
+    if isinstance(loss, str):
+        if built_in := (_BUILT_IN | _SAME_AS_BUILT_IN).get(loss):
+            return built_in()
+        if loss == "f1_macro" and classes is not None and len(classes) > 2:
+            return classification.F1()
+        if loss in get_scorer_names():
+            return ScorerLoss(get_scorer(loss), classes, total_weight)
+    if isinstance(loss, Loss):
+        loss.check_settings()
+        return loss
+    if isinstance(loss, type):
+        raise ValueError(f"loss must be an instance: write {loss.__name__}().")
+    if isinstance(loss, str) or not callable(loss):
+        raise ValueError(
+            f"loss must be one of {list(_BUILT_IN)}, a Loss, a function, a scorer "
+            f"or a scorer's name, got {loss!r}."
+        )
+    adapter = ScorerLoss if is_scorer(loss) else FunctionLoss
+    return adapter(loss, classes, total_weight)
+
+
+def check_loss(
+    loss: LossLike,
+    y: NDArray[Any],
+    weights: NDArray[Any],
+    *,
+    weighted: bool,
+    classes: NDArray[Any] | None = None,
+) -> Loss:
+    """Resolve ``loss``, and check that it suits the task and these targets."""
+    total_weight = float(weights.sum()) if weighted else None
+    resolved = get_loss(loss, classes=classes, total_weight=total_weight)
+    if not isinstance(resolved, FunctionLoss) and (classes is None) == isinstance(
+        resolved, ClassificationLoss
+    ):
+        task = "regression" if classes is None else "classification"
+        raise ValueError(f"loss={loss!r} is not a {task} loss.")
+    resolved.check_target(y, weights / weights.sum())
+    return resolved
