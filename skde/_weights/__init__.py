@@ -7,9 +7,9 @@ from skde._weights._fit import (
     Solution,
     fit_weights,
 )
+from skde._weights._linalg import invert_triangle
 from skde._weights._problem import Design, Problem
-from skde._weights._solvers import exact_solver
-from skde._weights._trimming import trimmed_starts
+from skde._weights._solvers import has_solver, solve
 
 __all__ = [
     "Cone",
@@ -21,7 +21,8 @@ __all__ = [
     "Problem",
     "SearchSettings",
     "Solution",
-    "exact_solver",
     "fit_weights",
-    "trimmed_starts",
+    "has_solver",
+    "invert_triangle",
+    "solve",
 ]

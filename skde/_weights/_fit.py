@@ -11,9 +11,10 @@ from skde._utils import Floats
 from skde._weights._local import polish_locally
 from skde._weights._objectives import search_objective, weights_objective
 from skde._weights._problem import Problem
-from skde._weights._solvers import exact_solver
+from skde._weights._solvers import has_solver, require_solver, solve
 from skde._weights._spaces import search_space
 from skde._weights._trimming import concentrate
+from skde.losses import Loss
 from skde.optimize import Optimizer, minimize
 
 # When a solver has the last word, a longer or larger search only costs time.
@@ -39,17 +40,23 @@ class SearchSettings:
     polish: bool
     rng: np.random.Generator
 
-    def budget(self, problem: Problem) -> int | None:
-        """Return the number of generations for a simplified problem."""
+    def check(self, loss: Loss) -> None:
+        """Raise an error if these settings cannot fit the loss."""
+        if self.optimizer is None:
+            require_solver(loss)
+
+    def budget(self, problem: Problem) -> int:
+        """Return the most generations that a search may take."""
         if self.max_iter is not None:
             return self.max_iter
-        if self.ends_in_solver(problem):
+        if self.ends_in_solver(problem.loss):
             return _BUDGET_BEFORE_SOLVER
-        return None if exact_solver(problem.loss) else _BUDGET_WITHOUT_SOLVER
+        if has_solver(problem.loss):
+            return 2000 + 50 * problem.n_weights
+        return _BUDGET_WITHOUT_SOLVER
 
-    def ends_in_solver(self, problem: Problem) -> bool:
-        loss = problem.loss
-        return self.polish and (loss.is_trimmed or exact_solver(loss) is not None)
+    def ends_in_solver(self, loss: Loss) -> bool:
+        return self.polish and (loss.is_trimmed or has_solver(loss))
 
 
 @dataclass
@@ -65,19 +72,14 @@ def fit_weights(
     problem: Problem, settings: SearchSettings, observer: Observer | None = None
 ) -> Solution:
     problem = problem.simplified()
-    solver = exact_solver(problem.loss)
+    loss = problem.loss
     if settings.optimizer is None:
-        if solver is None:
-            raise ValueError(
-                f"optimizer='exact' needs a loss with a solver, and {problem.loss!r} "
-                "has none. Use optimizer='mde', 'de', 'pso' or 'lshade'."
-            )
-        w = solver(problem)
+        w = solve(problem)
         return Solution(w, weights_objective(problem)(w[None]))
 
     searched = problem
     is_large = len(problem.y) > _MAX_ROWS_BEFORE_SOLVER
-    if is_large and settings.ends_in_solver(problem) and not problem.loss.is_quadratic:
+    if is_large and settings.ends_in_solver(loss) and not loss.is_quadratic:
         searched = problem.sample(max(_SAMPLE_ROWS, 10 * problem.n_weights))
     space = search_space(searched, settings.rng)
 
@@ -97,12 +99,12 @@ def fit_weights(
         random_state=settings.rng,
     )
     w = space.decode(result.x[None])[0]
-    if not settings.polish or problem.loss.is_stepwise:
+    if not settings.polish or loss.is_stepwise:
         return Solution(w, result.history, result.improving)
 
-    if solver is not None:
-        polished = solver(problem)
-    elif problem.loss.is_trimmed:
+    if has_solver(loss):
+        polished = solve(problem)
+    elif loss.is_trimmed:
         polished = concentrate(problem, w)
     else:
         polished = polish_locally(problem, space, result.x)
@@ -111,5 +113,5 @@ def fit_weights(
     before, after = weights_objective(problem)(np.stack([w, polished]))
     if after <= before + _ROUNDING * abs(before):
         w = polished
-    finished = settings.ends_in_solver(problem) or after < before
+    finished = settings.ends_in_solver(loss) or after < before
     return Solution(w, result.history, result.improving and not finished)

@@ -44,7 +44,7 @@ def whitener(factor: Floats) -> Floats:
 
 def triangle(matrix: Floats) -> Floats:
     """Return the R of a QR decomposition, padded with zero rows to be square."""
-    factor = np.linalg.qr(matrix, mode="r")
+    factor = np.asarray(np.linalg.qr(matrix, mode="r"))
     if missing := matrix.shape[1] - len(factor):
         return np.pad(factor, [(0, missing), (0, 0)])
     return factor

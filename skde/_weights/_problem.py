@@ -65,9 +65,9 @@ class Problem:
 
     def simplified(self) -> Self:
         """Return an equal problem whose loss offers as much structure as it can."""
-        if self.loss.is_quadratic:
+        if (loss := self.loss.regression_form) is self.loss:
             return self
-        design, y, weights, loss = self.loss.as_regression(
+        design, y, weights = self.loss.as_regression(
             self.design[:], self.y, self.sample_weight
         )
         return replace(self, design=design, y=y, sample_weight=weights, loss=loss)

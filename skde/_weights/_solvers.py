@@ -9,8 +9,7 @@ from skde._weights._programs import solve_minimax, solve_piecewise_linear
 from skde.losses import Loss, PiecewiseLinearLoss, SmoothLoss
 
 
-def exact_solver(loss: Loss) -> Callable[[Problem], Floats] | None:
-    """Return the solver for the loss of a simplified problem, if it has one."""
+def _solver(loss: Loss) -> Callable[[Problem], Floats] | None:
     if loss.is_quadratic:
         return Problem.least_squares
     if loss.is_minimax:
@@ -20,3 +19,21 @@ def exact_solver(loss: Loss) -> Callable[[Problem], Floats] | None:
     if isinstance(loss, SmoothLoss):
         return solve_smooth
     return None
+
+
+def has_solver(loss: Loss) -> bool:
+    return _solver(loss.regression_form) is not None
+
+
+def require_solver(loss: Loss) -> Callable[[Problem], Floats]:
+    if solver := _solver(loss.regression_form):
+        return solver
+    raise ValueError(
+        f"optimizer='exact' needs a loss with a solver, and {loss!r} has none. "
+        "Use optimizer='mde', 'de', 'pso' or 'lshade'."
+    )
+
+
+def solve(problem: Problem) -> Floats:
+    """Return the optimum, with no search."""
+    return require_solver(problem.loss)(problem.simplified())

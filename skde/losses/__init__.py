@@ -17,7 +17,7 @@ from skde.losses._classification import (
     LogLoss,
     RocAuc,
 )
-from skde.losses._names import get_loss
+from skde.losses._names import LossLike, check_loss, get_loss
 from skde.losses._regression import (
     MAPE,
     R2,
@@ -44,6 +44,7 @@ __all__ = [
     "Huber",
     "LogLoss",
     "Loss",
+    "LossLike",
     "MaxError",
     "PiecewiseLinearLoss",
     "Quantile",
@@ -55,6 +56,7 @@ __all__ = [
     "SquaredError",
     "Trimmed",
     "Tweedie",
+    "check_loss",
     "get_loss",
 ]
 

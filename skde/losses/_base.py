@@ -117,11 +117,16 @@ class Loss(BaseEstimator, ABC):
         """Return the weights of the rows that count, given their residuals."""
         return weights
 
+    @property
+    def regression_form(self) -> "Loss":
+        """The loss that gives equal values on the output of :meth:`as_regression`."""
+        return self
+
     def as_regression(
         self, design: Floats, y: NDArray[Any], weights: Floats
-    ) -> tuple[Floats, NDArray[Any], Floats, "Loss"]:
-        """Restate ``loss(y, design @ w)`` as an equal problem with more structure."""
-        return design, y, weights, self
+    ) -> tuple[Floats, NDArray[Any], Floats]:
+        """Restate the data of ``loss(y, design @ w)`` so that it has more structure."""
+        return design, y, weights
 
 
 class RowLoss(Loss):

@@ -18,47 +18,52 @@ class _NegativeLog(SmoothLoss):
         return -inverse, inverse**2
 
 
-class LogLoss(ClassificationLoss):
-    """Mean negative log of the true class's probability: ``"log_loss"``."""
+class _RestatedLoss(ClassificationLoss):
+    """A classification loss that is a regression loss on rearranged data."""
 
     def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
         design = np.moveaxis(predictions, 0, -1)
-        true_class, target, _, loss = self.as_regression(design, y, weights)
-        return loss.evaluate(target, true_class.T, weights)
+        design, target, weights = self.as_regression(design, y, weights)
+        return self.regression_form.evaluate(target, design.T, weights)
+
+
+class LogLoss(_RestatedLoss):
+    """Mean negative log of the true class's probability: ``"log_loss"``."""
+
+    @property
+    def regression_form(self) -> Loss:
+        return _NegativeLog()
 
     def as_regression(
         self, design: Floats, y: Ints, weights: Floats
-    ) -> tuple[Floats, Floats, Floats, Loss]:
+    ) -> tuple[Floats, Floats, Floats]:
         if design.ndim == 2:
-            true_class = np.where(y[:, None] == 1, design, 1 - design)
+            true_class = np.subtract(
+                1, design, out=design.copy(), where=y[:, None] == 0
+            )
         else:
             true_class = design[np.arange(len(y)), y]
-        return true_class, np.ones(len(y)), weights, _NegativeLog()
+        return true_class, np.ones(len(y)), weights
 
 
-class Brier(ClassificationLoss):
+class Brier(_RestatedLoss):
     """Mean squared error of the probabilities: ``"brier"``.
 
     For more than two classes the squares are summed over the classes.
     """
 
-    def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
-        design = np.moveaxis(predictions, 0, -1)
-        design, target, weights, loss = self.as_regression(design, y, weights)
-        return loss.evaluate(target, design.T, weights)
+    @property
+    def regression_form(self) -> Loss:
+        return SquaredError()
 
     def as_regression(
         self, design: Floats, y: Ints, weights: Floats
-    ) -> tuple[Floats, Floats, Floats, Loss]:
+    ) -> tuple[Floats, Floats, Floats]:
         if design.ndim == 2:
-            return design, y.astype(np.float64), weights, SquaredError()
+            return design, y.astype(np.float64), weights
         _, n_classes, n_columns = design.shape
-        return (
-            design.reshape(-1, n_columns),
-            np.eye(n_classes)[y].ravel(),
-            weights.repeat(n_classes),
-            SquaredError(),
-        )
+        certain = np.eye(n_classes)[y].ravel()
+        return design.reshape(-1, n_columns), certain, weights.repeat(n_classes)
 
 
 class RocAuc(ClassificationLoss):

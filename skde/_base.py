@@ -1,0 +1,128 @@
+"""The search settings and the fitting discipline that the estimators share."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+
+from skde._progress import CallbackSupportMixin, Task, with_callbacks
+from skde._utils import Floats, Seed, check_count, check_flag, check_real, make_rng
+from skde._weights import Problem, SearchSettings, Solution, fit_weights
+from skde.losses import LossLike, get_loss
+from skde.optimize import Optimizer, get_optimizer
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def atomic_fit(fit: Fit) -> Fit:
+    """Start a fit from a clean slate, and undo it if it fails or is interrupted."""
+    managed = with_callbacks(fit)
+
+    @functools.wraps(fit)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        for name in before:
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
+        try:
+            return managed(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, wrapper)
+
+
+class SearchEstimator(CallbackSupportMixin, BaseEstimator):
+    """Base of the estimators whose weights come from a search."""
+
+    loss: LossLike
+    optimizer: str | Optimizer
+    max_iter: int | None
+    tol: float
+    polish: bool
+    random_state: Seed
+    verbose: int
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, including those of an optimiser or loss given by name.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameters, such as ``optimizer__mutation=0.5``.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        for name, resolve in (("optimizer", get_optimizer), ("loss", get_loss)):
+            value = params.get(name, getattr(self, name))
+            nested = [key for key in params if key.startswith(f"{name}__")]
+            if nested and isinstance(value, str):
+                if value == "exact":
+                    raise ValueError(f"optimizer='exact' has no settings: {nested}.")
+                params[name] = resolve(value)
+        return super().set_params(**params)
+
+    def _search_settings(self) -> SearchSettings:
+        if self.max_iter is not None:
+            check_count(self.max_iter, "max_iter", 1)
+        check_real(self.tol, "tol", 0)
+        check_flag(self.polish, "polish")
+        if not isinstance(self.verbose, bool | np.bool_):
+            check_count(self.verbose, "verbose", 0)
+        try:
+            optimizer = (
+                None if self.optimizer == "exact" else get_optimizer(self.optimizer)
+            )
+        except ValueError as error:
+            if isinstance(self.optimizer, str):
+                error.args = (f"{error} It may also be 'exact'.",)
+            raise
+        return SearchSettings(
+            optimizer, self.max_iter, self.tol, self.polish, make_rng(self.random_state)
+        )
+
+    def _find_weights(
+        self,
+        problem: Problem,
+        settings: SearchSettings,
+        parent: Task,
+        fitted: Callable[[Floats], dict[str, Any]],
+    ) -> Solution:
+        """Solve, report progress, and return the history in the loss's units.
+
+        ``fitted`` maps weights to the attributes that ``predict`` needs.
+        """
+        task = parent.begin("search", settings.budget(problem))
+
+        def report(values: Floats) -> Floats:
+            return problem.loss.report(values, problem.y, problem.sample_weight)
+
+        def observe(generation: int, best: float, w: Callable[[], Floats]) -> bool:
+            level = 1 if generation == 1 or generation % 50 == 0 else 2
+            if self.verbose >= level:
+                task.say(f"generation {generation}: {report(np.array(best)):.8g}")
+            return task.begin("generation").end(lambda: fitted(w()))
+
+        solution = fit_weights(problem, settings, observe if task.is_watched else None)
+        solution.history = report(solution.history)
+        if settings.optimizer is None:
+            task.say("solved exactly")
+        else:
+            task.say(f"search ended after {len(solution.history)} generations")
+        task.end(lambda: fitted(solution.weights))
+        if solution.unfinished:
+            warnings.warn(
+                f"The search was still improving after {len(solution.history)} "
+                "generations, and no polish finished it. Raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return solution
