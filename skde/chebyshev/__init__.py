@@ -1,0 +1,5 @@
+"""A network of Chebyshev polynomials: inputs to terms, and the choice of model."""
+
+from skde.chebyshev._regressor import DEChebyshevRegressor
+
+__all__ = ["DEChebyshevRegressor"]

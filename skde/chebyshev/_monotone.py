@@ -1,0 +1,60 @@
+"""Keep a feature's effect rising or falling over its whole domain."""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
+
+from skde._utils import Floats, Ints
+from skde._weights import Cone, Constraint
+
+_POINTS_PER_DEGREE = 40
+
+
+def check_directions(
+    monotonic_cst: Any, n_features: int, names: NDArray[Any] | None
+) -> Ints:
+    """Return 1, -1 or 0 for each feature."""
+    if monotonic_cst is None:
+        return np.zeros(n_features, dtype=np.intp)
+    if isinstance(monotonic_cst, dict):
+        if names is None:
+            raise ValueError(
+                "monotonic_cst is a dict, so X must have feature names. Pass a data "
+                "frame, or one value per feature."
+            )
+        if unknown := [name for name in monotonic_cst if name not in list(names)]:
+            raise ValueError(f"monotonic_cst names features that X lacks: {unknown}.")
+        monotonic_cst = [monotonic_cst.get(name, 0) for name in names]
+    directions = np.asarray(monotonic_cst)
+    if directions.shape != (n_features,) or not np.isin(directions, [-1, 0, 1]).all():
+        raise ValueError(
+            f"monotonic_cst must give -1, 0 or 1 for each of the {n_features} "
+            f"features, got {monotonic_cst!r}."
+        )
+    return directions.astype(np.intp)
+
+
+def monotone_constraint(
+    terms: Ints, directions: Ints, w: Floats | None = None
+) -> Constraint:
+    """Bound the sign of each constrained feature's slope.
+
+    The bound holds on a fine grid. Given weights ``w`` (intercept first), it holds
+    where their slope is most extreme, so that its repair leaves no dip anywhere.
+    """
+    groups = {}
+    for feature in np.flatnonzero(directions * terms.any(axis=0)):
+        degrees = np.r_[0, terms[:, feature]]
+        # Column k holds the coefficients of the derivative of weight k's term.
+        slopes = chebyshev.chebder(np.eye(degrees.max() + 1))[:, degrees]
+        if w is None:
+            points = chebyshev.chebpts2(_POINTS_PER_DEGREE * (degrees.max() - 1) + 2)
+        else:
+            bend = chebyshev.chebder(slopes @ w)
+            bend = chebyshev.chebtrim(bend, 1e-15 * np.abs(bend).max())
+            points = np.r_[-1, 1, chebyshev.chebroots(bend).real.clip(-1, 1)]
+        rows = chebyshev.chebvander(points, len(slopes) - 1) @ slopes
+        groups[int(np.argmax(degrees == 1))] = directions[feature] * rows
+    return Cone(groups) if groups else Constraint()

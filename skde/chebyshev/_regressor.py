@@ -1,0 +1,428 @@
+"""The Chebyshev network as a scikit-learn regressor."""
+
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skde._base import SearchEstimator, atomic_fit
+from skde._progress import Task
+from skde._utils import (
+    Floats,
+    Ints,
+    Seed,
+    blocks,
+    check_choice,
+    check_count,
+    check_real,
+    check_sample_weight,
+    is_auto,
+)
+from skde._weights import Problem, SearchSettings
+from skde.chebyshev._basis import EXTRAPOLATIONS, Basis, LazyDesign
+from skde.chebyshev._monotone import check_directions, monotone_constraint
+from skde.chebyshev._scaling import check_domain, minmax_knots, quantile_knots
+from skde.chebyshev._selection import draw_sample, prefers_warp
+from skde.chebyshev._standin import Plan, StandIn
+from skde.chebyshev._terms import (
+    MAX_DEGREE,
+    MAX_STORED_VALUES,
+    MAX_TERMS,
+    TermRules,
+    degree_caps,
+)
+from skde.losses import Loss, LossLike, check_loss
+from skde.optimize import Optimizer
+
+_VALUES_PER_BLOCK = 2**21
+
+
+class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
+    """A network of Chebyshev polynomials with output weights found by evolution.
+
+    Each feature is mapped to ``u`` in [-1, 1], and the prediction is::
+
+        intercept_ + sum(coef_[t] * prod(T(term_degrees_[t, j], u[j]) for j) for t)
+
+    where ``T(k, u)`` is the Chebyshev polynomial of degree ``k``. The weights
+    minimise ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the
+    :doc:`guide </chebyshev>`.
+
+    Parameters
+    ----------
+    degree : int or "auto", default="auto"
+        Highest total degree of a term, at most 1000. No feature's degree exceeds
+        its number of distinct values less one.
+    max_interaction : int or "auto", default="auto"
+        Most features in one term. If it and ``degree`` are both numbers, every
+        such term is used; otherwise terms are chosen from the data.
+    alpha : float or "auto", default="auto"
+        Strength of the ridge penalty; 0 turns it off.
+    scaling : {"auto", "minmax", "quantile"}, default="auto"
+        Map features to [-1, 1] linearly, or by a monotone warp that spreads out
+        skewed columns. ``"auto"`` is min-max for one feature, and otherwise
+        whichever predicts left-out rows better.
+    domain : (low, high), default=None
+        The interval mapped to [-1, 1]. Each end is a number, or an array with one
+        value per feature. None means the range of the training rows.
+    extrapolation : {"linear", "constant", "continue", "error"}, default="linear"
+        Beyond the domain: go on with the mean slope of the nearer half, hold the
+        value at the edge, follow the polynomial, or raise an error.
+    monotonic_cst : array-like of shape (n_features,) or dict, default=None
+        1 for a rising effect, -1 for a falling one and 0 for no constraint; a
+        dict is keyed by feature name. Constrained features do not interact.
+    loss : str, Loss, function or scorer, default="squared_error"
+        What to minimise; see :mod:`skde.losses`. With several targets, each is
+        fitted on its own.
+    optimizer : str or Optimizer, default="mde"
+        ``"mde"``, ``"de"``, ``"pso"``, ``"lshade"``, an instance, or ``"exact"``,
+        which skips the search and leaves the next four settings unused.
+    max_iter : int, default=None
+        Budget in generations. None suits it to the loss and the polish.
+    tol : float, default=1e-14
+        When the search stops; see :func:`skde.optimize.minimize`.
+    polish : bool, default=True
+        Finish with an exact or local solver.
+    random_state : int, Generator or RandomState, default=None
+        Seed of the search. The choice of terms and penalty does not use it.
+    verbose : int, default=0
+        1 reports the model chosen and every 50th generation, and 2 every one.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_terms,) or (n_targets, n_terms)
+        Weight of each term.
+    intercept_ : float or ndarray of shape (n_targets,)
+        Weight of the constant.
+    term_degrees_ : ndarray of shape (n_terms, n_features)
+        Each term's degree in each feature.
+    degree_ : int
+        Highest total degree of a term.
+    alpha_ : float or ndarray of shape (n_targets,)
+        Strength of the penalty.
+    penalty_ : ndarray of the shape of ``coef_``
+        Each term's penalty per unit of ``alpha_``, in the loss's units. It is
+        infinite for a term that a target does not use.
+    domain_ : ndarray of shape (2, n_features)
+        Lower and upper end of each feature's interval.
+    scaling_ : str
+        ``"minmax"`` or ``"quantile"``.
+    knots_ : ndarray of shape (n_features, n_knots)
+        Feature values between which the map to [-1, 1] is linear.
+    mapped_knots_ : ndarray of shape (n_features, n_knots)
+        Their images: ``u[j] = numpy.interp(x[j], knots_[j], mapped_knots_[j])``.
+    loss_ : float
+        Loss on the training rows without the penalty, averaged over targets.
+    loss_curve_ : ndarray of shape (``n_iter_``,)
+        The search's best objective after each generation, before any polish.
+    n_iter_ : int
+        Number of generations; 1 for ``optimizer="exact"``.
+    n_features_in_ : int
+        Number of features seen in :meth:`fit`.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if ``X`` had string column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skde import DEChebyshevRegressor
+    >>> x = np.linspace(-1, 1, 50)
+    >>> model = DEChebyshevRegressor(random_state=0).fit(x[:, None], 2 * x**2 + 1)
+    >>> model.degree_
+    2
+    >>> model.predict([[0.5]])
+    array([1.5])
+    """
+
+    def __init__(
+        self,
+        degree: int | Literal["auto"] = "auto",
+        *,
+        max_interaction: int | Literal["auto"] = "auto",
+        alpha: float | Literal["auto"] = "auto",
+        scaling: str = "auto",
+        domain: tuple[ArrayLike, ArrayLike] | None = None,
+        extrapolation: str = "linear",
+        monotonic_cst: ArrayLike | dict[str, int] | None = None,
+        loss: LossLike = "squared_error",
+        optimizer: str | Optimizer = "mde",
+        max_iter: int | None = None,
+        tol: float = 1e-14,
+        polish: bool = True,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.degree = degree
+        self.max_interaction = max_interaction
+        self.alpha = alpha
+        self.scaling = scaling
+        self.domain = domain
+        self.extrapolation = extrapolation
+        self.monotonic_cst = monotonic_cst
+        self.loss = loss
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.polish = polish
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @atomic_fit
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Choose the model and find its weights.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Finite numbers.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Targets. One column counts as one-dimensional.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights; only their ratios matter.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_settings()
+        settings = self._search_settings()
+        features, Y, weights = self._check_data(X, y, sample_weight)
+        losses = [
+            self._check_loss(column, weights, sample_weight is not None, settings)
+            for column in Y.T
+        ]
+        weights = weights / weights.sum()
+        directions = check_directions(
+            self.monotonic_cst,
+            self.n_features_in_,
+            getattr(self, "feature_names_in_", None),
+        )
+        self.domain_ = check_domain(self.domain, features)
+        rules = self._term_rules(features, losses[0], directions)
+
+        task = Task.root(self, Y.shape[1], X, y, sample_weight)
+        plans = self._plan(features, Y, weights, losses, rules)
+        task.say(
+            f"chose {len(self.term_degrees_)} terms of degree up to {self.degree_}, "
+            f"with {self.scaling_} scaling"
+        )
+        self._fit_targets(features, Y, weights, plans, directions, settings, task)
+        task.end(dict)
+        return self
+
+    def _check_settings(self) -> None:
+        if not is_auto(self.degree):
+            check_count(self.degree, "degree", 1, MAX_DEGREE)
+        if not is_auto(self.max_interaction):
+            check_count(self.max_interaction, "max_interaction", 1)
+        if not is_auto(self.alpha):
+            check_real(self.alpha, "alpha", 0)
+        check_choice(self.scaling, "scaling", ["auto", "minmax", "quantile"])
+        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+
+    def _check_data(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the rows of positive weight, with one column per target."""
+        X, y = validate_data(
+            self, X, y, dtype=np.float64, multi_output=True, y_numeric=True
+        )
+        Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        Y = Y.reshape(len(X), -1)
+        weights = check_sample_weight(sample_weight, len(X))
+        kept = slice(None) if weights.all() else weights > 0
+        return X[kept], Y[kept], weights[kept]
+
+    def _check_loss(
+        self, y: Floats, weights: Floats, weighted: bool, settings: SearchSettings
+    ) -> Loss:
+        loss = check_loss(self.loss, y, weights, weighted=weighted)
+        if loss.needs_link:
+            raise ValueError(
+                f"loss={self.loss!r} is for blends only: it needs positive "
+                "predictions, and the Chebyshev network has no link function."
+            )
+        settings.check(loss)
+        return loss
+
+    def _term_rules(self, X: Floats, loss: Loss, directions: Ints) -> TermRules:
+        max_terms = MAX_TERMS
+        if not loss.is_quadratic:
+            max_terms = min(max_terms, MAX_STORED_VALUES // len(X))
+        rules = TermRules(
+            None if self.degree == "auto" else self.degree,
+            None if self.max_interaction == "auto" else self.max_interaction,
+            None if self.alpha == "auto" else self.alpha,
+            degree_caps(X),
+            directions == 0,
+            max_terms,
+        )
+        rules.check_size()
+        return rules
+
+    def _plan(
+        self,
+        X: Floats,
+        Y: Floats,
+        weights: Floats,
+        losses: list[Loss],
+        rules: TermRules,
+    ) -> list[Plan]:
+        """Fix the scaling and the terms, and return each target's plan."""
+        samples = draw_sample(X, Y, weights)
+        self.scaling_ = self.scaling
+        if is_auto(self.scaling) and rules.is_curve:
+            self.scaling_ = "minmax"
+        basis = plain = Basis(*minmax_knots(self.domain_), self.extrapolation)
+        if self.scaling_ != "minmax":
+            knots = quantile_knots(samples[0].X, samples[0].weights, self.domain_)
+            basis = Basis(*knots, self.extrapolation)
+        stand_ins = [
+            StandIn(sample, loss, basis, rules)
+            for sample, loss in zip(samples, losses, strict=True)
+        ]
+        if is_auto(self.scaling_):
+            cleaned = [stand_in.sample for stand_in in stand_ins]
+            warp = prefers_warp(cleaned, plain, basis, rules)
+            self.scaling_, basis = ("quantile", basis) if warp else ("minmax", plain)
+        self.knots_, self.mapped_knots_ = basis.knots, basis.mapped_knots
+
+        plans = [stand_in.plan(basis) for stand_in in stand_ins]
+        terms = np.unique(np.vstack([plan.choice.terms for plan in plans]), axis=0)[
+            ::-1
+        ]
+        simplest_first = np.lexsort(
+            (terms.sum(axis=1), np.count_nonzero(terms, axis=1))
+        )
+        self.term_degrees_ = terms[simplest_first]
+        self.degree_ = int(terms.sum(axis=1).max(initial=0))
+        return plans
+
+    def _fit_targets(
+        self,
+        X: Floats,
+        Y: Floats,
+        weights: Floats,
+        plans: list[Plan],
+        directions: Ints,
+        settings: SearchSettings,
+        task: Task,
+    ) -> None:
+        places = {term.tobytes(): i for i, term in enumerate(self.term_degrees_, 1)}
+        table = np.zeros((len(plans), len(places) + 1))
+        penalties = np.full(table.shape, np.inf)
+        only = 0 if len(plans) == 1 else slice(None)
+
+        def fitted(target: int, columns: list[int], w: Floats) -> dict[str, Any]:
+            table[target, columns] = w
+            return {
+                "intercept_": table[only, 0].copy(),
+                "coef_": table[only, 1:].copy(),
+            }
+
+        histories, final_losses = [], []
+        for target, (y, plan) in enumerate(zip(Y.T, plans, strict=True)):
+            terms = plan.choice.terms
+            columns = [0, *(places[term.tobytes()] for term in terms)]
+            penalty = np.r_[0, plan.penalty_scale * plan.choice.penalty]
+            penalties[target, columns] = penalty
+            design = LazyDesign(X, self._basis, terms)
+            is_stored = (
+                not plan.loss.is_quadratic or np.prod(design.shape) < _VALUES_PER_BLOCK
+            )
+            problem = Problem(
+                design[:] if is_stored else design,
+                np.ascontiguousarray(y),
+                weights,
+                plan.loss,
+                monotone_constraint(terms, directions),
+                plan.choice.alpha * penalty,
+                plan.start,
+            )
+            store = partial(fitted, target, columns)
+            solution = self._find_weights(problem, settings, task, store)
+            w = solution.weights[None]
+            w = monotone_constraint(terms, directions, w[0]).repair(w)
+            self.__dict__.update(store(w[0]))
+            histories.append(solution.history)
+            final_losses.append(plan.loss.report(problem.losses(w), y, weights)[0])
+
+        self.alpha_ = np.array([plan.choice.alpha for plan in plans])[only]
+        self.penalty_ = penalties[only, 1:]
+        self.loss_ = float(np.mean(final_losses))
+        self.n_iter_ = max(map(len, histories))
+        self.loss_curve_ = np.mean(
+            [np.pad(h, (0, self.n_iter_ - len(h)), mode="edge") for h in histories],
+            axis=0,
+        )
+
+    @property
+    def _basis(self) -> Basis:
+        return Basis(self.knots_, self.mapped_knots_, self.extrapolation)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict, in blocks of rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Finite numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
+        check_is_fitted(self)
+        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+        features = validate_data(self, X, dtype=np.float64, reset=False)
+        size = _VALUES_PER_BLOCK // max(*self.term_degrees_.shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = [
+                self._basis.columns(features[rows], self.term_degrees_) @ self.coef_.T
+                for rows in blocks(len(features), size)
+            ]
+        prediction = np.concatenate(parts) + self.intercept_
+        if not np.isfinite(prediction).all():
+            raise ValueError(
+                "X lies so far outside the domain that the prediction overflows "
+                f"under extrapolation={self.extrapolation!r}."
+            )
+        return prediction
+
+    def to_polynomial(self) -> Chebyshev:
+        """Return the fitted curve, which equals :meth:`predict` inside the domain.
+
+        It needs one feature, one target and min-max scaling.
+
+        Returns
+        -------
+        numpy.polynomial.Chebyshev
+            The series, with its domain. For coefficients of powers of ``x``, call
+            its ``convert(kind=numpy.polynomial.Polynomial)``.
+        """
+        check_is_fitted(self)
+        if self.n_features_in_ > 1 or self.coef_.ndim > 1 or self.scaling_ != "minmax":
+            raise ValueError(
+                "to_polynomial needs one feature, one target and scaling='minmax'; "
+                f"this model has {self.n_features_in_} feature(s), "
+                f"{np.size(self.intercept_)} target(s) and scaling={self.scaling_!r}."
+            )
+        domain = self.domain_[:, 0]
+        # NumPy cannot map an interval of no length, as a constant feature has.
+        return Chebyshev(
+            np.r_[self.intercept_, self.coef_], domain if np.ptp(domain) else None
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

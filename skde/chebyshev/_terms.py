@@ -1,0 +1,122 @@
+"""Which terms the settings allow. A term is a row of degrees, one per feature."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb
+
+import numpy as np
+
+from skde._utils import Floats, Ints, Mask
+
+MAX_DEGREE = 1000
+MAX_TERMS = 4000
+MAX_GROUPS = 10**6
+#: Losses other than squared error hold every row's terms in memory.
+MAX_STORED_VALUES = 2 * 10**8
+
+
+@dataclass(frozen=True)
+class TermRules:
+    """The user's settings, with None for what is left to choose."""
+
+    degree: int | None
+    max_interaction: int | None
+    alpha: float | None
+    #: The highest degree that each feature's distinct values can determine.
+    degree_caps: Ints
+    interacts: Mask
+    max_terms: int
+
+    @property
+    def is_curve(self) -> bool:
+        return bool(np.count_nonzero(self.degree_caps) <= 1)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the settings alone say what the terms are."""
+        return self.degree is not None and (
+            self.max_interaction is not None or self.degree == 1 or self.is_curve
+        )
+
+    @property
+    def _partners(self) -> Ints:
+        return np.flatnonzero(self.interacts & (self.degree_caps > 0))
+
+    def check_size(self) -> None:
+        """Refuse settings that ask for too much, by counting and not building."""
+        n_partners = len(self._partners)
+        order = min(self.max_interaction or 1, n_partners, self.degree or MAX_DEGREE)
+        if any(comb(n_partners, size) > MAX_GROUPS for size in range(2, order + 1)):
+            raise ValueError(
+                f"max_interaction={self.max_interaction} allows more than "
+                f"{MAX_GROUPS:,} groups of {n_partners} features. Lower "
+                "max_interaction, or leave it at 'auto'."
+            )
+        if self.degree is not None and self._count(self.degree, order) > self.max_terms:
+            raise ValueError(
+                f"degree={self.degree} with max_interaction="
+                f"{self.max_interaction or 'auto'} needs more than "
+                f"{self.max_terms:,} terms, the limit for this table and loss. Lower "
+                "degree or max_interaction, or leave them at 'auto'."
+            )
+
+    def _count(self, degree: int, order: int) -> float:
+        caps = np.minimum(self.degree_caps, degree)
+        if order < 2 or caps.sum() > self.max_terms:
+            return float(caps.sum())
+        # ways[k, t] counts the terms of k features and total degree t.
+        ways = np.zeros((order + 1, degree + 1))
+        ways[0, 0] = 1
+        for cap in caps[self._partners]:
+            before = ways[:-1].copy()
+            for power in range(1, cap + 1):
+                ways[1:, power:] += before[:, :-power]
+            if ways[2:].sum() > self.max_terms:
+                break
+        return float(caps.sum() + ways[2:].sum())
+
+    def main_effects(self, degree: int) -> Ints:
+        """Return the terms of one feature each, lowest degrees first."""
+        powers, features = np.nonzero(np.arange(degree)[:, None] < self.degree_caps)
+        terms = np.zeros((len(powers), len(self.degree_caps)), dtype=np.intp)
+        terms[np.arange(len(powers)), features] = powers + 1
+        return terms
+
+    def all_terms(self, degree: int) -> Ints:
+        """Return every allowed term of total degree at most ``degree``."""
+        terms = [self.main_effects(degree)]
+        for size in range(2, min(self.max_interaction or 1, degree) + 1):
+            for group in map(list, combinations(self._partners, size)):
+                powers = _powers(self.degree_caps[group], degree)
+                terms.append(np.zeros((len(powers), len(self.degree_caps)), np.intp))
+                terms[-1][:, group] = powers
+        return np.vstack(terms)
+
+
+def _powers(caps: Ints, degree: int) -> list[list[int]]:
+    """List the ways to give each feature a positive power, up to ``degree`` in all."""
+    if not len(caps):
+        return [[]]
+    highest = min(caps[0], degree - len(caps) + 1)
+    return [
+        [power, *rest]
+        for power in range(1, highest + 1)
+        for rest in _powers(caps[1:], degree - power)
+    ]
+
+
+def degree_caps(X: Floats) -> Ints:
+    """Return one less than each column's number of distinct values."""
+    caps = []
+    for column in X.T:
+        # Most columns show enough values in their first rows.
+        count = len(np.unique(column[: 2 * MAX_DEGREE]))
+        caps.append((count if count > MAX_DEGREE else len(np.unique(column))) - 1)
+    return np.minimum(caps, MAX_DEGREE)
+
+
+def degree_penalty(terms: Ints) -> Floats:
+    """Return the penalty of terms whose own penalties are not learnt."""
+    # A curve needs the steeper power to stay tame between samples at degree 160.
+    power = 8.0 if np.count_nonzero(terms.any(axis=0)) == 1 else 4.0
+    return terms.sum(axis=1) ** power
