@@ -1,1 +1,37 @@
+"""scikit-learn estimators fitted by evolutionary search."""
+
+from skde import losses, optimize
+from skde._utils import publish
+from skde.chebyshev import DEChebyshevRegressor
+from skde.stacking import (
+    DEBlendClassifier,
+    DEBlendRegressor,
+    DEStackingClassifier,
+    DEStackingRegressor,
+    FoldAverage,
+    StandardizedClassifier,
+    StandardizedRegressor,
+    Summary,
+    default_classifiers,
+    default_regressors,
+)
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "DEBlendClassifier",
+    "DEBlendRegressor",
+    "DEChebyshevRegressor",
+    "DEStackingClassifier",
+    "DEStackingRegressor",
+    "FoldAverage",
+    "StandardizedClassifier",
+    "StandardizedRegressor",
+    "Summary",
+    "default_classifiers",
+    "default_regressors",
+    "losses",
+    "optimize",
+]
+
+publish(__name__)

@@ -1,0 +1,26 @@
+"""Stacks and blends: members' out-of-fold predictions, and weights over them."""
+
+from skde.stacking._blends import DEBlendClassifier, DEBlendRegressor
+from skde.stacking._classifier import DEStackingClassifier
+from skde.stacking._defaults import (
+    StandardizedClassifier,
+    StandardizedRegressor,
+    default_classifiers,
+    default_regressors,
+)
+from skde.stacking._fold_average import FoldAverage
+from skde.stacking._regressor import DEStackingRegressor
+from skde.stacking._summary import Summary
+
+__all__ = [
+    "DEBlendClassifier",
+    "DEBlendRegressor",
+    "DEStackingClassifier",
+    "DEStackingRegressor",
+    "FoldAverage",
+    "StandardizedClassifier",
+    "StandardizedRegressor",
+    "Summary",
+    "default_classifiers",
+    "default_regressors",
+]

@@ -1,0 +1,279 @@
+"""The stack for classification."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+from skde._utils import Floats, Seed, check_choice
+from skde.losses import LossLike
+from skde.optimize import Optimizer
+from skde.stacking._blends import DEBlendClassifier
+from skde.stacking._defaults import StandardizedClassifier, default_classifiers
+from skde.stacking._labels import number_class_weights
+from skde.stacking._outputs import blame, member_columns, member_output
+from skde.stacking._stack import BaseStack, top_layer_has
+
+_METHODS = ("predict_proba", "decision_function", "predict")
+
+
+class DEStackingClassifier(ClassifierMixin, BaseStack):
+    """A stack of classifiers with blending weights found by evolution.
+
+    It replaces :class:`sklearn.ensemble.StackingClassifier`. A
+    :class:`DEBlendClassifier` weights the members' held-out probabilities to
+    minimise ``loss``. A member with only a decision function is first calibrated
+    on its held-out scores. See the :doc:`guide </stacking>`.
+
+    No blend is defined for ``passthrough=True``, multilabel targets, regressors as
+    members, or members that give only labels. The default top layer then becomes
+    scikit-learn's, with a warning.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator), default=None
+        The members; None means :func:`default_classifiers`. They learn class
+        numbers, but their ``class_weight`` may be keyed by the real labels.
+    final_estimator, cv
+        As in :class:`DEStackingRegressor`; folds are stratified by default.
+    stack_method : str, default="auto"
+        The members' method to call: ``"predict_proba"``, ``"decision_function"``,
+        ``"predict"``, or ``"auto"`` for the first of these that each has.
+    loss, optimizer, constraint, shrinkage, max_iter, tol, polish
+        As in :class:`DEBlendClassifier`.
+    n_jobs, passthrough, refit, memory, random_state, verbose
+        As in :class:`DEStackingRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,), or a list of them if multilabel
+        The sorted labels.
+    calibrators_ : dict
+        By member name, the logistic models that turn scores into probabilities.
+    estimators_, named_estimators_, final_estimator_, stack_method_, weights_
+        As in :class:`DEStackingRegressor`.
+    intercept_, loss_, loss_curve_, n_iter_, oof_predictions_, oof_indices_
+        As in :class:`DEStackingRegressor`.
+    fit_times_, feature_names_in_
+        As in :class:`DEStackingRegressor`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skde import DEStackingClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> stack = DEStackingClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> stack.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _blend_class = DEBlendClassifier
+    _upstream_class = StackingClassifier
+    _default_members = staticmethod(default_classifiers)
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Any]] | None = None,
+        final_estimator: Any = None,
+        *,
+        cv: Any = None,
+        stack_method: str = "auto",
+        n_jobs: int | None = None,
+        passthrough: bool = False,
+        loss: LossLike = "log_loss",
+        optimizer: str | Optimizer = "de",
+        constraint: str = "convex",
+        shrinkage: float | Literal["auto"] | None = None,
+        refit: bool = True,
+        memory: Any = None,
+        max_iter: int | None = None,
+        tol: float = 1e-14,
+        polish: bool = True,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.cv = cv
+        self.stack_method = stack_method
+        self.n_jobs = n_jobs
+        self.passthrough = passthrough
+        self.loss = loss
+        self.optimizer = optimizer
+        self.constraint = constraint
+        self.shrinkage = shrinkage
+        self.refit = refit
+        self.memory = memory
+        self.max_iter = max_iter
+        self.tol = tol
+        self.polish = polish
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _is_multilabel(self) -> bool:
+        return isinstance(getattr(self, "classes_", None), list)
+
+    @property
+    def _labels(self) -> NDArray[Any] | None:
+        return None if self._is_multilabel else self.classes_
+
+    def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
+        check_choice(self.stack_method, "stack_method", ["auto", *_METHODS])
+        if y is not None and type_of_target(y, "y") == "multilabel-indicator":
+            encoded = [np.unique(c, return_inverse=True) for c in check_array(y).T]
+            self.classes_: Any = [labels for labels, _ in encoded]
+            return np.column_stack([numbers for _, numbers in encoded])
+        y = check_array(
+            column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
+        )
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        if self._is_prefit and self.final_estimator is None:
+            # The rows given may lack a rare class that the members know.
+            for member in members.values():
+                known = getattr(member, "classes_", [])
+                if set(self.classes_) < set(known):
+                    self.classes_ = np.asarray(known)
+        if len(self.classes_) < 2:
+            raise ValueError("A stack needs two classes or more; y has only one class.")
+        return np.searchsorted(self.classes_, y)
+
+    def _method(self, name: str, member: Any) -> str:
+        wanted = _METHODS if self.stack_method == "auto" else (self.stack_method,)
+        for method in wanted:
+            if hasattr(member, method):
+                return method
+        raise ValueError(
+            f"Underlying estimator {name} does not implement the method "
+            f"{' or '.join(wanted)}."
+        )
+
+    def _blend_obstacle(self, members: dict[str, Any]) -> str | None:
+        if self._is_multilabel:
+            return "a multilabel target"
+        for (name, member), method in zip(
+            members.items(), self.stack_method_, strict=True
+        ):
+            if not is_classifier(member):
+                return f"a member that is not a classifier ({name!r})"
+            if method == "predict":
+                return f"a member that gives only labels ({name!r})"
+        return super()._blend_obstacle(members)
+
+    def _fallback_top_layer(self) -> Any:
+        top = LogisticRegression()
+        return OneVsRestClassifier(top) if self._is_multilabel else top
+
+    def _exact_columns(self, y: NDArray[Any], method: str) -> NDArray[Any]:
+        if method == "predict_proba" and y.ndim == 1 and len(self.classes_) > 2:
+            return np.eye(len(self.classes_))[y]
+        return super()._exact_columns(y, method)
+
+    def _blend_target(self, y: NDArray[Any]) -> NDArray[Any]:
+        # Real labels, so that a scorer's pos_label means what it says.
+        return self.classes_[y]
+
+    def _fit_calibration(
+        self, held_out: dict[str, NDArray[Any]], y: NDArray[Any], weights: Floats | None
+    ) -> None:
+        self.calibrators_ = {}
+        for (name, scores), method in zip(
+            held_out.items(), self.stack_method_, strict=True
+        ):
+            if self._is_blended and method == "decision_function":
+                calibrator = StandardizedClassifier(LogisticRegression(max_iter=1000))
+                with blame(name, "to be calibrated"):
+                    self.calibrators_[name] = calibrator.fit(scores, y, weights)
+
+    def _calibrate(self, name: str, columns: NDArray[Any]) -> NDArray[Any]:
+        if name not in self.calibrators_:
+            return columns
+        numbers = np.arange(len(self.classes_))
+        return member_columns(
+            self.calibrators_[name], "predict_proba", columns, numbers
+        )
+
+    def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
+        top = self.final_estimator_
+        if self._is_blended:
+            top.fit(X, self._blend_target(y), classes=self.classes_, **params)
+            return
+        if not self._is_multilabel:
+            number_class_weights(top, self.classes_, y)
+        top.fit(X, y, **params)
+
+    @available_if(top_layer_has("predict"))
+    def predict(self, X: Any, **predict_params: Any) -> NDArray[Any]:
+        """Predict labels, without running the members of weight zero.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+        **predict_params : dict
+            Passed to the final estimator's ``predict``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+            The labels.
+        """
+        predicted = self._predict(X, predict_params)
+        if self._is_blended:
+            return predicted
+        numbers = np.asarray(predicted, dtype=np.intp)
+        if self._is_multilabel:
+            pairs = zip(self.classes_, numbers.T, strict=True)
+            return np.column_stack([labels[column] for labels, column in pairs])
+        return self.classes_[numbers]
+
+    @available_if(top_layer_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the top layer's probabilities.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples, n_labels)
+            Probabilities, in the order of ``classes_``.
+        """
+        return self._top_layer_output("predict_proba", X)
+
+    @available_if(top_layer_has("decision_function"))
+    def decision_function(self, X: Any) -> Floats:
+        """Return the top layer's decision scores.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores; a blend's are log-odds, or log-probabilities.
+        """
+        return self._top_layer_output("decision_function", X)
+
+    def _top_layer_output(self, method: str, X: Any) -> Floats:
+        features = self._features(X, skip_unweighted=True)
+        if not self._is_multilabel:
+            numbers = np.arange(len(self.classes_))
+            return member_output(self.final_estimator_, method, features, numbers)
+        output = getattr(self.final_estimator_, method)(features)
+        if isinstance(output, list):
+            # The first column, the chance of *no* label, as scikit-learn's stack gives.
+            return np.column_stack([label[:, 0] for label in output])
+        return output

@@ -1,0 +1,85 @@
+"""A member's predictions as the columns that the top layer sees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing, get_tags
+
+from skde._utils import Ints
+
+
+def take(data: Any, indices: Ints, axis: int = 0) -> Any:
+    return _safe_indexing(data, indices, axis=axis)
+
+
+def is_pairwise(estimator: Any) -> bool:
+    return bool(get_tags(estimator).input_tags.pairwise)
+
+
+@contextmanager
+def blame(name: str, occasion: str) -> Iterator[None]:
+    """Put the member's name on any error, which keeps its type where it can."""
+    try:
+        yield
+    except Exception as error:
+        message = f"Member {name!r} failed {occasion}: {error}"
+        if error.args != (str(error),):
+            raise RuntimeError(f"{message} ({type(error).__name__})") from error
+        error.args = (message,)
+        raise
+
+
+def member_output(
+    model: Any, method: str, X: Any, classes: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Call a fitted model, and return one array with a column for every class.
+
+    ``classes`` holds the labels that the model might have learnt. It is None unless
+    the target is one column of labels.
+    """
+    output = getattr(model, method)(X)
+    if isinstance(output, list) and method == "predict_proba":
+        # Multilabel: an array per label, with one column if the label never varied.
+        pairs = zip(output, model.classes_, strict=True)
+        return np.column_stack([p @ (np.asarray(seen) == 1) for p, seen in pairs])
+    output = np.asarray(output)
+    return output if classes is None else align_classes(model, method, output, classes)
+
+
+def member_columns(
+    model: Any, method: str, X: Any, classes: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Lay a model's output out as scikit-learn's stacks do."""
+    output = member_output(model, method, X, classes)
+    if not np.isfinite(output).all():
+        raise ValueError(f"its {method} returned NaN or infinity.")
+    if method == "predict_proba" and classes is not None and len(classes) == 2:
+        return output[:, 1:]
+    return output.reshape(len(output), -1)
+
+
+def align_classes(
+    model: Any, method: str, output: NDArray[Any], classes: NDArray[Any]
+) -> NDArray[Any]:
+    """Give every class a column, including those that the model never saw."""
+    if method == "predict":
+        is_text = output.dtype.kind in "OSU"
+        return np.searchsorted(classes, output) if is_text else output
+    seen = np.asarray(getattr(model, "classes_", classes))
+    if len(seen) >= len(classes):
+        return output
+    if output.ndim == 1:
+        output = np.column_stack([-output, output])
+    if output.shape[1] != len(seen) or not np.isin(seen, classes).all():
+        raise ValueError(
+            f"its {method} has {output.shape[1]} columns for the classes {seen}, "
+            f"which cannot be matched to {classes}."
+        )
+    aligned = np.zeros((len(output), len(classes)))
+    if method == "decision_function":
+        aligned += output.min(axis=1, keepdims=True)
+    aligned[:, np.searchsorted(classes, seen)] = output
+    return aligned

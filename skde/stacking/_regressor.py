@@ -1,0 +1,180 @@
+"""The stack for regression."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin, is_regressor
+from sklearn.ensemble import StackingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.metaestimators import available_if
+
+from skde._utils import Seed
+from skde.losses import LossLike
+from skde.optimize import Optimizer
+from skde.stacking._blends import DEBlendRegressor
+from skde.stacking._defaults import default_regressors
+from skde.stacking._stack import BaseStack, top_layer_has
+
+
+class DEStackingRegressor(RegressorMixin, BaseStack):
+    """A stack of regressors with blending weights found by evolution.
+
+    It replaces :class:`sklearn.ensemble.StackingRegressor`. Members predict rows
+    that they were not fitted on, and a :class:`DEBlendRegressor` weights those
+    predictions to minimise ``loss``. See the :doc:`guide </stacking>`.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator), default=None
+        The members; None means :func:`default_regressors`. ``"drop"`` in place of
+        an estimator leaves it out.
+    final_estimator : regressor, default=None
+        A top layer in place of the blend. ``loss``, ``constraint`` and
+        ``shrinkage`` must then keep their defaults, and the search settings are
+        unused.
+    cv : int, splitter, iterable or "prefit", default=None
+        How to hold rows out; None means 5 unshuffled folds. Any splitter works,
+        including ``TimeSeriesSplit``, ``ShuffleSplit``, ``RepeatedKFold`` and
+        ``GroupKFold``. ``"prefit"`` takes the members as they are, and learns the
+        top layer on the rows given.
+    n_jobs : int, default=None
+        Number of fits to run at once, over all members, folds and refits.
+    passthrough : bool, default=False
+        Give the top layer ``X`` as well. No blend is defined then, so the default
+        top layer becomes scikit-learn's, with a warning.
+    loss, optimizer, constraint, shrinkage
+        As in :class:`DEBlendRegressor`.
+    refit : bool, default=True
+        Refit each member on all rows. If False, predict with the mean of its fold
+        models, a :class:`FoldAverage`.
+    memory : str or joblib.Memory, default=None
+        Cache for members' fits, so that a search over the top layer repeats none.
+    max_iter, tol, polish
+        As in :class:`DEBlendRegressor`.
+    random_state : int, Generator or RandomState, default=None
+        Seed of the search, and of a splitter that has none. Members keep their own.
+    verbose : int, default=0
+        1 reports each member's folds and every 50th generation, and 2 every one.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted members, without the dropped ones.
+    named_estimators_ : Bunch
+        The same by name, with ``"drop"`` for the dropped ones.
+    final_estimator_ : estimator
+        The fitted top layer.
+    stack_method_ : list of str
+        The method called on each of ``estimators_``.
+    weights_ : ndarray of shape (n_members,)
+        The blend's weight for each of ``estimators_``. This and the next three
+        exist only if the top layer is a blend.
+    intercept_ : float
+        The blend's intercept.
+    loss_ : float
+        The blend's loss on ``oof_predictions_``.
+    loss_curve_ : ndarray of shape (``n_iter_``,)
+        The search's best loss after each generation.
+    n_iter_ : int
+        Number of generations; 1 if there was no search.
+    oof_predictions_ : ndarray of shape (n_held_out, n_columns)
+        The members' held-out predictions, laid out as by :meth:`transform`.
+    oof_indices_ : ndarray of shape (n_held_out,)
+        Their rows of ``X``, in order. A row appears each time it was held out.
+    fit_times_ : ndarray of shape (n_members,)
+        Seconds spent fitting each member.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        The column names of ``X``, if a member recorded them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from skde import DEStackingRegressor
+    >>> members = [("linear", LinearRegression()), ("knn", KNeighborsRegressor(10))]
+    >>> stack = DEStackingRegressor(members, loss="absolute_error", random_state=0)
+    >>> stack.fit(*load_diabetes(return_X_y=True)).weights_.round(1)
+    array([0.7, 0.3])
+    """
+
+    _blend_class = DEBlendRegressor
+    _upstream_class = StackingRegressor
+    _default_members = staticmethod(default_regressors)
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Any]] | None = None,
+        final_estimator: Any = None,
+        *,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        passthrough: bool = False,
+        loss: LossLike = "squared_error",
+        optimizer: str | Optimizer = "de",
+        constraint: str = "convex",
+        shrinkage: float | Literal["auto"] | None = None,
+        refit: bool = True,
+        memory: Any = None,
+        max_iter: int | None = None,
+        tol: float = 1e-14,
+        polish: bool = True,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.passthrough = passthrough
+        self.loss = loss
+        self.optimizer = optimizer
+        self.constraint = constraint
+        self.shrinkage = shrinkage
+        self.refit = refit
+        self.memory = memory
+        self.max_iter = max_iter
+        self.tol = tol
+        self.polish = polish
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
+        target = column_or_1d(y, warn=True)
+        if target.dtype.kind not in "fiu":
+            target = target.astype(np.float64)
+        return check_array(target, ensure_2d=False, input_name="y")
+
+    def _method(self, name: str, member: Any) -> str:
+        if not is_regressor(member):
+            raise ValueError(
+                f"The estimator {type(member).__name__} should be a regressor, to "
+                f"serve as member {name!r}."
+            )
+        return "predict"
+
+    def _fallback_top_layer(self) -> RidgeCV:
+        return RidgeCV()
+
+    def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
+        self.final_estimator_.fit(X, y, **params)
+
+    @available_if(top_layer_has("predict"))
+    def predict(self, X: Any, **predict_params: Any) -> Any:
+        """Predict, without running the members of weight zero.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+        **predict_params : dict
+            Passed to the final estimator's ``predict``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
+        return self._predict(X, predict_params)
