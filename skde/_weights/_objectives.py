@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skde._utils import Floats
+from skde._utils import Floats, blocks
 from skde._weights._linalg import whitener
-from skde._weights._problem import Problem
+from skde._weights._problem import CACHED_VALUES, Problem
 from skde._weights._programs import row_slopes
 from skde._weights._spaces import Space
 from skde.losses import PiecewiseLinearLoss
@@ -28,9 +28,11 @@ def weights_objective(problem: Problem) -> Callable[[Floats], Floats]:
     if not problem.loss.is_quadratic:
         return problem.objective
     factor, target, rest = problem.compressed
+    transposed = np.ascontiguousarray(factor.T)
 
     def compressed_objective(candidates: Floats) -> Floats:
-        errors = candidates @ factor.T - target
+        errors = candidates.dot(transposed)
+        errors -= target
         return np.vecdot(errors, errors) + rest
 
     return compressed_objective
@@ -61,7 +63,7 @@ class _ScreenedObjective:
     contracts.
     """
 
-    _CALLS_PER_ANCHOR = 12
+    _CALLS_PER_ANCHOR = 8
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -82,12 +84,16 @@ class _ScreenedObjective:
         moves = candidates - self._anchor
         far = self._distances(moves) > self._radius
         values = self._constant + moves @ self._gradient
-        for residuals, design, slopes in self._near_blocks:
-            changed = moves @ design
-            changed -= residuals
-            values += np.abs(changed, out=changed) @ slopes
+        # A column of ones lets one product move the residuals as well.
+        extended = np.ones((len(moves), moves.shape[1] + 1))
+        extended[:, :-1] = moves
+        for rows, slopes in self._near_blocks:
+            errors = extended.dot(rows)
+            values += np.abs(errors, out=errors).dot(slopes)
         if far.any():
             values[far] = self._problem.losses(candidates[far])
+            # Many far candidates mean that the population has been re-spread.
+            self._n_calls *= 2 * far.sum() < len(far)
         return values + self._problem.penalties(candidates)
 
     def _distances(self, moves: Floats) -> Floats:
@@ -96,7 +102,7 @@ class _ScreenedObjective:
 
     def _drop_anchor(self, candidates: Floats) -> None:
         self._anchor = candidates.mean(axis=0)
-        self._radius = 1.2 * self._distances(candidates - self._anchor).max()
+        self._radius = 1.5 * self._distances(candidates - self._anchor).max()
         residuals = self._y - self._design @ self._anchor
         near = np.flatnonzero(np.abs(residuals) <= self._radius * self._reach)
         # A near row costs (low + high) / 2 * |r| + (low - high) / 2 * r.
@@ -104,11 +110,9 @@ class _ScreenedObjective:
         linear[near] = (self._too_low[near] - self._too_high[near]) / 2
         self._constant = linear @ residuals
         self._gradient = -linear @ self._design
+        rows = np.vstack([self._design.take(near, axis=0).T, -residuals[near]])
+        slopes = (self._too_low[near] + self._too_high[near]) / 2
         self._near_blocks = [
-            (
-                residuals[rows],
-                np.ascontiguousarray(self._design[rows].T),
-                (self._too_low[rows] + self._too_high[rows]) / 2,
-            )
-            for rows in np.array_split(near, len(near) * len(candidates) // 2**15 + 1)
+            (rows[:, block].copy(), slopes[block])
+            for block in blocks(len(near), CACHED_VALUES // len(candidates))
         ]

@@ -12,7 +12,7 @@ from skde._weights._constraints import Constraint
 from skde._weights._linalg import triangle
 from skde.losses import Loss, RowLoss
 
-_CACHED_VALUES = 2**15
+CACHED_VALUES = 2**15
 _VALUES_AT_ONCE = 2**21
 
 
@@ -81,7 +81,7 @@ class Problem:
         """Return the loss of each row of weights, without the penalty."""
         y, weights, loss = self.y, self.sample_weight, self.loss
         if isinstance(loss, RowLoss):
-            size = _CACHED_VALUES // max(len(candidates), 8)
+            size = CACHED_VALUES // max(len(candidates), 8)
             return np.sum(
                 [
                     loss.evaluate(
@@ -112,7 +112,7 @@ class Problem:
     def compressed(self) -> tuple[Floats, Floats, float]:
         """``R, b, c`` with penalised squared error ``|R @ w - b|**2 + c``."""
         n_weights = self.n_weights
-        factor = np.empty((0, n_weights + 1))
+        factor: Floats = np.empty((0, n_weights + 1))
         if self.penalty is not None:
             factor = np.diag(np.sqrt(np.append(self.penalty, 0)))[:-1]
         for rows in blocks(len(self.y), max(2048, 12 * n_weights)):

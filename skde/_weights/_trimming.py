@@ -17,7 +17,7 @@ _MAX_WEIGHTS_FOR_SUBSETS = 30
 
 def concentrate(problem: Problem, w: Floats, max_steps: int = 100) -> Floats:
     """Refit on the rows that fit best, until they stay the same."""
-    previous = np.zeros(len(problem.y))
+    previous: Floats = np.zeros(len(problem.y))
     for _ in range(max_steps):
         kept = problem.loss.kept_weights(problem.residuals(w), problem.sample_weight)
         if np.array_equal(kept, previous):

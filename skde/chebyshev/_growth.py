@@ -64,7 +64,7 @@ class Growth:
 
         self._terms = np.empty((0, X.shape[1]), dtype=np.intp)
         self._columns, self._gram = np.empty((0, len(y))), np.empty((0, 0))
-        self._variances = np.empty(0)
+        self._variances: Floats = np.empty(0)
         self._tried: set[bytes] = set()
         required, first = self._first_terms(ranked)
         self._n_required = len(required)

@@ -81,7 +81,7 @@ class Optimizer(BaseEstimator, ABC):
 
     def default_population_size(self, n_parameters: int) -> int:
         """Return the size to use when ``population_size`` is None."""
-        return min(max(6 * n_parameters, 30), 100)
+        return min(max(5 * n_parameters, 30), 100)
 
     def start(self, search: Search) -> None:
         """Set up ``search.memory`` for a new or re-spread population."""

@@ -1,8 +1,15 @@
 """Differential evolution (Storn and Price, 1997)."""
 
+import numpy as np
+
 from skde._utils import Floats, check_choice, check_flag, check_real
 from skde.optimize._base import Optimizer, Search
-from skde.optimize._operators import cross, draw_donors, draw_elite
+from skde.optimize._operators import (
+    batched,
+    draw_crossover,
+    draw_donors,
+    draw_elite_ranks,
+)
 
 _ELITE_SHARE = 0.2
 
@@ -13,8 +20,8 @@ class DE(Optimizer):
     Parameters
     ----------
     population_size : int, default=None
-        At least 4. None means six per parameter, within 30 to 100.
-    mutation : float, default=0.7
+        At least 4. None means five per parameter, within 30 to 100.
+    mutation : float, default=0.6
         The step factor F, in (0, 2].
     crossover_rate : float, default=0.9
         Chance that a coordinate comes from the mutant, in [0, 1].
@@ -32,7 +39,7 @@ class DE(Optimizer):
     --------
     >>> from skde.optimize import DE, Simplex, minimize
     >>> distance = lambda w: ((w - [0.2, 0.3, 0.5]) ** 2).sum(axis=1)
-    >>> minimize(distance, Simplex(3), DE(mutation=0.6), random_state=0).x.round(4)
+    >>> minimize(distance, Simplex(3), DE(mutation=0.8), random_state=0).x.round(4)
     array([0.2, 0.3, 0.5])
     """
 
@@ -41,7 +48,7 @@ class DE(Optimizer):
     def __init__(
         self,
         population_size: int | None = None,
-        mutation: float = 0.7,
+        mutation: float = 0.6,
         crossover_rate: float = 0.9,
         strategy: str = "currenttopbest1bin",
         restart: bool = True,
@@ -61,16 +68,31 @@ class DE(Optimizer):
         )
         check_flag(self.restart, "restart")
 
+    def start(self, search: Search) -> None:
+        shape, rng = search.population.shape, search.rng
+        search.memory["draws"] = batched(
+            search,
+            lambda n: (
+                draw_donors(n, 3, shape[0], rng),
+                draw_elite_ranks((n, shape[0]), _ELITE_SHARE, rng),
+                draw_crossover((n, *shape), self.crossover_rate, rng),
+            ),
+        )
+
     def ask(self, search: Search) -> Floats:
-        population, rng = search.population, search.rng
-        a, b, c = draw_donors(population, 3, rng)
-        step = a - b
+        donors, elite_ranks, from_mutant = next(search.memory["draws"])
+        population = search.population
+        partners = population.take(donors, axis=0)
+        step = partners[0] - partners[1]
         if self.strategy == "rand1bin":
-            base = c
+            base = partners[2]
         elif self.strategy == "best1bin":
             base = search.best
         else:
             base = population
-            step += draw_elite(population, search.scores, _ELITE_SHARE, rng)
+            elite = search.scores.argsort(kind="stable").take(elite_ranks)
+            step += population.take(elite, axis=0)
             step -= population
-        return cross(population, base + self.mutation * step, self.crossover_rate, rng)
+        step *= self.mutation
+        step += base
+        return np.where(from_mutant, step, population)

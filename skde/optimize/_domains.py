@@ -99,6 +99,8 @@ class Simplex(Domain):
     def __init__(self, n: int) -> None:
         check_count(n, "n", 1)
         self.n_parameters = n
+        self._counts = np.arange(1.0, n + 1)[:, None]
+        self._ones = np.ones((n, 1))
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         """Return the vertices, the centre and ``size`` uniform draws."""
@@ -111,10 +113,13 @@ class Simplex(Domain):
         """Return the Euclidean projection of each row."""
         # Subtract the level at which the parts above it sum to one. It is the
         # largest of the levels found by keeping the k largest parts.
-        levels = np.sort(points, axis=1)[:, ::-1].cumsum(axis=1)
-        levels -= 1
-        levels /= np.arange(1, self.n_parameters + 1)
-        projected = np.maximum(points - levels.max(axis=1, keepdims=True), 0)
+        ordered = np.sort(points, axis=1)
+        ordered[:, -1] -= 1
+        # Candidates go along the last axis, where NumPy reduces much faster.
+        levels = np.add.accumulate(ordered.T[::-1], out=np.empty(points.shape[::-1]))
+        levels /= self._counts
+        projected = points - np.maximum.reduce(levels)[:, None]
+        np.maximum(projected, 0.0, out=projected)
         # Otherwise selection would favour sums that rounding has moved off one.
-        projected /= projected.sum(axis=1, keepdims=True)
+        projected /= projected.dot(self._ones)
         return projected

@@ -4,7 +4,7 @@ import numpy as np
 
 from skde._utils import Floats, Ints, check_count, check_real
 from skde.optimize._base import Optimizer, Search
-from skde.optimize._operators import cross, draw_elite
+from skde.optimize._operators import draw_crossover, draw_elite_ranks
 
 _SETTING_SPREAD = 0.1
 
@@ -86,10 +86,12 @@ class LSHADE(Optimizer):
 
         pool = np.concatenate([population, memory["archive"]])
         first, second = _draw_partners(size, len(pool), rng)
-        elite = draw_elite(population, search.scores, self.elite_share, rng)
+        ranks = draw_elite_ranks((size,), self.elite_share, rng)
+        elite = population[search.scores.argsort(kind="stable")[ranks]]
         step = elite - population + pool[first] - pool[second]
         mutants = population + factors[:, None] * step
-        return cross(population, mutants, rates[:, None], rng)
+        from_mutant = draw_crossover(population.shape, rates[:, None], rng)
+        return np.where(from_mutant, mutants, population)
 
     def tell(self, search: Search, candidates: Floats, scores: Floats) -> None:
         memory = search.memory

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from skde._utils import Floats, check_choice, check_flag, check_real
+from skde._utils import Floats, Ints, Mask, check_choice, check_flag, check_real
 from skde.optimize._base import Optimizer, Search
-from skde.optimize._operators import cross, draw_donors
+from skde.optimize._operators import batched, draw_crossover, draw_donors
 
 
 class MDE(Optimizer):
@@ -78,20 +78,30 @@ class MDE(Optimizer):
         check_choice(self.selection, "selection", ["parent", "pooled"])
         check_flag(self.restart, "restart")
 
+    def start(self, search: Search) -> None:
+        (size, n_parameters), rng = search.population.shape, search.rng
+
+        def draw(n: int) -> tuple[Ints, Mask]:
+            rate = self.crossover_rate
+            rates = 1 - rng.random((n, size, 1)) if rate == "random" else rate
+            return (
+                draw_donors(n, 4, (size + 1) // 2, rng),
+                draw_crossover((n, size, n_parameters), rates, rng),
+            )
+
+        search.memory["draws"] = batched(search, draw)
+
     def ask(self, search: Search) -> Floats:
         order = search.scores.argsort(kind="stable")
         search.population = population = search.population.take(order, axis=0)
         search.scores = search.scores.take(order)
-        size, rng = len(order), search.rng
 
         exponent = search.max_iter / (search.max_iter + search.generation + 1)
         eta = self.beta * math.expm1(exponent)
-        a, b, c, d = draw_donors(population[: (size + 1) // 2], 4, rng)
+        donors, from_offspring = next(search.memory["draws"])
+        a, b, c, d = population.take(donors, axis=0)
         offspring = np.concatenate([population[0] + eta * (a - b), (c + d) / 2])
-
-        rate = self.crossover_rate
-        rates = 1 - rng.random((size, 1)) if rate == "random" else rate
-        return cross(population, offspring[:size], rates, rng)
+        return np.where(from_offspring, offspring[: len(population)], population)
 
     def tell(self, search: Search, candidates: Floats, scores: Floats) -> None:
         if self.selection == "parent":

@@ -80,11 +80,11 @@ def minimize(
     max_iter : int, default=None
         Budget in generations. None means ``1000 + 50 * n_parameters``.
     tol : float, default=1e-14
-        Stop once the better half of the population, and the best of 20
+        Stop once the better half of the population, and the best of 10
         generations ago, are within ``tol * gain`` of the best. The gain is the
         best's lead over the first population's runner-up, so the objective's
         units and offset do not matter. An optimiser with ``restart=True`` then
-        re-spreads, and stops if 30 more generations gain nothing. 0 runs all of
+        re-spreads, and stops if 20 more generations gain nothing. 0 runs all of
         ``max_iter``.
     callback : callable, default=None
         Called after each generation with a result holding ``x``, ``fun``,

@@ -1,45 +1,54 @@
 """Steps that the differential evolution variants share."""
 
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, Mask
+from skde.optimize._base import Search
+
+_VALUES_PER_BATCH = 2**14
 
 
-@lru_cache(maxsize=8)
-def _successors(size: int, count: int) -> Ints:
-    return (np.arange(size) + np.arange(1, count + 1)[:, None]) % size
+def batched(search: Search, draw: Callable[[int], tuple[Any, ...]]) -> Iterator[Any]:
+    """Yield one generation's random draws at a time, made many at once.
+
+    On small populations, calling NumPy costs more than the arithmetic does.
+    """
+    n_generations = min(_VALUES_PER_BATCH // search.population.size + 1, 32)
+    while True:
+        yield from zip(*draw(n_generations), strict=True)
 
 
-def draw_donors(population: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Give each individual ``count`` distinct others: shape (count, size, n).
+def draw_donors(
+    n_generations: int, count: int, size: int, rng: np.random.Generator
+) -> Ints:
+    """Give each individual ``count`` distinct others: (n_generations, count, size).
 
     The individuals stand in a random ring and each takes those next in line,
     which needs one permutation and no rejection of clashes.
     """
-    size = len(population)
-    ring = rng.permutation(size)
-    donors = ring.take(_successors(size, count)).take(ring.argsort(), axis=1)
-    return population.take(donors, axis=0)
+    rings = rng.random((n_generations, size)).argsort(axis=1)
+    donors = np.empty((n_generations, count, size), dtype=np.intp)
+    generations = np.arange(n_generations)[:, None]
+    for step in range(count):
+        donors[generations, step, rings] = np.roll(rings, -1 - step, axis=1)
+    return donors
 
 
-def cross(
-    parents: Floats, mutants: Floats, rate: float | Floats, rng: np.random.Generator
-) -> Floats:
-    """Binomial crossover, with at least one coordinate from the mutant."""
-    size, n_parameters = parents.shape
-    draws = rng.random((size, n_parameters + 1))
-    forced = (draws[:, -1] * n_parameters).astype(np.intp)
-    draws[np.arange(size), forced] = 0
-    return np.where(draws[:, :-1] <= rate, mutants, parents)
+def draw_crossover(
+    shape: tuple[int, ...], rate: float | Floats, rng: np.random.Generator
+) -> Mask:
+    """Mark the coordinates taken from the mutant: at least one on the last axis."""
+    taken = rng.random(shape, dtype=np.float32) < rate
+    rows = taken.reshape(-1, shape[-1])
+    rows[np.arange(len(rows)), rng.integers(shape[-1], size=len(rows))] = True
+    return taken
 
 
-def draw_elite(
-    population: Floats, scores: Floats, share: float, rng: np.random.Generator
-) -> Floats:
-    """Give each individual one of the best ``share`` of the population."""
-    size = len(population)
-    n_elite = max(2, round(share * size))
-    ranks = (rng.random(size) * n_elite).astype(np.intp)
-    return population[scores.argsort(kind="stable")[ranks]]
+def draw_elite_ranks(
+    shape: tuple[int, ...], share: float, rng: np.random.Generator
+) -> Ints:
+    """Draw ranks from the best ``share`` of the individuals on the last axis."""
+    return rng.integers(max(2, round(share * shape[-1])), size=shape, dtype=np.intp)

@@ -16,7 +16,7 @@ class PSO(Optimizer):
     Parameters
     ----------
     population_size : int, default=None
-        At least 2. None means six per parameter, within 30 to 100.
+        At least 2. None means five per parameter, within 30 to 100.
     inertia : float, default=0.65
         Share of the velocity that carries over, in [0, 1].
     cognitive : float, default=2.0

@@ -1,5 +1,6 @@
 """The best point of a run, its history, and when to stop."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.optimize import OptimizeResult
 
 from skde._utils import EPSILON, Floats
 
-_PATIENCE = 20
-_PATIENCE_AFTER_LOOK = 30
+_PATIENCE = 10
+_PATIENCE_AFTER_LOOK = 20
 _NOTABLE_SHARE_OF_GAIN = 1e-4
 
 
@@ -29,14 +30,17 @@ class Record:
     def evaluate(self, candidates: Floats) -> Floats:
         view = candidates.view()
         view.flags.writeable = False
-        scores = np.asarray(self._objective(view), dtype=np.float64)
+        scores = np.array(self._objective(view), dtype=np.float64)
         if scores.shape != (len(candidates),):
             raise ValueError(
                 "objective must return one score per row, of shape "
                 f"({len(candidates)},), got shape {scores.shape}."
             )
-        scores = np.where(np.isfinite(scores), scores, np.inf)
         best = scores.argmin()
+        # argmin lands on any NaN or -inf, so a finite best means that all is well.
+        if not math.isfinite(scores[best]):
+            scores[~np.isfinite(scores)] = np.inf
+            best = scores.argmin()
         if scores[best] < self.fun or not self.nfev:
             self.x, self.fun = candidates[best].copy(), float(scores[best])
         if self._runner_up == np.inf:
@@ -68,7 +72,7 @@ class Record:
         return bool(2 * np.count_nonzero(scores <= self._as_good) > len(scores))
 
     def is_improving(self) -> bool:
-        window = max(_PATIENCE, len(self.history) // 10)
+        window = max(2 * _PATIENCE, len(self.history) // 10)
         if len(self.history) <= window:
             return True
         recent = self.history[-1 - window] - self.fun

@@ -155,7 +155,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         by cross-fitting. None is 0, or ``"auto"`` for a built-in step or rank loss.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
-    tol : float, default=1e-14
+    tol : float, default=1e-8
         When the search stops; see :func:`skde.optimize.minimize`.
     polish : bool, default=True
         Finish with an exact or local solver.
@@ -205,7 +205,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,
-        tol: float = 1e-14,
+        tol: float = 1e-8,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,
@@ -317,7 +317,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,
-        tol: float = 1e-14,
+        tol: float = 1e-8,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,

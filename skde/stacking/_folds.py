@@ -1,5 +1,6 @@
 """Fit every member on every fold, and on all rows, in one parallel batch."""
 
+import pickle
 import time
 from collections.abc import Callable
 from copy import deepcopy
@@ -147,8 +148,8 @@ class Batch:
     def _remember(self, key: Any, compute: Callable[[], T]) -> T:
         if self.memory is None:
             return compute()
-        cached = self.memory.cache(_call, ignore=["compute"])
-        return cached(joblib.hash((self.data_key, key)), compute)
+        cached = self.memory.cache(_pickled_result, ignore=["compute"])
+        return pickle.loads(cached(joblib.hash((self.data_key, key)), compute))
 
     def _rows(self, member: Member, rows: Ints, train: Ints | None) -> Any:
         X = take(self.X, rows)
@@ -171,9 +172,9 @@ class Batch:
         return model, time.perf_counter() - start
 
 
-def _call(key: str, compute: Callable[[], T]) -> T:
-    """Give joblib a function to cache under ``key``."""
-    return compute()
+def _pickled_result(key: str, compute: Callable[[], Any]) -> bytes:
+    """Give joblib bytes to cache: its own pickler is far slower on tree ensembles."""
+    return pickle.dumps(compute())
 
 
 def take_params(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:
