@@ -39,8 +39,11 @@ class Constraint:
         """Map each row to feasible weights, leaving feasible rows as they are."""
         return candidates
 
-    def snap(self, w: Floats, column_sizes: Floats) -> Floats:
-        """Turn an iterative solver's nearly feasible answer into a feasible one."""
+    def snap(self, w: Floats, column_sizes: Floats, rounding: float) -> Floats:
+        """Make a solver's answer feasible, with exact zeros for negligible weights.
+
+        ``rounding`` is the size of a change in the predictions that means nothing.
+        """
         return self.repair(w[None])[0]
 
 
@@ -99,13 +102,13 @@ class NonNegative(Constraint):
         repaired[:, self.first :] = np.maximum(candidates[:, self.first :], 0)
         return repaired
 
-    def snap(self, w: Floats, column_sizes: Floats) -> Floats:
+    def snap(self, w: Floats, column_sizes: Floats, rounding: float) -> Floats:
         effects = w * column_sizes
-        useless = effects < _NEGLIGIBLE * effects[self.first :].sum()
+        useless = effects <= _NEGLIGIBLE * effects[self.first :].sum() + rounding
         # A member with hardly any error has a small effect at any weight.
         useless &= w < 1e-6
         useless[: self.first] = False
-        return super().snap(np.where(useless, 0, w), column_sizes)
+        return super().snap(np.where(useless, 0, w), column_sizes, rounding)
 
 
 class Convex(NonNegative):

@@ -9,6 +9,7 @@ from scipy.optimize import OptimizeResult
 
 from skde._utils import Floats
 from skde._weights._local import polish_locally
+from skde._weights._newton import finite_start
 from skde._weights._objectives import search_objective, weights_objective
 from skde._weights._problem import Problem
 from skde._weights._solvers import has_solver, require_solver, solve
@@ -73,6 +74,11 @@ def fit_weights(
 ) -> Solution:
     problem = problem.simplified()
     loss = problem.loss
+    if loss.needs_link and np.isinf(problem.losses(finite_start(problem)[None])[0]):
+        raise ValueError(
+            f"{loss!r} needs positive predictions on every row, and no member gives "
+            "them. Add one that does, such as PoissonRegressor or DummyRegressor."
+        )
     if settings.optimizer is None:
         w = solve(problem)
         return Solution(w, weights_objective(problem)(w[None]))

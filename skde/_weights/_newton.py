@@ -14,14 +14,14 @@ _ROUNDING = 1e-15
 
 
 def solve_smooth(problem: Problem) -> Floats:
-    w = _finite_start(problem)
+    w = finite_start(problem)
     for y in cast(SmoothLoss, problem.loss).easier_targets(problem.y):
         w = _descend(replace(problem, y=y), w)
     snapped = problem.snap(w)
     return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
 
 
-def _finite_start(problem: Problem) -> Floats:
+def finite_start(problem: Problem) -> Floats:
     """Return weights with a finite loss, if any simple mix has one."""
     if problem.start is not None:
         return problem.start
@@ -61,7 +61,10 @@ def _descend(problem: Problem, w: Floats) -> Floats:
             length /= 2
         if not value - trial_value > _ROUNDING * abs(value):
             # The loss is flat to rounding, but the full step still gains digits.
-            full_value = problem.objective(proposal[None])[0]
-            return proposal if full_value <= value + 1e-13 * abs(value) else w
+            is_short = np.abs(proposal - w).max() < 1e-6 * np.abs(w).max()
+            slack = np.inf if is_short else 1e-13 * abs(value)
+            return (
+                proposal if problem.objective(proposal[None])[0] < value + slack else w
+            )
         w, value = trial, trial_value
     return w

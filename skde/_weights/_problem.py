@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skde._utils import Floats, Ints, Mask, blocks
+from skde._utils import EPSILON, Floats, Ints, Mask, blocks
 from skde._weights._constraints import Constraint
 from skde._weights._linalg import triangle
 from skde.losses import Loss, RowLoss
@@ -140,4 +140,5 @@ class Problem:
         if design.ndim == 2:
             design, _ = self.constraint.residual_form(design, self.y[every])
         sizes = np.linalg.norm(design.reshape(-1, self.n_weights), axis=0)
-        return self.constraint.snap(w, sizes)
+        rounding = 16 * EPSILON * float(np.linalg.norm(self.y[every]))
+        return self.constraint.snap(w, sizes, rounding)

@@ -32,10 +32,11 @@ def solve_piecewise_linear(problem: Problem) -> Floats:
     else:
         w = problem.rough_answer()
         residuals = problem.residuals(w)
-    scale = robust_scale(residuals[:: n_rows // 2000 + 1], np.ones(1))
+    some = slice(None, None, n_rows // 2000 + 1)
+    scale = robust_scale(residuals[some], problem.sample_weight[some])
     scale = scale or np.abs(residuals).mean()
     if scale == 0:
-        return w
+        return problem.snap(w)
 
     too_low, too_high = row_slopes(problem)
     above = residuals > 0
@@ -73,7 +74,7 @@ def solve_minimax(problem: Problem) -> Floats:
     errors = np.abs(problem.residuals(w))
     scale = errors.max()
     if scale == 0:
-        return w
+        return problem.snap(w)
     size = min(max(20 * problem.n_weights, 1000), len(errors))
     working = np.zeros(len(errors), dtype=bool)
     # The error bound is one more variable, placed last.

@@ -11,7 +11,7 @@ from skde.losses import Loss, PiecewiseLinearLoss, SmoothLoss
 
 def _solver(loss: Loss) -> Callable[[Problem], Floats] | None:
     if loss.is_quadratic:
-        return Problem.least_squares
+        return lambda problem: problem.snap(problem.least_squares())
     if loss.is_minimax:
         return solve_minimax
     if isinstance(loss, PiecewiseLinearLoss):

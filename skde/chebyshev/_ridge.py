@@ -57,7 +57,7 @@ def choose_prefix(
         best_alpha, errors = _best_on_path(scaled[:, :size], target, weights, alpha)
         choices.append(Choice(terms[:size], penalty[:size], best_alpha, errors / root))
     errors = np.array([choice.errors for choice in choices])
-    return choices[first_adequate(errors, y, weights, margin=0.5)]
+    return choices[first_adequate(errors, y, weights, margin=1)]
 
 
 def _best_on_path(

@@ -42,6 +42,7 @@ class StandIn:
         self._original, self._loss, self._rules = sample, loss, rules
         self._emphasis = _emphasis(sample, loss)
         self.sample = sample
+        self._scale = np.inf
         self._kept: Mask = np.ones(len(sample.y), dtype=bool)
         if loss.is_robust:
             self._clean(_pilot_prediction(sample, loss, basis, rules))
@@ -50,7 +51,9 @@ class StandIn:
         """Limit the residuals from a prediction."""
         X, y, weights = self._original.X, self._original.y, self._original.weights
         residuals = (y - prediction) * self._emphasis
-        limit = _OUTLYING_SCALES * robust_scale(residuals, weights)
+        # Never larger than before, or many outliers would widen it round by round.
+        self._scale = min(self._scale, robust_scale(residuals, weights))
+        limit = _OUTLYING_SCALES * self._scale
         inside = np.abs(residuals) <= limit
         if self._loss.is_trimmed:
             self._kept = inside
@@ -87,7 +90,7 @@ class StandIn:
 
         weights = self._original.weights[self._kept]
         weights = weights / weights.sum()
-        loss = loss.with_scale(robust_scale(residuals, weights))
+        loss = loss.with_scale(self._scale)
         y = self._original.y[self._kept]
         perfect, actual = loss.evaluate(y, np.stack([y, y - residuals]), weights)
         squared = self.sample.weights @ residuals**2

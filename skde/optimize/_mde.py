@@ -20,11 +20,12 @@ class MDE(Optimizer):
 
     Midpoints drain the population's diversity, so the algorithm as printed
     (:meth:`published`) stalls. The defaults keep its operators and cure that with
-    a low crossover rate, selection against the parent, and restarts.
+    a low crossover rate, more individuals, selection against the parent, and
+    restarts.
 
     Parameters
     ----------
-    population_size : int, default=30
+    population_size : int, default=40
         At least 10, so that each of the better half has four distinct partners.
     beta : float, default=0.6
         Scale of the step factor, in (0, 2]. The paper advises 0.2 to 0.6.
@@ -46,14 +47,15 @@ class MDE(Optimizer):
     --------
     >>> from skde.optimize import MDE
     >>> MDE.published()
-    MDE(beta=0.5, crossover_rate='random', restart=False, selection='pooled')
+    MDE(beta=0.5, crossover_rate='random', population_size=30, restart=False,
+        selection='pooled')
     """
 
     _min_population_size = 10
 
     def __init__(
         self,
-        population_size: int = 30,
+        population_size: int = 40,
         beta: float = 0.6,
         crossover_rate: float | Literal["random"] = 0.2,
         selection: str = "parent",

@@ -19,7 +19,9 @@ def panels(
     if not isinstance(ax, Axes):
         axes = np.ravel(ax)
         if len(axes) != count:
-            raise ValueError(f"ax must be one Axes or {count} of them, got {len(axes)}.")
+            raise ValueError(
+                f"ax must be one Axes or {count} of them, got {len(axes)}."
+            )
         return axes
     if count == 1:
         return np.array([ax])

@@ -118,7 +118,9 @@ class ChebyshevDisplay:
         observed = residuals = None
         if y is not None and len(names) == 1:
             check_consistent_length(values, y)
-            observed = check_array(y, ensure_2d=False).reshape(len(values), -1)[:, target]
+            observed = check_array(y, ensure_2d=False).reshape(len(values), -1)[
+                :, target
+            ]
             residuals = observed - model.predict(X).reshape(len(values), -1)[:, target]
         return cls(
             names=[names[j] for j in chosen],
@@ -147,7 +149,9 @@ class ChebyshevDisplay:
         top.legend()
         bottom.plot(self.values, self.residuals, ".", color="0.6")
         bottom.axhline(0)
-        bottom.set(xlabel=literal(self.names[0]), ylabel="residual", xlim=top.get_xlim())
+        bottom.set(
+            xlabel=literal(self.names[0]), ylabel="residual", xlim=top.get_xlim()
+        )
 
     def _plot_effects(self, ax: Any) -> None:
         count = len(self.names)
@@ -159,7 +163,9 @@ class ChebyshevDisplay:
             self.lines_ += axes.plot(self.grids[j], self.effects[j], marker=marker)
             rug = np.full(len(self.values), 0.02)
             place = axes.get_xaxis_transform()
-            axes.plot(self.values[:, j], rug, "|", color="0.4", alpha=0.2, transform=place)
+            axes.plot(
+                self.values[:, j], rug, "|", color="0.4", alpha=0.2, transform=place
+            )
             axes.set_xlabel(literal(self.names[j], 28))
             axes.locator_params(axis="x", nbins=4)
             if j % n_columns == 0:

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from skde._utils import Floats, Seed, check_choice
 from skde.losses import LossLike
@@ -127,7 +127,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
 
     def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
         check_choice(self.stack_method, "stack_method", ["auto", *_METHODS])
-        if y is not None and type_of_target(y, "y") == "multilabel-indicator":
+        if y is not None and is_multilabel(y):
             encoded = [np.unique(c, return_inverse=True) for c in check_array(y).T]
             self.classes_: Any = [labels for labels, _ in encoded]
             return np.column_stack([numbers for _, numbers in encoded])

@@ -97,7 +97,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     >>> members = [("linear", LinearRegression()), ("knn", KNeighborsRegressor(10))]
     >>> stack = DEStackingRegressor(members, loss="absolute_error", random_state=0)
     >>> stack.fit(*load_diabetes(return_X_y=True)).weights_.round(1)
-    array([0.7, 0.3])
+    array([0.6, 0.4])
     """
 
     _blend_class = DEBlendRegressor
