@@ -1,0 +1,39 @@
+import os
+
+import numpy as np
+import pytest
+import tables
+from sklearn.datasets import make_classification, make_friedman1
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Small fits are slower with threads, and far slower in parallel test runs."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def load():
+    if not os.environ.get("SKDE_DATA"):
+        pytest.skip("SKDE_DATA is not set; see docs/data.md")
+    return tables.load
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def regression():
+    return make_friedman1(150, 5, noise=1, random_state=0)
+
+
+@pytest.fixture(params=[2, 3], ids=["binary", "multiclass"])
+def classification(request):
+    X, y = make_classification(
+        150, 6, n_informative=4, n_classes=request.param, random_state=0
+    )
+    return X, np.array(["ant", "bee", "cat"])[y]

@@ -1,0 +1,217 @@
+"""Ordinary input gives the clean form's result; bad input changes nothing."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import tables
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
+
+from skde import (
+    DEBlendClassifier,
+    DEBlendRegressor,
+    DEChebyshevRegressor,
+    DEStackingClassifier,
+    DEStackingRegressor,
+)
+
+
+@pytest.fixture(params=[DEChebyshevRegressor, DEBlendRegressor, DEStackingRegressor])
+def model(request):
+    return request.param(random_state=0)
+
+
+@pytest.fixture
+def data(rng):
+    """Whole numbers, which every form below holds exactly."""
+    X = rng.integers(0, 30, (60, 3))
+    X[:, 2] %= 2
+    return X * 1.0, X[:, 0] + X[:, 1] // 2 + rng.integers(0, 5, 60) * 1.0, 1.0 + X[:, 2]
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def to_pandas(array, **options):
+    if array.ndim == 1:
+        return pd.Series(array, **options)
+    return pd.DataFrame(array, columns=list("abc"), **options)
+
+
+FORMS = {
+    "list": np.ndarray.tolist,
+    "int": lambda a: a.astype(int),
+    "uint8": lambda a: a.astype(np.uint8),
+    "float32": lambda a: a.astype(np.float32),
+    "object": lambda a: a.astype(object),
+    "read-only": read_only,
+    "fortran": np.asfortranarray,
+    "nullable": lambda a: to_pandas(a).convert_dtypes(),
+    "boolean": lambda a: to_pandas(a).astype({"c": "boolean"}) if a.ndim == 2 else a,
+    "shuffled index": lambda a: to_pandas(a, index=np.arange(60) * 7 % 60),
+    "polars": lambda a: pl.DataFrame(a, orient="row") if a.ndim == 2 else pl.Series(a),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=list(FORMS))
+def test_ordinary_forms(model, data, form):
+    expected = clone(model).fit(*data).predict(data[0])
+    X, y, weights = map(form, data)
+    assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+def test_one_column_target(model, data):
+    X, y, _ = data
+    expected = clone(model).fit(X, y).predict(X)
+    assert_array_equal(model.fit(X, pd.DataFrame({"y": y})).predict(X), expected)
+
+
+@pytest.mark.parametrize("dtype", ["category", "string", object, "boolean", "Int64"])
+def test_label_forms(dtype):
+    P = np.linspace(0.01, 0.99, 40)[:, None]
+    labels = P[:, 0] > 0.5
+    if dtype not in ("boolean", "Int64"):
+        labels = np.where(labels, "yes", "no")
+    y = pd.Series(labels).astype(dtype)
+    for model in (DEBlendClassifier(), DEStackingClassifier(cv=2)):
+        assert model.fit(P, y).predict(P[[0, -1]]).tolist() == y.iloc[[0, -1]].tolist()
+
+
+@pytest.mark.parametrize(
+    "loss", ["squared_error", "absolute_error", "huber", "trimmed"]
+)
+def test_constant_target(model, data, loss):
+    X, y = data[0], np.full(60, 7.3)
+    X[:, 1] = 7.3
+    assert_allclose(model.set_params(loss=loss).fit(X, y).predict(X), 7.3)
+
+
+def test_one_row():
+    assert DEChebyshevRegressor().fit([[1, 2]], [5]).predict([[3, 4]]) == 5
+    assert_allclose(DEBlendRegressor().fit([[4, 8]], [5]).coef_, [0.75, 0.25])
+    with pytest.raises(ValueError, match="n_samples=1"):
+        DEStackingRegressor().fit([[1, 2]], [5])
+
+
+def spoil(array, value):
+    array = array.copy()
+    array.flat[3] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda X, y, w: (spoil(X, np.nan), y, w), "X contains NaN"),
+        (lambda X, y, w: (spoil(X, np.inf), y, w), "X contains infinity"),
+        (lambda X, y, w: (X, spoil(y, np.nan), w), "y contains NaN"),
+        (lambda X, y, w: (X, spoil(y.astype(object), None), w), "y contains NaN"),
+        (lambda X, y, w: (X[:0], y[:0], None), "0 sample"),
+        (lambda X, y, w: (X[:, 0], y, w), "2D array"),
+        (lambda X, y, w: (X, y[1:], None), "inconsistent numbers"),
+        (lambda X, y, w: (X, y, w[1:]), "sample_weight"),
+        (lambda X, y, w: (X, y, -w), "sample_weight"),
+        (lambda X, y, w: (X, y, 0 * w), "sample_weight"),
+        (lambda X, y, w: (X, y, spoil(w, np.nan)), "sample_weight"),
+    ],
+)
+def test_bad_data_changes_nothing(model, data, change, cause):
+    expected = model.fit(*data).predict(data[0])
+    arguments = change(*data)
+    before = pickle.dumps(arguments)
+    with pytest.raises(ValueError, match=cause):
+        model.fit(*arguments)
+    assert pickle.dumps(arguments) == before
+    assert_array_equal(model.predict(data[0]), expected)
+
+
+BAD_SETTINGS = {
+    "optimizer": ["nelder", 3],
+    "loss": ["l2", None],
+    "max_iter": [0, 2.5],
+    "tol": [-1, np.nan],
+    "polish": ["yes"],
+    "verbose": [-1],
+    "random_state": ["seed", -1],
+    "degree": [0, 2.5, "high", True],
+    "max_interaction": [0, "all"],
+    "alpha": [-1, np.inf, "big"],
+    "scaling": ["standard"],
+    "domain": [(1, 0), (0, np.inf), 5, ([0, 0], [1, 1])],
+    "extrapolation": ["periodic"],
+    "monotonic_cst": [[1], [2, 0, 0], {"a": 1}],
+    "constraint": ["positive"],
+    "shrinkage": [2, "half"],
+    "estimators": [[], [("a", 1)], "ridge"],
+    "final_estimator": ["ridge"],
+    "cv": [1, "loo"],
+    "n_jobs": [0, "all"],
+    "passthrough": ["no"],
+    "refit": ["no"],
+    "memory": [3],
+}
+
+
+def test_bad_settings_are_named(model, data):
+    for name in model.get_params(deep=False):
+        for value in BAD_SETTINGS[name]:
+            spoiled = clone(model).set_params(**{name: value})
+            with pytest.raises((ValueError, TypeError), match=name):
+                spoiled.fit(*data)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_interrupted_fit_leaves_nothing_behind(model, data, error):
+    calls = iter(range(100))
+
+    def loss(y_true, y_pred):
+        if next(calls, None) is None:
+            raise error
+        return np.abs(y_true - y_pred).mean()
+
+    with pytest.raises(error):
+        model.set_params(loss=loss).fit(*data[:2])
+    with pytest.raises(NotFittedError):
+        model.predict(data[0])
+
+
+def test_threads_do_not_disturb_each_other(model, data):
+    model.set_params(optimizer__restart=True)
+
+    def history(seed):
+        copy = type(model)(optimizer=model.optimizer, random_state=seed)
+        return copy.fit(*data).loss_curve_.tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(history, range(8))) == list(map(history, range(8)))
+
+
+def test_global_random_state_is_untouched(data):
+    X, y, _ = data
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    DEChebyshevRegressor(loss="trimmed").fit(X, y)
+    DEStackingRegressor(cv=KFold(shuffle=True)).fit(X, y)
+    DEStackingClassifier(cv=2).fit(X, y > 20)
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize(
+    "name", tables.REGRESSION + tables.TIME_ORDERED + tables.CLASSIFICATION
+)
+@pytest.mark.slow
+def test_defaults_never_warn_on_real_tables(load, name):
+    X, y = load(name, 1500)
+    models = [DEStackingRegressor(), DEChebyshevRegressor()]
+    for model in [DEStackingClassifier()] if name in tables.CLASSIFICATION else models:
+        assert model.fit(X, y).score(X, y) > 0.3

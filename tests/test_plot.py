@@ -1,0 +1,94 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from support import predictions
+
+from skde import DEBlendRegressor, DEChebyshevRegressor, DEStackingRegressor
+from skde.optimize import Box, minimize
+from skde.plot import BlendDisplay, ChebyshevDisplay, ConvergenceDisplay
+
+# Drawing fails if this is read as mathematics.
+HOSTILE = r"_cost $\frac$ net"
+
+
+@pytest.fixture(autouse=True)
+def offscreen():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def test_blend_with_many_long_names(regression):
+    members = [(f"{HOSTILE} {'x' * 80} {i}", Ridge(i)) for i in range(30)]
+    stack = DEStackingRegressor(members, cv=2).fit(*regression)
+    display = BlendDisplay.from_estimator(make_pipeline(stack))
+    display.figure_.canvas.draw()
+    assert_array_equal([bar.get_width() for bar in display.bars_], stack.weights_)
+    losses, blend, _ = display.ax_[1].lines
+    expected = [row["loss"] for row in stack.summary()]
+    assert_allclose(losses.get_xdata(), expected[:30])
+    assert blend.get_xdata()[0] == pytest.approx(expected[-1])
+    boxes = [label.get_window_extent() for label in display.ax_[0].get_yticklabels()]
+    assert min(box.x0 for box in boxes) >= 0
+    assert not boxes[0].overlaps(boxes[1])
+
+
+@pytest.mark.parametrize("n_axes", [1, 2])
+def test_blend_on_given_axes(n_axes):
+    P, y = predictions(n_members=2)
+    blend = DEBlendRegressor().fit(pd.DataFrame(P, columns=["a", "b"]), y)
+    figure, ax = plt.subplots(1, n_axes)
+    display = BlendDisplay.from_estimator(blend, ax=ax)
+    assert (display.figure_, display.names) == (figure, ["a", "b"])
+
+
+def test_convergence():
+    blend = DEBlendRegressor().fit(*predictions())
+    result = minimize(lambda x: x[:, 0] ** 2, Box([-1], [1]))
+    _, ax = plt.subplots()
+    display = ConvergenceDisplay.from_estimator({HOSTILE: blend, "b": result}, ax=ax)
+    ax.figure.canvas.draw()
+    assert_array_equal(ax.lines[0].get_ydata(), blend.loss_curve_)
+    assert_array_equal(ax.lines[1].get_ydata(), result.history)
+    assert len(ax.get_legend().get_texts()) == len(display.lines_) == 2
+    gap = ConvergenceDisplay.from_estimator(result, gap=True).lines_[0].get_ydata()
+    assert gap[0] == result.history[0] - result.fun
+
+
+def test_curve_and_residuals(rng):
+    X = pd.DataFrame({HOSTILE: rng.uniform(size=50)})
+    y = X[HOSTILE] ** 2 + 0.1 * rng.normal(size=50)
+    model = DEChebyshevRegressor().fit(X, y)
+    display = ChebyshevDisplay.from_estimator(model, X, y)
+    display.figure_.canvas.draw()
+    x, curve = display.lines_[0].get_data()
+    assert_allclose(curve, model.to_polynomial()(x))
+    assert_allclose(display.ax_[1].lines[0].get_ydata(), y - model.predict(X))
+
+
+def test_effects(rng):
+    X = rng.uniform(size=(100, 3))
+    model = DEChebyshevRegressor().fit(X, X[:, 0] ** 2 + X[:, 1] * X[:, 2])
+    display = ChebyshevDisplay.from_estimator(model, X, features=[1, "x0"])
+    x, effect = display.lines_[0].get_data()
+    assert_allclose(effect, np.mean(X[:, 0] ** 2) + x * X[:, 2].mean(), atol=1e-6)
+    assert [ax.get_xlabel() for ax in display.ax_] == ["x1", "x0"]
+    with pytest.raises(ValueError, match="features"):
+        ChebyshevDisplay.from_estimator(model, X, features=["z"])
+
+
+def test_unsuitable_estimators(regression):
+    with pytest.raises(NotFittedError):
+        BlendDisplay.from_estimator(DEStackingRegressor())
+    ridge = Ridge().fit(*regression)
+    with pytest.raises(ValueError, match="needs a stack with a blend"):
+        BlendDisplay.from_estimator(ridge)
+    with pytest.raises(ValueError, match="loss_curve_"):
+        ConvergenceDisplay.from_estimator(ridge)
+    with pytest.raises(ValueError, match="needs a DEChebyshevRegressor"):
+        ChebyshevDisplay.from_estimator(ridge, regression[0])
