@@ -1,0 +1,60 @@
+"""Growth of time, and peak memory, from 100,000 to 1,000,000 rows."""
+
+import tracemalloc
+
+import numpy as np
+from common import synthetic_predictions, timed
+from report import print_table
+from scipy.special import expit
+from sklearn.datasets import make_friedman1
+
+from skde import DEBlendClassifier, DEBlendRegressor, DEChebyshevRegressor
+from skde.losses import Quantile, Tweedie
+
+SIZES = (100_000, 1_000_000)
+
+
+def curved_table(n_rows):
+    return make_friedman1(n_rows, 10, noise=1, random_state=0)
+
+
+def positive_predictions(n_rows):
+    predictions, y = synthetic_predictions(n_rows, 20)
+    return np.exp(predictions / 3), np.exp(y / 3)
+
+
+def probabilities(n_rows):
+    predictions, y = synthetic_predictions(n_rows, 20)
+    return expit(3 * predictions), y > 0
+
+
+def cases():
+    yield "Chebyshev, 10 features", DEChebyshevRegressor(), curved_table
+    regression = ["squared_error", "absolute_error", "huber", "max_error", "mape"]
+    for loss in (*regression, "trimmed", "poisson", Quantile(0.9), Tweedie(1.5)):
+        yield f"blend, {loss}", DEBlendRegressor(loss), positive_predictions
+    for loss in ("log_loss", "brier"):
+        yield f"blend, {loss}", DEBlendClassifier(loss), probabilities
+    for loss in ("roc_auc", "accuracy", "balanced_accuracy", "f1"):
+        yield f"blend, {loss}", DEBlendClassifier(loss), probabilities
+
+
+def measure(model, data):
+    model.set_params(random_state=0)
+    tracemalloc.start()
+    seconds, _ = timed(model.fit, *data)
+    model.predict(data[0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 1e6
+
+
+def rows():
+    for name, model, make_data in cases():
+        (small, _), (large, peak) = (measure(model, make_data(n)) for n in SIZES)
+        yield name, f"{large:.1f}", f"{large / small:.1f}", f"{peak:.0f}"
+
+
+def main():
+    header = ["fit", "seconds at 1,000,000", "ratio to 100,000", "peak MB beyond input"]
+    print_table("Scale; blends have 20 members", header, rows())
