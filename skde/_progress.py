@@ -42,8 +42,8 @@ class Task:
     def is_watched(self) -> bool:
         return bool(self._estimator.verbose) or self._context is not None
 
-    def say(self, message: str, level: int = 1) -> None:
-        if self._estimator.verbose >= level:
+    def say(self, message: str) -> None:
+        if self._estimator.verbose:
             print(f"[{type(self._estimator).__name__}] {message}", flush=True)
 
     def begin(self, name: str, n_subtasks: int | None = 0) -> "Task":

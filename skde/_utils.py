@@ -84,8 +84,11 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weights
 
 
-def is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
+def is_auto(value: object, name: str) -> bool:
+    """Tell "auto" from a number, and refuse anything else."""
+    if not (isinstance(value, Real) or (isinstance(value, str) and value == "auto")):
+        raise ValueError(f"{name} must be a number or 'auto', got {value!r}.")
+    return isinstance(value, str)
 
 
 def make_rng(random_state: Seed) -> np.random.Generator:

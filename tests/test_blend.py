@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
 from support import classifiers, predictions, probabilities, regressors
 
 from skde import (
@@ -11,7 +12,7 @@ from skde import (
     DEStackingClassifier,
     DEStackingRegressor,
 )
-from skde.losses import Quantile
+from skde.losses import Huber, Quantile
 
 every_loss = pytest.mark.parametrize(
     "loss", ["squared_error", "absolute_error", "huber", "max_error", "mape", "poisson"]
@@ -38,7 +39,7 @@ def test_duplicates_share_their_weight(loss):
         assert_allclose(blend.coef_, [a / 2, b, a / 2, c], atol=1e-8)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", Huber(scale=0.5)])
 @pytest.mark.parametrize("polish", [True, False])
 def test_one_absurd_member_does_no_harm(loss, polish, rng):
     P, y = predictions()
@@ -55,7 +56,7 @@ def test_fixed_shrinkage():
         DEBlendRegressor(shrinkage=0.3).fit(P, y).coef_, 0.7 * plain + 0.075
     )
     mean = DEBlendRegressor(shrinkage=1, constraint="free").fit(P, y)
-    assert_allclose(mean.predict(P), P.mean(axis=1))
+    assert_allclose(mean.predict(P), P.mean(axis=1) + np.mean(y - P.mean(axis=1)))
 
 
 def test_auto_shrinkage_follows_the_evidence(rng):
@@ -129,3 +130,25 @@ def test_warning_only_when_nothing_finishes_the_search():
         short = DEBlendRegressor(max_iter=5, polish=False, random_state=0).fit(P, y)
     assert short.loss_ == pytest.approx(short.loss_curve_[-1])
     assert DEBlendRegressor(max_iter=5).fit(P, y).loss_ < short.loss_
+
+
+def test_both_columns_of_binary_probabilities_draw_a_warning():
+    P, y = probabilities(2)
+    with pytest.warns(UserWarning, match="sum to one in pairs"):
+        DEBlendClassifier().fit(np.stack([1 - P, P], axis=2).reshape(300, -1), y)
+
+
+def test_step_losses_are_guarded_by_default():
+    P, y = probabilities(2, n_rows=27)
+    blend = DEBlendClassifier("roc_auc", random_state=0)
+    guarded = blend.fit(P, y).coef_
+    plain = blend.set_params(shrinkage=0).fit(P, y).coef_
+    assert_allclose(guarded, 0.9 * plain + 0.1 / 3)
+
+
+def test_step_loss_on_many_rows_stops_at_its_noise():
+    P, y = probabilities(2, n_rows=12_000, n_members=8)
+    blend = DEBlendClassifier("roc_auc", shrinkage=0, random_state=0).fit(P, y)
+    smooth = DEBlendClassifier().fit(P, y).predict_proba(P)[:, 1]
+    assert blend.n_iter_ < 30
+    assert -blend.loss_ >= roc_auc_score(y, smooth) - 1e-12

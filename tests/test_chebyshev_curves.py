@@ -135,3 +135,32 @@ def test_extrapolation_errors():
         model.predict([[0], [1.5]])
     with pytest.raises(ValueError, match="overflows"):
         model.set_params(extrapolation="continue").predict([[1e100]])
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        lambda rng: np.repeat([0, 1, 2, 5, 10, 20, 50, 100.0], 5),
+        lambda rng: rng.lognormal(0, 1.3, 200),
+        lambda rng: np.r_[rng.uniform(0, 2, 200), 10],
+    ],
+    ids=["replicated levels", "long tail", "lone far row"],
+)
+def test_no_swing_in_gaps(design):
+    for seed in (0, 1, 2, 41, 53):
+        rng = np.random.default_rng(seed)
+        x = design(rng)
+        y = np.log1p(x) + 0.05 * rng.normal(size=len(x))
+        model = DEChebyshevRegressor(random_state=0).fit(x[:, None], y)
+        between = np.linspace(x.min(), x.max(), 500)
+        assert_allclose(
+            model.predict(between[:, None]), np.log1p(between), atol=np.ptp(y) / 2
+        )
+        assert model.loss_ < 0.004
+
+
+def test_no_blow_up_in_a_domain_wider_than_the_data(rng):
+    x = rng.uniform(0, 1, (200, 1))
+    y = np.sin(6 * x[:, 0]) + 0.02 * rng.normal(size=200)
+    model = DEChebyshevRegressor(domain=(0, 2)).fit(x, y)
+    assert np.abs(model.predict(2 * x)).max() < 8

@@ -7,6 +7,7 @@ from numpy.polynomial.chebyshev import chebvander
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.datasets import make_friedman1
+from sklearn.model_selection import cross_val_predict
 from support import minimax_optimum, pinball_optimum
 
 from skde import DEChebyshevRegressor
@@ -175,3 +176,40 @@ def test_monotone_feature_in_a_table(rng):
     assert interactions.any(axis=0).tolist() == [False, True, True]
     sweep = pd.DataFrame({"a": np.linspace(-5, 50, 20_000), "b": 70.0, "c": 1.0})
     assert np.diff(model.predict(sweep)).max() < 1e-12
+
+
+def test_monotone_polish_reaches_the_optimum(rng):
+    X = rng.uniform(size=(300, 2))
+    y = np.sin(3 * X[:, 0]) + X[:, 1] ** 2 + 0.05 * rng.normal(size=300)
+    model = DEChebyshevRegressor(
+        monotonic_cst=[1, 1], loss=Huber(1, 100), optimizer="exact"
+    )
+    # So wide a threshold makes it half the squared error.
+    squared = DEChebyshevRegressor(monotonic_cst=[1, 1]).fit(X, y)
+    assert 2 * model.fit(X, y).loss_ == pytest.approx(squared.loss_, rel=0.02)
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "huber", Quantile(0.9)])
+def test_a_strong_effect_is_not_taken_for_outliers(loss, rng):
+    X = np.column_stack([rng.uniform(-1, 1, (1000, 2)), rng.random((1000, 2)) < 0.2])
+    truth = X[:, 0] + 10 * X[:, 2] * X[:, 3]
+    model = DEChebyshevRegressor(loss=loss).fit(X, truth + 0.1 * rng.normal(size=1000))
+    assert np.std(model.predict(X) - truth) < 0.05
+
+
+@pytest.mark.parametrize("name", ["yacht", "auto_mpg"])
+def test_quantile_coverage_on_small_tables(load, name):
+    X, y = load(name, 400)
+    model = DEChebyshevRegressor(loss=Quantile(0.9), optimizer="exact")
+    assert np.mean(y <= cross_val_predict(model, X, y, cv=3)) == pytest.approx(
+        0.9, abs=0.03
+    )
+
+
+@pytest.mark.parametrize("shape", [(40, 100), (20, 10), (5, 3)])
+def test_trimmed_on_few_rows(shape, rng):
+    X = rng.normal(size=shape)
+    y = X[:, 0] + 0.1 * rng.normal(size=len(X))
+    assert (
+        DEChebyshevRegressor(loss="trimmed", random_state=0).fit(X, y).loss_ < y.var()
+    )

@@ -60,11 +60,11 @@ def awkward_table(kind, rng):
         return X, 2 * (X[:, 0] == 2) + X[:, 1] * (X[:, 2] > 1) + noise / 2, 0.5
     if kind == "outliers in X":
         y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] + noise / 4
-        X[rng.random(X.shape) < 0.01] = 1e6
+        X[np.arange(0, 450, 9), np.arange(50) % 6] = 1e6
         return X, y, 0.6
     if kind == "wide":
-        X = rng.normal(size=(60, 300))
-        return X, X[:, :3].sum(axis=1), 0.9
+        X = rng.normal(size=(120, 300))
+        return X, X[:, :3].sum(axis=1), 0.1
     if kind == "pure interaction":
         X = rng.normal(size=(900, 30))
         return X, X[:, 4] * X[:, 20] + rng.normal(size=900) / 4, 0.35
@@ -197,3 +197,19 @@ def test_huge_requests_are_refused_before_building(settings, cause, rng, monkeyp
     monkeypatch.delattr(Basis, "columns")
     with pytest.raises(ValueError, match=cause):
         DEChebyshevRegressor(**settings).fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: np.sin(12 * a) + b,
+        lambda a, b: np.cos(np.pi * a) * np.cos(np.pi * b),
+        lambda a, b: np.sin(6 * a) * np.sin(6 * b),
+    ],
+    ids=["fast wave", "even in both", "odd in both"],
+)
+def test_effects_that_low_degrees_do_not_lead_to(function, rng):
+    X = rng.uniform(-1, 1, (2000, 4))
+    y = function(X[:, 0], X[:, 1])
+    model = DEChebyshevRegressor().fit(X[:1000], y[:1000])
+    assert np.std(model.predict(X[1000:]) - y[1000:]) < 0.02

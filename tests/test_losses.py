@@ -183,3 +183,26 @@ def test_losses_that_an_estimator_cannot_use():
         DEBlendClassifier("squared_error").fit(*probabilities(2))
     with pytest.raises(ValueError, match="make_scorer"):
         DEBlendClassifier(metrics.roc_auc_score).fit(*probabilities(2))
+
+
+def test_candidates_outside_a_metrics_range_rank_last():
+    P, y = predictions(50, 2)
+    P[0, 1] = -1000
+    blend = DEBlendRegressor("neg_mean_squared_log_error", random_state=0).fit(P, y)
+    assert blend.member_losses_[1] == np.inf
+    assert blend.loss_ <= metrics.mean_squared_log_error(y, P[:, 0])
+
+
+def test_a_loss_makes_a_scorer():
+    P, y = predictions()
+    blend = DEBlendRegressor(Quantile(0.9)).fit(P, y)
+    scorer = metrics.make_scorer(Quantile(0.9), greater_is_better=False)
+    assert scorer(blend, P, y) == pytest.approx(-blend.loss_)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [1, 2], [-1, 1]])
+def test_f1_takes_scikit_learns_positive_class(labels):
+    P, y = probabilities(2)
+    y = np.array(labels)[y]
+    blend = DEBlendClassifier("f1", random_state=0).fit(P, y)
+    assert blend.loss_ == pytest.approx(-metrics.f1_score(y, blend.predict(P)))

@@ -156,3 +156,14 @@ def test_bad_arguments(arguments, cause):
 def test_bad_boxes(ends):
     with pytest.raises(ValueError, match="lower"):
         Box(*ends)
+
+
+@every_optimizer
+def test_search_goes_on_when_no_first_score_is_finite(optimizer):
+    def objective(x):
+        return np.where(x[:, 0] > 0.995, bowl(x), np.nan)
+
+    for seed in range(5):
+        assert (
+            minimize(objective, Box([0, 0], 1), optimizer, random_state=seed).fun < 1e-6
+        )

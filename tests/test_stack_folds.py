@@ -118,11 +118,12 @@ def test_weights_reach_pipelines_and_the_blend(regression, rng):
     assert stack.loss_ == pytest.approx(np.average(errors**2, weights=weights))
 
 
+@pytest.mark.filterwarnings("ignore:.*sample_weight:UserWarning")
 def test_weights_pass_through_a_search(regression):
-    member = GridSearchCV(Spy(), {}, cv=2)
+    member = GridSearchCV(make_pipeline(Spy()), {}, cv=2)
     stack = DEStackingRegressor([("search", member)])
     stack.fit(*regression, sample_weight=np.full(150, 2))
-    assert_array_equal(stack.estimators_[0].best_estimator_.seen_[0], 2)
+    assert_array_equal(stack.estimators_[0].best_estimator_[-1].seen_[0], 2)
 
 
 @pytest.mark.parametrize("stack", [DEStackingRegressor, DEStackingClassifier])
@@ -194,3 +195,11 @@ def test_seed_decides_whatever_n_jobs(regression):
         first.fit(*regression).weights_, second.fit(*regression).weights_
     )
     assert cv.random_state is None
+
+
+@config_context(enable_metadata_routing=True)
+def test_alias_for_the_final_estimator(regression):
+    top = Spy().set_fit_request(sample_weight="other")
+    stack = DEStackingRegressor([("near", KNeighborsRegressor())], top)
+    stack.fit(*regression, other=np.full(150, 7))
+    assert_array_equal(stack.final_estimator_.seen_[0], 7)

@@ -12,12 +12,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import (
     LinearRegression,
     LogisticRegression,
+    PoissonRegressor,
     QuantileRegressor,
     Ridge,
     RidgeClassifier,
 )
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import (
+    GridSearchCV,
     KFold,
     TimeSeriesSplit,
     cross_val_predict,
@@ -208,3 +210,37 @@ def test_classifier_summary(classification, loss):
     stack = DEStackingClassifier(classifiers(), loss=loss, random_state=0)
     *_, mean, blend = stack.fit(*classification).summary()
     assert blend["loss"] == pytest.approx(mean["loss"], abs=0.1)
+
+
+@pytest.mark.parametrize("cv", ["prefit", None])
+def test_fitted_members_with_other_classes(cv, rng):
+    X, y = rng.normal(size=(90, 2)), np.array(list("abc") * 30)
+    member = FrozenEstimator(LogisticRegression().fit(X, y))
+    stack = DEStackingClassifier([("m", member)], cv=cv).fit(X[y != "c"], y[y != "c"])
+    assert_allclose(stack.predict_proba(X), member.predict_proba(X))
+    member = FrozenEstimator(LogisticRegression().fit(X[y != "a"], y[y != "a"]))
+    with pytest.raises(ValueError, match=r"'m'.*cannot be matched"):
+        stack.set_params(m=member).fit(X[y != "c"], y[y != "c"])
+
+
+def test_class_weight_in_a_members_grid(rng):
+    X, y = rng.normal(size=(100, 2)), np.arange(100) % 2 + 1
+    member = GridSearchCV(LogisticRegression(), {"class_weight": [{1: 50}]})
+    assert (DEStackingClassifier([("m", member)]).fit(X, y).predict(X) == 1).all()
+
+
+def test_calibration_with_weights_that_sum_to_one(classification):
+    X, y = classification
+    stack = DEStackingClassifier([("m", RidgeClassifier().fit(X, y))], cv="prefit")
+    expected = stack.fit(X, y).predict_proba(X)
+    assert_allclose(stack.fit(X, y, np.full(150, 1 / 150)).predict_proba(X), expected)
+
+
+def test_poisson_stack_stays_positive():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(2300, 3))
+    y = rng.poisson(np.maximum(1 + X[:, 0], 0.02))
+    members = [("ridge", Ridge()), ("glm", PoissonRegressor(alpha=0))]
+    stack = DEStackingRegressor(members, loss="poisson").fit(X[:300], y[:300])
+    assert (stack.transform(X) @ stack.weights_).min() < 0 < stack.predict(X).min()
+    assert np.isfinite(stack.summary()[-1]["loss"])

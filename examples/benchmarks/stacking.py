@@ -20,7 +20,7 @@ from skde import (
 )
 
 MAX_ROWS = 4000
-REPEATS = {"regression": 5, "classification": 10}
+REPEATS = {"regression": 20, "classification": 10}
 
 
 def member_predictions(name, repeat):
@@ -86,6 +86,7 @@ def classification_losses(oof, y, test, y_test, loss, _):
     )
     tops = {
         "convex": DEBlendClassifier(loss, random_state=0),
+        "shrinkage=0.05": DEBlendClassifier(loss, shrinkage=0.05, random_state=0),
         "scikit-learn": LogisticRegression(max_iter=1000),
     }
     columns = 1 if is_binary else slice(None)

@@ -36,7 +36,7 @@ PRINTED_EXPONENTIALS = {
 SEARCHES = {
     "published MDE, pooled": MDE.published(),
     "published MDE, parent": MDE.published().set_params(selection="parent"),
-    "basic DE": DE(30, 0.5, 0.9, "best1bin", restart=False),
+    "basic DE": DE(30, 0.8, 0.9, "best1bin", restart=False),
 }
 METHODS = ("default MDE", *SEARCHES, "momentum BP")
 

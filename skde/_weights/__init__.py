@@ -7,7 +7,6 @@ from skde._weights._fit import (
     Solution,
     fit_weights,
 )
-from skde._weights._linalg import invert_triangle
 from skde._weights._problem import Design, Problem
 from skde._weights._solvers import has_solver, solve
 
@@ -23,6 +22,5 @@ __all__ = [
     "Solution",
     "fit_weights",
     "has_solver",
-    "invert_triangle",
     "solve",
 ]

@@ -1,5 +1,6 @@
 """Search for the weights, then polish them."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -20,7 +21,7 @@ from skde.optimize import Optimizer, minimize
 
 # When a solver has the last word, a longer or larger search only costs time.
 _BUDGET_BEFORE_SOLVER = 150
-_MAX_ROWS_BEFORE_SOLVER = 10_000
+_MANY_ROWS = 10_000
 _SAMPLE_ROWS = 2_000
 # Such a loss costs a sort or a Python call per candidate.
 _BUDGET_WITHOUT_SOLVER = 500
@@ -84,15 +85,21 @@ def fit_weights(
         return Solution(w, weights_objective(problem)(w[None]))
 
     searched = problem
-    is_large = len(problem.y) > _MAX_ROWS_BEFORE_SOLVER
+    is_large = len(problem.y) > _MANY_ROWS
     if is_large and settings.ends_in_solver(loss) and not loss.is_quadratic:
         searched = problem.sample(max(_SAMPLE_ROWS, 10 * problem.n_weights))
     space = search_space(searched, settings.rng)
 
+    # On many rows a stepwise loss creeps on for long, by gains far below its noise.
+    is_creeping = is_large and loss.is_stepwise and settings.tol > 0
+    noise, recent = 0.03 / np.sqrt(len(problem.y)), deque([np.inf], maxlen=11)
+
     def callback(best: OptimizeResult) -> bool:
-        return observer is not None and observer(
+        recent.append(best.fun)
+        asked = observer is not None and observer(
             best.nit, best.fun, lambda: space.decode(best.x[None])[0]
         )
+        return asked or bool(is_creeping and recent[0] - best.fun < noise)
 
     result = minimize(
         search_objective(searched, space),
@@ -101,7 +108,7 @@ def fit_weights(
         init=space.init,
         max_iter=settings.budget(problem),
         tol=settings.tol,
-        callback=callback if observer else None,
+        callback=callback if observer or is_creeping else None,
         random_state=settings.rng,
     )
     w = space.decode(result.x[None])[0]

@@ -55,7 +55,7 @@ class Program:
         step = _predictor_corrector(
             np.asfortranarray(rows @ basis),
             (bounds - rows @ origin) / scale,
-            gain * prices,
+            np.maximum(gain * prices, 1e-30),
             gain * (self.linear + 2 * self.penalty * origin) @ basis,
             curvature.T @ curvature,
             equalities @ basis,

@@ -11,19 +11,6 @@ from skde._utils import Floats
 _MAX_CONDITION = 1e13
 
 
-def invert_triangle(upper: Floats) -> Floats:
-    """Invert an upper triangular matrix by halves, as NumPy has no routine for it."""
-    size = len(upper)
-    if size <= 32:
-        return np.linalg.inv(upper)
-    half = size // 2
-    inverse = np.zeros_like(upper)
-    inverse[:half, :half] = first = invert_triangle(upper[:half, :half])
-    inverse[half:, half:] = second = invert_triangle(upper[half:, half:])
-    inverse[:half, half:] = -first @ upper[:half, half:] @ second
-    return inverse
-
-
 def whitener(factor: Floats) -> Floats:
     """Return ``W`` such that ``factor @ W`` has orthonormal columns.
 
@@ -34,7 +21,7 @@ def whitener(factor: Floats) -> Floats:
     norms[norms == 0] = 1
     factor = factor / norms
     if np.abs(factor.diagonal()).min() * _MAX_CONDITION > 1:
-        inverse = invert_triangle(factor)
+        inverse = np.linalg.inv(factor)
         if np.abs(inverse).max() < _MAX_CONDITION:
             return inverse / norms[:, None]
     _, values, directions = np.linalg.svd(factor)

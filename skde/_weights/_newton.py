@@ -24,7 +24,7 @@ def solve_smooth(problem: Problem) -> Floats:
 def finite_start(problem: Problem) -> Floats:
     """Return weights with a finite loss, if any simple mix has one."""
     if problem.start is not None:
-        return problem.start
+        return problem.constraint.repair(problem.start[None])[0]
     n_weights = problem.n_weights
     centre = np.full(n_weights, 1 / n_weights)
     # Interior points come first, as log loss is flat where a probability is zero.

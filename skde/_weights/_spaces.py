@@ -34,6 +34,8 @@ def search_space(problem: Problem, rng: np.random.Generator) -> Space:
         return _whitened_space(problem, starts)
     if problem.constraint.first:
         return _shifted_simplex_space(problem)
+    if starts is None and problem.start is not None:
+        starts = problem.start[None]
     n_weights = problem.n_weights
     return Space(Simplex(n_weights), lambda points: points, starts, np.zeros(n_weights))
 

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde._weights import invert_triangle
 from skde.chebyshev._basis import Basis
+from skde.chebyshev._candidates import Screen, are_allowed, single_terms
 from skde.chebyshev._prior import Prior
 from skde.chebyshev._ridge import Choice, first_adequate
 from skde.chebyshev._terms import TermRules
 
-N_ROUNDS = 5
+_USUAL_ROUNDS = 5
+#: Rounds go on past the usual ones while each still removes much of the noise.
+_MAX_ROUNDS = 12
 _MAX_ADDED_TERMS = 450
-_MAX_FEATURE_DEGREE = 12
-_MAX_ORDER = 4
+#: Places beyond the budget, for terms that the residuals call for.
+_ROOM_FOR_EVIDENT = 30
 _MAX_CURVED_FEATURES = 200
 _MAX_CANDIDATES = 4000
 #: A term is dropped when the data fix less than this share of its coefficient.
@@ -40,8 +42,8 @@ class _Fit:
 class Growth:
     """A Bayesian ridge regression whose terms are added round by round.
 
-    Each round raises one degree of the strongest terms, keeps the results that the
-    prior or the residuals favour, and learns the prior again.
+    Each round drops the terms that did nothing, adds those that the prior or the
+    residuals favour, and learns the prior again.
     """
 
     def __init__(
@@ -56,11 +58,11 @@ class Growth:
         self._noise = 0.3
 
         mapped = basis.map(X)
-        self._features = self._centre(mapped)
-        variances = np.mean(self._features**2, axis=1)
+        variances = np.mean(self._centre(mapped) ** 2, axis=1)
         ranked = self._rank_features(mapped)
         self._curved = np.sort(ranked[:_MAX_CURVED_FEATURES])
         self._prior = Prior(variances, self._curved)
+        self._screen = Screen(mapped, self._curved, self._weights, rules)
 
         self._terms = np.empty((0, X.shape[1]), dtype=np.intp)
         self._columns, self._gram = np.empty((0, len(y))), np.empty((0, 0))
@@ -84,7 +86,7 @@ class Growth:
         """Order the varying features by their linear and quadratic correlations."""
         strength = sum(
             (rows @ self._target) ** 2 / (np.vecdot(rows, rows) + 1e-12)
-            for rows in (self._features, self._centre(mapped**2))
+            for rows in (self._centre(mapped), self._centre(mapped**2))
         )
         ranked = np.argsort(-strength, kind="stable")
         return ranked[self._rules.degree_caps[ranked] > 0]
@@ -95,8 +97,7 @@ class Growth:
         if rules.degree is not None:
             return rules.main_effects(rules.degree), self._terms
         kept = np.sort(ranked[: min(max(n_rows, 1000), rules.max_terms * 3 // 4)])
-        linear = np.zeros((len(kept), len(rules.degree_caps)), dtype=np.intp)
-        linear[np.arange(len(kept)), kept] = 1
+        linear = single_terms(kept, 1, len(rules.degree_caps))
         if 3 * len(kept) > min(n_rows, _MAX_ADDED_TERMS, rules.max_terms):
             return linear, self._terms
         return linear, rules.main_effects(3)[len(linear) :]
@@ -117,10 +118,13 @@ class Growth:
 
     def _fit(self, caution: float = 1) -> _Fit:
         extra = np.where(self._terms.sum(axis=1) > 1, caution, 1)
-        # The floor keeps the Gram matrix positive definite when there is no noise.
-        floor = 1e-12 * np.maximum(self._gram.diagonal(), 1e-6 * len(self._y))
-        penalties = np.maximum(extra * self._noise / self._variances, floor)
-        inverse = invert_triangle(np.linalg.cholesky(self._gram + np.diag(penalties)).T)
+        # A least noise keeps the Gram matrix positive definite. A least penalty
+        # would too, but would flatten the prior when there are more terms than rows.
+        least = 1e-13 * np.max(self._gram.diagonal() * self._variances)
+        penalties = extra * max(self._noise, least) / self._variances
+        inverse = _invert_triangle(
+            np.linalg.cholesky(self._gram + np.diag(penalties)).T
+        )
         coef = inverse @ (self._columns @ self._target @ inverse)
         determined = np.maximum(1 - penalties * np.vecdot(inverse, inverse), 1e-12)
         residuals = self._target - coef @ self._columns
@@ -134,11 +138,11 @@ class Growth:
             self._variances = self._prior.update(self._terms, fit.coef, fit.determined)
 
     def grow(self, round_number: int) -> None:
-        """Run one round; the budget is reached in the last but one."""
+        """Run one round; the budget is reached in the last usual round but one."""
         first = min(4 * len(self._curved), self._budget / 4)
-        share = min((round_number + 1) / (N_ROUNDS - 1), 1)
+        share = min((round_number + 1) / (_USUAL_ROUNDS - 1), 1)
         size = round(first ** (1 - share) * self._budget**share)
-        candidates, variances = self._candidates()
+        candidates, variances, evident = self._candidates()
 
         needed = self._needed(self._last)
         self._terms, self._columns = self._terms[needed], self._columns[needed]
@@ -146,73 +150,79 @@ class Growth:
         self._variances = self._variances[needed]
 
         chosen: list[int] = []
+        present = {term.tobytes() for term in self._terms}
         visible = variances * len(self._y) / 4 > _MIN_DETERMINED * self._noise
+        # Single precision, so that rounding does not order equal variances.
         for index in np.argsort(-variances.astype(np.float32), kind="stable"):
-            if len(chosen) + len(self._terms) >= size or not visible[index]:
+            room = size + evident[index] * _ROOM_FOR_EVIDENT - len(present)
+            if not visible[index] or len(present) >= self._rules.max_terms:
                 break
-            if (key := candidates[index].tobytes()) not in self._tried:
+            key = candidates[index].tobytes()
+            if room > 0 and key not in (present if evident[index] else self._tried):
                 self._tried.add(key)
+                present.add(key)
                 chosen.append(index)
         self._add(candidates[chosen], variances[chosen])
         self._learn(2)
 
-    def _candidates(self) -> tuple[Ints, Floats]:
-        """Return strong terms with one degree raised, and their likely variances."""
-        rules, curved, residuals = self._rules, self._curved, self._last.residuals
+    def _candidates(self) -> tuple[Ints, Floats, Mask]:
+        """Return new terms, their likely variances, and which of them are evident."""
         order = np.argsort(-self._variances.astype(np.float32), kind="stable")
-        parents = order[: _MAX_CANDIDATES // len(curved)]
-        terms = self._terms[parents].repeat(len(curved), axis=0)
-        terms[np.arange(len(terms)), np.tile(curved, len(parents))] += 1
-
-        # Squared z-scores of the residuals against parent times feature, with
-        # standard errors that allow for uneven noise.
-        columns, features = self._columns[parents], self._features[curved] / self._root
-        spread = columns**2 @ (features**2 * (residuals**2 + self._noise) / 2).T
-        z_squared = (
-            (columns @ (features * residuals).T) ** 2 / (spread + 1e-300)
-        ).ravel()
-
-        own_share = self._variances[parents] / self._prior.variances(
-            self._terms[parents]
+        strong = order[: _MAX_CANDIDATES // len(self._curved)]
+        parents = self._terms[strong]
+        found, scores = self._screen.find(
+            parents, self._columns[strong], self._last.residuals, self._noise
         )
-        variances = self._prior.variances(terms) * np.sqrt(own_share).repeat(
-            len(curved)
-        )
-        # Only evidence that no candidate would show by chance overrides the prior.
-        evident = z_squared > 2 * np.log(len(terms)) + 4
-        observed = 4 * z_squared * self._noise / len(self._y)
-        variances = np.maximum(variances, evident * observed)
+        # The prior speaks for one more degree, and passes on some of a parent's luck.
+        steps = single_terms(self._curved, 1, parents.shape[1])
+        likely = (parents[:, None] + steps).reshape(-1, parents.shape[1])
+        luck = np.sqrt(self._variances[strong] / self._prior.variances(parents))
+        terms = np.vstack([found, likely])
+        variances = np.r_[
+            4 * scores * self._noise / len(self._y),
+            self._prior.variances(likely) * luck.repeat(len(steps)),
+        ]
+        allowed = np.flatnonzero(are_allowed(terms, self._rules))
+        return terms[allowed], variances[allowed], allowed < len(found)
 
-        order = np.count_nonzero(terms, axis=1)
-        allowed = (terms <= rules.degree_caps).all(axis=1)
-        allowed &= order <= (rules.max_interaction or _MAX_ORDER)
-        allowed &= (order == 1) | ~terms[:, ~rules.interacts].any(axis=1)
-        if rules.degree is None:
-            allowed &= terms.max(axis=1) <= _MAX_FEATURE_DEGREE
-        else:
-            allowed &= terms.sum(axis=1) <= rules.degree
-        return terms[allowed], variances[allowed]
-
-    def _left_out_errors(self, fit: _Fit) -> Floats:
+    def _left_out_scores(self, fit: _Fit) -> Floats:
         whitened = fit.inverse_factor.T @ self._columns
         leverages = np.einsum("ij,ij->j", whitened, whitened)
         spare = np.maximum(1 - self._weights / len(self._y) - leverages, 1e-12)
-        return self._unit * fit.residuals / spare / self._root
+        return (self._unit * fit.residuals / spare) ** 2 / len(self._y)
 
-    def errors(self) -> Floats:
-        """Return each row's residual in a fit that leaves it out."""
-        return self._left_out_errors(self._fit())
+    def left_out_error(self) -> float:
+        """Return the mean squared error on rows left out one at a time."""
+        return float(self._left_out_scores(self._fit()).sum())
 
-    def choice(self) -> Choice:
-        """Return the most cautious model that predicts left-out rows well enough.
+    def complete(self) -> Choice:
+        """Grow, and return the most cautious model that predicts well enough.
 
         The marginal likelihood assumes even, Gaussian noise. Where a few rows
         dominate, it bends the model to them, and leave-one-out shows that.
         """
+        for round_number in range(_MAX_ROUNDS):
+            noise = self._noise
+            self.grow(round_number)
+            if round_number + 1 >= _USUAL_ROUNDS and self._noise > 0.7 * noise:
+                break
         fits = [self._fit(caution) for caution in _CAUTIONS]
-        errors = np.array([self._left_out_errors(fit) for fit in fits])
-        best = first_adequate(errors, self._y, self._weights, _MARGINS)
-        needed = self._needed(fits[best])
-        penalties = fits[best].penalties[needed] / len(self._y)
+        scores = np.array([self._left_out_scores(fit) for fit in fits])
+        best = first_adequate(scores, self._y, _MARGINS)
+        fit = fits[best]
+        needed = self._needed(fit)
+        penalties = fit.penalties[needed] / len(self._y)
         alpha = float(penalties.min())
-        return Choice(self._terms[needed], penalties / alpha, alpha, errors[best])
+        return Choice(self._terms[needed], penalties / alpha, alpha, scores[best].sum())
+
+
+def _invert_triangle(upper: Floats) -> Floats:
+    """Invert by halves: less stable than ``inv``, but several times faster."""
+    if len(upper) <= 32:
+        return np.linalg.inv(upper)
+    half = len(upper) // 2
+    inverse = np.zeros_like(upper)
+    inverse[:half, :half] = first = _invert_triangle(upper[:half, :half])
+    inverse[half:, half:] = second = _invert_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ second
+    return inverse

@@ -219,11 +219,11 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         return self
 
     def _check_settings(self) -> None:
-        if not is_auto(self.degree):
+        if not is_auto(self.degree, "degree"):
             check_count(self.degree, "degree", 1, MAX_DEGREE)
-        if not is_auto(self.max_interaction):
+        if not is_auto(self.max_interaction, "max_interaction"):
             check_count(self.max_interaction, "max_interaction", 1)
-        if not is_auto(self.alpha):
+        if not is_auto(self.alpha, "alpha"):
             check_real(self.alpha, "alpha", 0)
         check_choice(self.scaling, "scaling", ["auto", "minmax", "quantile"])
         check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
@@ -262,7 +262,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             None if self.max_interaction == "auto" else self.max_interaction,
             None if self.alpha == "auto" else self.alpha,
             degree_caps(X),
-            directions == 0,
+            directions,
             max_terms,
         )
         rules.check_size()
@@ -279,7 +279,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         """Fix the scaling and the terms, and return each target's plan."""
         samples = draw_sample(X, Y, weights)
         self.scaling_ = self.scaling
-        if is_auto(self.scaling) and rules.is_curve:
+        if self.scaling == "auto" and rules.is_curve:
             self.scaling_ = "minmax"
         basis = plain = Basis(*minmax_knots(self.domain_), self.extrapolation)
         if self.scaling_ != "minmax":
@@ -289,7 +289,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             StandIn(sample, loss, basis, rules)
             for sample, loss in zip(samples, losses, strict=True)
         ]
-        if is_auto(self.scaling_):
+        if self.scaling_ == "auto":
             cleaned = [stand_in.sample for stand_in in stand_ins]
             warp = prefers_warp(cleaned, plain, basis, rules)
             self.scaling_, basis = ("quantile", basis) if warp else ("minmax", plain)
@@ -351,6 +351,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             solution = self._find_weights(problem, settings, task, store)
             w = solution.weights[None]
             w = monotone_constraint(terms, directions, w[0]).repair(w)
+            w[0, 0] += plan.shift
             self.__dict__.update(store(w[0]))
             histories.append(solution.history)
             final_losses.append(plan.loss.report(problem.losses(w), y, weights)[0])

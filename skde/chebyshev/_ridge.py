@@ -5,69 +5,89 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skde._utils import EPSILON, Floats, Ints
+from skde._utils import EPSILON, Floats, Ints, Mask
+
+#: How much an error where there are no rows counts, beside one where there are.
+_GAP_WEIGHT = 0.03
+#: Noise in gaps is free up to this share of the target's variance.
+_GAP_ALLOWANCE = 0.01
+#: How far a curve may go from the middle of y's range, in ranges.
+_SWING_LIMIT = 0.75
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A model: squared error plus ``alpha * penalty @ coef**2`` over these terms.
-
-    ``errors`` holds each row's residual in a fit that leaves the row out.
-    """
+    """A model: squared error plus ``alpha * penalty @ coef**2`` over these terms."""
 
     terms: Ints
     penalty: Floats
     alpha: float
-    errors: Floats
+    #: The mean squared error on left-out rows.
+    error: float
 
 
-def first_adequate(
-    errors: Floats, y: Floats, weights: Floats, margin: float | Floats
-) -> int:
-    """Return the first row of residuals that is as good as the best, within noise.
+def first_adequate(scores: Floats, y: Floats, margin: float | Floats) -> int:
+    """Return the first model that is as good as the best, within noise.
 
-    The rows come simplest first. ``margin`` counts standard errors.
+    ``scores`` has a row per model, simplest first, that sums to its mean squared
+    error. ``margin`` counts standard errors.
     """
-    scores = errors**2 * weights
-    means = scores.mean(axis=1)
-    excess = scores - scores[means.argmin()]
-    noise = margin * excess.std(axis=1) / np.sqrt(len(y))
+    totals = scores.sum(axis=1)
+    noise = margin * (scores - scores[totals.argmin()]).std(axis=1) * np.sqrt(len(y))
     # One row can make any gap look like noise, so a large gap always counts.
-    allowed = means.min() + np.minimum(noise, 3 * means.min())
-    rounding = (4 * EPSILON * np.abs(y).max()) ** 2 * weights.mean()
-    return int(np.argmax(means <= np.maximum(allowed, rounding)))
+    allowed = totals.min() + np.minimum(noise, 3 * totals.min())
+    rounding = (4 * EPSILON * np.abs(y).max()) ** 2
+    return int(np.argmax(totals <= np.maximum(allowed, rounding)))
 
 
-def choose_prefix(
+@dataclass(frozen=True)
+class Probes:
+    """The terms' values on a grid, where a curve must stay tame as well."""
+
+    columns: Floats
+    #: Which points lie between the first sample and the last.
+    is_inside: Mask
+
+
+def choose_ridge(
     columns: Floats,
     y: Floats,
     weights: Floats,
     terms: Ints,
-    penalty: Floats,
-    sizes: Iterable[int],
+    penalties: Iterable[Floats],
     alpha: float | None,
+    probes: Probes | None = None,
 ) -> Choice:
-    """Choose how many leading terms to keep, and ``alpha`` if it is None."""
-    weights = weights / weights.sum()
-    root = np.sqrt(weights)
-    scaled = root[:, None] * (columns - weights @ columns) / np.sqrt(penalty)
-    target = root * (y - weights @ y)
-    choices = []
-    for size in sizes:
-        best_alpha, errors = _best_on_path(scaled[:, :size], target, weights, alpha)
-        choices.append(Choice(terms[:size], penalty[:size], best_alpha, errors / root))
-    errors = np.array([choice.errors for choice in choices])
-    return choices[first_adequate(errors, y, weights, margin=1)]
+    """Choose among penalties, simplest first, and ``alpha`` if it is None.
+
+    A penalty covers as many leading terms as it has values.
+    """
+    choices, scores = [], []
+    for penalty in penalties:
+        best_alpha, score = _best_on_path(columns, y, weights, penalty, alpha, probes)
+        choices.append(Choice(terms[: len(penalty)], penalty, best_alpha, score.sum()))
+        scores.append(score)
+    return choices[first_adequate(np.array(scores), y, margin=1)]
 
 
 def _best_on_path(
-    scaled: Floats, target: Floats, weights: Floats, alpha: float | None
+    columns: Floats,
+    y: Floats,
+    weights: Floats,
+    penalty: Floats,
+    alpha: float | None,
+    probes: Probes | None,
 ) -> tuple[float, Floats]:
+    """Return the best ``alpha``, and each row's weighted squared error under it."""
+    root, columns = np.sqrt(weights), columns[:, : len(penalty)]
+    means, target = weights @ columns, root * (y - weights @ y)
+    scaled = root[:, None] * (columns - means) / np.sqrt(penalty)
     # A Gram matrix could not resolve the tiny penalties that noiseless curves need.
-    axes, values, _ = np.linalg.svd(scaled, full_matrices=False)
+    axes, values, directions = np.linalg.svd(scaled, full_matrices=False)
     top = values.max(initial=0) or 1.0
     resolved = values > 1e-15 * top
-    axes, values = axes[:, resolved], values[resolved]
+    axes, values, directions = axes[:, resolved], values[resolved], directions[resolved]
+
     alphas = top**2 * np.logspace(2, -26, 57) if alpha is None else np.array([alpha])
     shrunk = alphas / (values[:, None] ** 2 + alphas)
     components, squares = target @ axes, axes**2
@@ -75,6 +95,20 @@ def _best_on_path(
     spare = np.maximum(1 - weights - squares.sum(axis=1), 0)[:, None] + squares @ shrunk
     # A row of leverage one has 0 / 0 here, and must not pass as well predicted.
     rounding = EPSILON * np.abs(target).max()
-    errors = (residuals + np.copysign(rounding, residuals)) / np.maximum(spare, 1e-15)
-    best = np.vecdot(errors.T, errors.T).argmin()
-    return float(alphas[best]), errors[:, best]
+    scores = ((np.abs(residuals) + rounding) / np.maximum(spare, 1e-15)) ** 2
+
+    if probes is not None:
+        # Leaving out rows says nothing about gaps between them. So charge for the
+        # noise that a fit would amplify there, and for swings far beyond y's range.
+        reach = (probes.columns[:, : len(penalty)] - means) / np.sqrt(penalty)
+        reach = reach @ directions.T
+        gains = values[:, None] / (values[:, None] ** 2 + alphas)
+        noise = np.sum(residuals**2, axis=0) / np.maximum(spare.sum(axis=0), 1e-15)
+        variance = noise * (np.mean(reach**2, axis=0) @ gains**2)
+        variance = np.maximum(variance - _GAP_ALLOWANCE * np.var(y), 0)
+        curves = weights @ y + (reach[probes.is_inside] * components) @ gains
+        swings = np.abs(curves - (y.min() + y.max()) / 2) - _SWING_LIMIT * np.ptp(y)
+        swing = np.sum(np.maximum(swings, 0) ** 2, axis=0) / len(reach)
+        scores += (_GAP_WEIGHT * variance + swing) / len(y)
+    best = scores.sum(axis=0).argmin()
+    return float(alphas[best]), scores[:, best]

@@ -7,6 +7,7 @@ import numpy as np
 from skde._utils import Floats, weighted_quantile
 
 _KNOT_LEVELS = np.array([0.02, 0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.9, 0.98])
+_SLIGHT_WARP = 0.05
 
 
 def check_domain(domain: Any, X: Floats) -> Floats:
@@ -44,7 +45,10 @@ def quantile_knots(X: Floats, weights: Floats, domain: Floats) -> tuple[Floats, 
     values = knots.clip(inner[0] - span, inner[-1] + span)
     # The last part keeps the map strictly increasing over gaps in the data.
     mixed = _unit(ranks) + _unit(values) + 0.02 * _unit(knots)
-    return knots.T.copy(), (2 * _unit(mixed) - 1).T.copy()
+    # A slight warp gains nothing, and its kinks would limit a fit's accuracy.
+    is_even = np.abs(_unit(mixed) - _unit(knots)).max(axis=0) < _SLIGHT_WARP
+    mapped = 2 * _unit(np.where(is_even, knots, mixed)) - 1
+    return knots.T.copy(), mapped.T.copy()
 
 
 def _unit(increasing: Floats) -> Floats:

@@ -1,17 +1,20 @@
 """Choose the scaling, the terms and the penalty from the training rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from skde._utils import Floats
 from skde.chebyshev._basis import Basis
-from skde.chebyshev._growth import N_ROUNDS, Growth
-from skde.chebyshev._ridge import Choice, choose_prefix
-from skde.chebyshev._terms import TermRules, degree_penalty
+from skde.chebyshev._growth import Growth
+from skde.chebyshev._ridge import Choice, Probes, choose_ridge
+from skde.chebyshev._terms import MAX_DEGREE, TermRules
 
 _MAX_ROWS = 10_000
 _CURVE_DEGREES = (*range(1, 11), 12, 14, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160)
+_GENTLE_DEGREES = (16, 50, 160)
+_N_PROBES = 400
 
 
 @dataclass(frozen=True)
@@ -51,26 +54,24 @@ def prefers_warp(
         for sign, basis in ((1, plain), (-1, warped)):
             growth = Growth(sample.X, sample.y, sample.weights, basis, rules)
             growth.grow(0)
-            score += sign * np.log(sample.weights @ growth.errors() ** 2 + 1e-300)
-    # A tie, as on evenly spaced columns, must not be left to rounding.
-    return bool(score > 1e-3)
+            score += sign * np.log(growth.left_out_error() + 1e-300)
+    pairs = zip(warped.knots, plain.knots, plain.mapped_knots, strict=True)
+    unwarped = np.array([np.interp(*arguments) for arguments in pairs])
+    # Polynomials are poorly pinned down along a long tail, so there min-max has to
+    # win clearly. Elsewhere it gets the ties, which rounding must not decide.
+    has_long_tail = np.abs(warped.mapped_knots - unwarped).max() > 1
+    return bool(score / len(samples) > (-0.2 if has_long_tail else 1e-3))
 
 
 def choose_model(sample: Sample, basis: Basis, rules: TermRules) -> Choice:
     X, y, weights = sample.X, sample.y, sample.weights
-    if rules.is_fixed or rules.is_curve:
-        terms = rules.all_terms(
-            rules.degree or min(_CURVE_DEGREES[-1], rules.max_terms)
-        )
-        penalty = degree_penalty(terms)
-        sizes = [len(terms)]
-        if not rules.is_fixed:
-            sizes = sorted({min(degree, len(terms)) for degree in _CURVE_DEGREES})
+    if rules.is_curve:
+        return _choose_curve(sample, basis, rules)
+    if rules.degree is not None and rules.is_fixed:
+        terms = rules.all_terms(rules.degree)
+        penalties = [terms.sum(axis=1) ** 4.0]
     else:
-        growth = Growth(X, y, weights, basis, rules)
-        for round_number in range(N_ROUNDS):
-            growth.grow(round_number)
-        choice = growth.choice()
+        choice = Growth(X, y, weights, basis, rules).complete()
         if rules.alpha is None:
             return choice
         # Under a given alpha, only the number of terms can guard against noise.
@@ -78,6 +79,43 @@ def choose_model(sample: Sample, basis: Basis, rules: TermRules) -> Choice:
         required = (order == 1) & (choice.terms.sum(axis=1) <= (rules.degree or 1))
         ranked = np.lexsort((choice.penalty.astype(np.float32), ~required))
         terms, penalty = choice.terms[ranked], choice.penalty[ranked]
-        sizes = sorted({round(n) for n in np.geomspace(required.sum(), len(terms), 10)})
+        sizes = {round(n) for n in np.geomspace(required.sum(), len(terms), 10)}
+        penalties = [penalty[:size] for size in sorted(sizes)]
     columns = basis.columns(X, terms)
-    return choose_prefix(columns, y, weights, terms, penalty, sizes, rules.alpha)
+    return choose_ridge(columns, y, weights, terms, penalties, rules.alpha)
+
+
+def _choose_curve(sample: Sample, basis: Basis, rules: TermRules) -> Choice:
+    """Choose the degree and the penalty when only one feature varies."""
+    caps, feature = rules.degree_caps, rules.degree_caps.argmax()
+    if rules.degree is None and rules.alpha is None:
+        # Between uneven levels, a penalised high degree swings less than the
+        # lowest degree that fits them all.
+        rules = replace(rules, degree_caps=np.where(caps > 3, MAX_DEGREE, caps))
+    terms = rules.main_effects(rules.degree or min(_CURVE_DEGREES[-1], rules.max_terms))
+
+    grid = np.linspace(basis.knots[:, 0], basis.knots[:, -1], _N_PROBES)
+    x, points = sample.X[:, feature], grid[:, feature]
+    probes = Probes(basis.columns(grid, terms), (x.min() < points) & (points < x.max()))
+    columns = basis.columns(sample.X, terms)
+    choose = partial(
+        choose_ridge,
+        columns,
+        sample.y,
+        sample.weights,
+        terms,
+        alpha=rules.alpha,
+        probes=probes,
+    )
+
+    def penalties(power: float, degrees: tuple[int, ...]) -> list[Floats]:
+        sizes = {min(rules.degree or degree, len(terms)) for degree in degrees}
+        return [np.arange(1.0, size + 1) ** power for size in sorted(sizes)]
+
+    # A steep penalty is best on smooth curves, and a gentle one across gaps. Where
+    # the first is all but exact, the second could only win by luck.
+    steep = choose(penalties(8, _CURVE_DEGREES))
+    if rules.alpha is not None or steep.error <= 1e-8 * np.var(sample.y):
+        return steep
+    gentle = penalties(4, _GENTLE_DEGREES) + penalties(2, _GENTLE_DEGREES)
+    return choose([steep.penalty, *gentle])

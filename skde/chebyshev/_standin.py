@@ -11,6 +11,7 @@ import numpy as np
 from skde._utils import Floats, Mask, robust_scale, weighted_quantile
 from skde._weights import Constraint, Problem, SearchSettings, fit_weights, solve
 from skde.chebyshev._basis import Basis, LazyDesign
+from skde.chebyshev._monotone import monotone_constraint
 from skde.chebyshev._ridge import Choice
 from skde.chebyshev._selection import Sample, choose_model
 from skde.chebyshev._terms import TermRules
@@ -18,8 +19,9 @@ from skde.losses import AbsoluteError, Loss, PiecewiseLinearLoss, SquaredError
 from skde.optimize import MDE
 
 _OUTLYING_SCALES = 3.0
-_N_ROUNDS = 3
+_MAX_ROUNDS = 6
 _MAX_PILOT_TERMS = 400
+_N_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Plan:
     #: Turns a penalty on squared error into the loss's units.
     penalty_scale: float = 1.0
     start: Floats | None = None
+    #: To be added to the intercept after the fit.
+    shift: float = 0.0
 
 
 class StandIn:
@@ -42,107 +46,160 @@ class StandIn:
         self._original, self._loss, self._rules = sample, loss, rules
         self._emphasis = _emphasis(sample, loss)
         self.sample = sample
-        self._scale = np.inf
         self._kept: Mask = np.ones(len(sample.y), dtype=bool)
+        self._scale = 0.0
         if loss.is_robust:
-            self._clean(_pilot_prediction(sample, loss, basis, rules))
+            self._clean(*self._pilot(basis))
 
-    def _clean(self, prediction: Floats) -> None:
-        """Limit the residuals from a prediction."""
+    def _pilot(self, basis: Basis) -> tuple[Floats, int]:
+        """Fit a modest additive model that outliers cannot pull."""
+        sample, rules = self._original, self._rules
+        n_features = int(np.count_nonzero(rules.degree_caps)) or 1
+        affordable = min(len(sample.y) // 10, _MAX_PILOT_TERMS) // n_features
+        degree = min(max(affordable, 1), rules.degree or 8, 8)
+        terms = rules.main_effects(degree)[: rules.max_terms // 2]
+        design = LazyDesign(sample.X, basis, terms)[:]
+        start = np.zeros(len(terms) + 1)
+        start[0] = weighted_quantile(sample.y, sample.weights, 0.5)
+        spread = robust_scale(sample.y - start[0], sample.weights)
+        if spread == 0:
+            return sample.y, 0
+        # Light, but enough that the fit cannot swing out to a lone row.
+        penalty = np.r_[0, terms.sum(axis=1) ** 2] * np.var(design, axis=0)
+        penalty /= 10 * len(sample.y)
+        problem = self._median_problem(design, penalty / spread, start)
+        w = solve(problem)
+        if self._loss.is_trimmed:
+            noise = robust_scale(problem.residuals(w), sample.weights) / spread
+            trimmed = replace(
+                problem, loss=self._loss, penalty=noise * penalty / 10, start=w
+            )
+            settings = SearchSettings(MDE(), 1, 0, True, np.random.default_rng(0))
+            w = fit_weights(trimmed, settings).weights
+        return design @ w, len(w)
+
+    def _median_problem(
+        self, design: Floats, penalty: Floats, start: Floats
+    ) -> Problem:
+        y, weights = self._original.y, self._original.weights * self._emphasis
+        return Problem(
+            design, y, weights, AbsoluteError(), Constraint(), penalty, start
+        )
+
+    def _clean(self, prediction: Floats, n_weights: int) -> None:
+        """Limit the residuals from a fit with this many weights."""
         X, y, weights = self._original.X, self._original.y, self._original.weights
         residuals = (y - prediction) * self._emphasis
-        # Never larger than before, or many outliers would widen it round by round.
-        self._scale = min(self._scale, robust_scale(residuals, weights))
+        sizes = np.abs(residuals)
+        # Rows that the fit passes through say nothing about the noise.
+        exact = np.flatnonzero(sizes < 1e-6 * robust_scale(y - np.median(y), weights))
+        telling = np.ones(len(y), dtype=bool)
+        telling[exact[: min(n_weights, len(y) - 1)]] = False
+        self._scale = robust_scale(sizes[telling], weights[telling])
+
         limit = _OUTLYING_SCALES * self._scale
-        inside = np.abs(residuals) <= limit
+        inside = sizes <= limit
         if self._loss.is_trimmed:
             self._kept = inside
-        y = np.where(
-            inside, y, prediction + np.sign(residuals) * limit / self._emphasis
+        pulled_in = prediction + np.sign(residuals) * limit / self._emphasis
+        y, kept = np.where(inside, y, pulled_in), self._kept
+        emphasised = (weights * self._emphasis**2)[kept]
+        self.sample = Sample(X[kept], y[kept], emphasised / emphasised.sum())
+
+    def _ridge(self, basis: Basis, choice: Choice) -> tuple[Floats, Problem]:
+        """Return the design on all rows, and the choice as a problem on the sample."""
+        design = LazyDesign(self._original.X, basis, choice.terms)[:]
+        y, weights = self.sample.y, self.sample.weights
+        penalty = choice.alpha * np.r_[0, choice.penalty]
+        return design, Problem(
+            design[self._kept], y, weights, SquaredError(), Constraint(), penalty
         )
-        emphasised = (weights * self._emphasis**2)[self._kept]
-        self.sample = Sample(
-            X[self._kept], y[self._kept], emphasised / emphasised.sum()
-        )
+
+    def _settle(self, basis: Basis) -> Choice:
+        """Choose and clean in turn, as what looked outlying may be a sharp effect."""
+        choice = choose_model(self.sample, basis, self._rules)
+        for _ in range(_MAX_ROUNDS if self._scale else 0):
+            design, ridge = self._ridge(basis, choice)
+            w = ridge.least_squares()
+            if not self._loss.is_trimmed:
+                # A median follows most rows however far away, and ignores a lone one.
+                per_unit = (
+                    self._original.weights @ self._emphasis**2 / (2 * self._scale)
+                )
+                penalty = per_unit * choice.alpha * np.r_[0, choice.penalty]
+                w = solve(self._median_problem(design, penalty, w))
+            y, kept, scale = self.sample.y, self._kept, self._scale
+            self._clean(design @ w, len(w))
+            if self._loss.is_trimmed:
+                is_settled = np.mean(kept != self._kept) < 0.005
+            else:
+                change = self.sample.weights @ (y - self.sample.y) ** 2
+                is_settled = change <= (0.1 * scale) ** 2
+            if is_settled or not self._scale:
+                break
+            choice = choose_model(self.sample, basis, self._rules)
+        return choice
 
     def plan(self, basis: Basis) -> Plan:
-        loss, rules = self._loss, self._rules
-        choice = choose_model(self.sample, basis, rules)
+        """Choose a model, and carry its penalty over to the user's loss."""
+        choice, loss = self._settle(basis), self._loss
         if loss.is_quadratic:
             return Plan(choice, loss)
-        for _ in range(_N_ROUNDS - 1 if loss.is_robust else 0):
-            design = LazyDesign(self._original.X, basis, choice.terms)[:]
-            prediction = design @ _ridge(self.sample, basis, choice).least_squares()
-            # A row must not vouch for itself, where the others can predict it.
-            fitted = prediction[self._kept]
-            left_out = self.sample.y - choice.errors
-            reach = 10 * np.abs(self.sample.y - fitted)
-            prediction[self._kept] = left_out.clip(fitted - reach, fitted + reach)
-            self._clean(prediction)
-            choice = choose_model(self.sample, basis, rules)
-
-        ridge = _ridge(self.sample, basis, choice)
-        start = ridge.least_squares()
+        design, ridge = self._ridge(basis, choice)
+        limits = monotone_constraint(choice.terms, self._rules.directions)
+        start = replace(ridge, constraint=limits).least_squares()
         residuals = ridge.residuals(start)
-        if loss.quantile_level is not None:
-            choice = choose_model(self._quantile_sample(residuals), basis, rules)
-            start = _ridge(self.sample, basis, choice).least_squares()
-
-        weights = self._original.weights[self._kept]
+        # A constraint that the data break leaves larger residuals than the noise.
+        misfit = (
+            robust_scale(residuals, self.sample.weights) * self._rules.directions.any()
+        )
+        loss = loss.with_scale(max(self._scale, misfit))
+        y, weights = self._original.y[self._kept], self._original.weights[self._kept]
         weights = weights / weights.sum()
-        loss = loss.with_scale(self._scale)
-        y = self._original.y[self._kept]
         perfect, actual = loss.evaluate(y, np.stack([y, y - residuals]), weights)
-        squared = self.sample.weights @ residuals**2
-        scale = (actual - perfect) / squared if squared > 0 else 0.0
-        return Plan(choice, loss, scale if 0 < scale < np.inf else 0.0, start)
+        squared = float(self.sample.weights @ residuals**2)
+        scale = (float(actual) - float(perfect)) / squared if squared else 0.0
+        scale = scale if 0 < scale < np.inf else 0.0
+        if loss.quantile_level in (None, 0.5):
+            return Plan(choice, loss, scale, start)
 
-    def _quantile_sample(self, residuals: Floats) -> Sample:
-        """Add the residuals' sizes, so that terms for the spread are chosen too."""
-        sample, sizes = self.sample, np.abs(residuals)
-        shift = weighted_quantile(residuals, sample.weights, self._loss.quantile_level)
-        factor = shift / (sample.weights @ sizes or 1.0)
-        return replace(sample, y=sample.y + factor * sizes)
+        # Add the residuals' sizes, so that terms for the spread are chosen too.
+        sizes = np.abs(residuals)
+        factor = weighted_quantile(residuals, weights, loss.quantile_level)
+        factor /= weights @ sizes or 1.0
+        choice = choose_model(
+            replace(self.sample, y=self.sample.y + factor * sizes), basis, self._rules
+        )
+        design, ridge = self._ridge(basis, choice)
+        start, penalty = (
+            ridge.least_squares(),
+            np.r_[0, scale * choice.alpha * choice.penalty],
+        )
+        problem = Problem(design, y, weights, loss, Constraint(), penalty, start)
+        shift = _coverage_shift(problem) if self._rules.alpha is None else 0.0
+        return Plan(choice, loss, scale, start, shift)
+
+
+def _coverage_shift(problem: Problem) -> float:
+    """Return how far a quantile fit falls short on rows that it has not seen.
+
+    The fit bends to its own rows, so that it covers too few fresh ones.
+    """
+    n_rows = len(problem.y)
+    if not 2 * _N_FOLDS <= n_rows <= 200 * problem.n_weights:
+        return 0.0
+    residuals = np.empty(n_rows)
+    for fold in range(_N_FOLDS):
+        held_out = np.arange(n_rows) % _N_FOLDS == fold
+        w = solve(problem.take(~held_out))
+        residuals[held_out] = problem.take(held_out).residuals(w)
+    level = problem.loss.quantile_level
+    return float(weighted_quantile(residuals, problem.sample_weight, level))
 
 
 def _emphasis(sample: Sample, loss: Loss) -> Floats:
-    """Return how much more than usual an error costs on each row, as under MAPE."""
+    """Return how much an error on each row counts, which varies under MAPE."""
     if not isinstance(loss, PiecewiseLinearLoss):
         return np.ones(len(sample.y))
     slopes = np.add(*loss.slopes(sample.y)) * np.ones(len(sample.y))
     return np.minimum(slopes / weighted_quantile(slopes, sample.weights, 0.9), 1)
-
-
-def _ridge(sample: Sample, basis: Basis, choice: Choice) -> Problem:
-    design = LazyDesign(sample.X, basis, choice.terms)[:]
-    penalty = choice.alpha * np.r_[0, choice.penalty]
-    return Problem(
-        design, sample.y, sample.weights, SquaredError(), Constraint(), penalty
-    )
-
-
-def _pilot_prediction(
-    sample: Sample, loss: Loss, basis: Basis, rules: TermRules
-) -> Floats:
-    """Fit a modest additive model that outliers cannot pull."""
-    n_features = int(np.count_nonzero(rules.degree_caps)) or 1
-    affordable = min(len(sample.y) // 10, _MAX_PILOT_TERMS) // n_features
-    terms = rules.main_effects(min(max(affordable, 1), rules.degree or 8, 8))
-    design = LazyDesign(sample.X, basis, terms[: rules.max_terms // 2])[:]
-    centre = weighted_quantile(sample.y, sample.weights, 0.5)
-    spread = robust_scale(sample.y - centre, sample.weights)
-    if spread == 0:
-        return sample.y
-    # Light, but enough that the fit cannot swing out to a lone row.
-    variances = np.var(design[:, 1:], axis=0)
-    degrees = terms[: len(variances)].sum(axis=1)
-    penalty = np.r_[0, 0.1 * degrees**2 * variances] / len(sample.y)
-    y = (sample.y - centre) / spread
-    problem = Problem(design, y, sample.weights, AbsoluteError(), Constraint(), penalty)
-    w = solve(replace(problem, start=np.zeros(len(penalty))))
-    if loss.is_trimmed:
-        scale = robust_scale(problem.residuals(w), sample.weights)
-        trimmed = replace(problem, loss=loss, penalty=scale * penalty / 10, start=w)
-        settings = SearchSettings(MDE(), 1, 0, True, np.random.default_rng(0))
-        w = fit_weights(trimmed, settings).weights
-    return centre + spread * (design @ w)

@@ -24,7 +24,8 @@ class TermRules:
     alpha: float | None
     #: The highest degree that each feature's distinct values can determine.
     degree_caps: Ints
-    interacts: Mask
+    #: 1 or -1 for a monotone feature, which takes part in no interaction.
+    directions: Ints
     max_terms: int
 
     @property
@@ -34,13 +35,11 @@ class TermRules:
     @property
     def is_fixed(self) -> bool:
         """Whether the settings alone say what the terms are."""
-        return self.degree is not None and (
-            self.max_interaction is not None or self.degree == 1 or self.is_curve
-        )
+        return self.degree == 1 or None not in (self.degree, self.max_interaction)
 
     @property
     def _partners(self) -> Ints:
-        return np.flatnonzero(self.interacts & (self.degree_caps > 0))
+        return np.flatnonzero((self.directions == 0) & (self.degree_caps > 0))
 
     def check_size(self) -> None:
         """Refuse settings that ask for too much, by counting and not building."""
@@ -113,10 +112,3 @@ def degree_caps(X: Floats) -> Ints:
         count = len(np.unique(column[: 2 * MAX_DEGREE]))
         caps.append((count if count > MAX_DEGREE else len(np.unique(column))) - 1)
     return np.minimum(caps, MAX_DEGREE)
-
-
-def degree_penalty(terms: Ints) -> Floats:
-    """Return the penalty of terms whose own penalties are not learnt."""
-    # A curve needs the steeper power to stay tame between samples at degree 160.
-    power = 8.0 if np.count_nonzero(terms.any(axis=0)) == 1 else 4.0
-    return terms.sum(axis=1) ** power

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -47,33 +48,49 @@ class FunctionLoss(Loss):
         return self.function(y, prediction, **weights)
 
     def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
+        # scikit-learn's metrics raise on predictions outside their range, which a
+        # search is bound to try. An error in the user's own code is not hidden.
+        is_stock = getattr(self.function, "__module__", "").startswith("sklearn.")
+        return self._rate_all(
+            y, predictions, weights, (ValueError,) if is_stock else ()
+        )
+
+    def _rate_all(
+        self,
+        y: NDArray[Any],
+        predictions: Floats,
+        weights: Floats,
+        refusals: tuple[type[Exception], ...],
+    ) -> Floats:
         labels = y if self.classes is None else self.classes[y]
         extra = {}
         if self.total_weight is not None:
             extra["sample_weight"] = weights * self.total_weight
-        # Copies, since a function may work in place on its arguments.
-        values = [self._rate(labels.copy(), row.copy(), **extra) for row in predictions]
-        if np.ndim(values[0]) != 0 or values[0] is None:
-            raise ValueError(
-                f"loss={self.function!r} must return one number, got {values[0]!r}."
-            )
-        return np.array(values, dtype=np.float64)
+        values = np.full(len(predictions), np.inf)
+        for i, row in enumerate(predictions):
+            with suppress(*refusals), np.errstate(all="ignore"):
+                # Copies, since a function may work in place on its arguments.
+                value = self._rate(labels.copy(), row.copy(), **extra)
+                if np.ndim(value) != 0 or value is None:
+                    raise ValueError(f"It must return one number, got {value!r}.")
+                values[i] = value
+        return np.where(np.isnan(values), np.inf, values)
 
     def check_target(self, y: NDArray[Any], weights: Floats) -> None:
         try:
-            good, poor = self.evaluate(y, self._good_and_poor(y), weights)
+            good, poor = self._rate_all(y, self._good_and_poor(y), weights, ())
         except (TypeError, ValueError) as error:
+            advice = ""
             if self.total_weight is not None and "sample_weight" in str(error):
-                raise ValueError(
-                    f"loss={self.function!r} cannot take sample_weight. Give it a "
-                    "sample_weight parameter, or fit without weights."
-                ) from error
-            if self.classes is not None:
-                error.add_note(
-                    "A classifier's loss function gets probabilities. Wrap a metric "
+                advice = " It cannot take sample_weight: add that parameter to it."
+            elif self.classes is not None:
+                advice = (
+                    " A classifier's loss function gets probabilities; wrap a metric "
                     "on predicted labels in make_scorer."
                 )
-            raise
+            raise ValueError(
+                f"loss={self.function!r} failed on a trial prediction: {error}{advice}"
+            ) from error
         if good > poor:
             raise ValueError(
                 f"loss={self.function!r} rates a perfect prediction worse than a "

@@ -46,6 +46,11 @@ class Loss(BaseEstimator, ABC):
     needs_link = False
 
     @property
+    def __name__(self) -> str:
+        """A name like a function's, which ``make_scorer`` asks for."""
+        return repr(self)
+
+    @property
     def needs_scale(self) -> bool:
         return False
 
@@ -184,6 +189,8 @@ class ClassificationLoss(Loss):
             raise ValueError(
                 f"y_true has {len(classes)} classes, but y_pred is for {n_classes}."
             )
+        if probabilities.min() < 0 or probabilities.max() > 1 + 1e-9:
+            raise ValueError("y_pred must hold probabilities, from 0 to 1.")
         if probabilities.shape[1:] == (2,):
             probabilities = probabilities[:, 1]
         return y, probabilities

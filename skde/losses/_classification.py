@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skde._utils import EPSILON, Floats, Ints, Mask
+from skde._utils import EPSILON, Floats, Ints, Mask, check_count
 from skde.losses._base import ClassificationLoss, Loss, SmoothLoss
 from skde.losses._regression import SquaredError
 
@@ -133,17 +133,30 @@ class BalancedAccuracy(Accuracy):
 
 
 class F1(ClassificationLoss):
-    """Minus the F1 score of the second class: ``"f1"``.
+    """Minus the F1 score: ``"f1"``.
 
     For more than two classes it is the mean over the classes (the macro average).
+
+    Parameters
+    ----------
+    positive : {0, 1}, default=1
+        Which of two sorted classes is the positive one. The name ``"f1"`` takes
+        the label 1 if there is one, as scikit-learn does, and else the second.
     """
 
     is_stepwise = True
 
+    def __init__(self, positive: int = 1) -> None:
+        self.positive = positive
+
+    def check_settings(self) -> None:
+        check_count(self.positive, "positive", 0, 1)
+
     def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
         predicted = _predicted_classes(predictions)
         total, n_seen = np.zeros((2, len(predictions)))
-        for k in [1] if predictions.ndim == 2 else range(predictions.shape[2]):
+        is_binary = predictions.ndim == 2
+        for k in [self.positive] if is_binary else range(predictions.shape[2]):
             chosen, actual = predicted == k, weights * (y == k)
             size = _total(chosen, weights) + actual.sum()
             total += 2 * _total(chosen, actual) / np.where(size > 0, size, 1)

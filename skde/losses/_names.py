@@ -73,6 +73,8 @@ def get_loss(
     1.5
     """
     if isinstance(loss, str):
+        if loss == "f1" and classes is not None and classes.tolist()[0] == 1:
+            return classification.F1(positive=0)
         if built_in := (_BUILT_IN | _SAME_AS_BUILT_IN).get(loss):
             return built_in()
         if loss == "f1_macro" and classes is not None and len(classes) > 2:
@@ -86,8 +88,8 @@ def get_loss(
         raise ValueError(f"loss must be an instance: write {loss.__name__}().")
     if isinstance(loss, str) or not callable(loss):
         raise ValueError(
-            f"loss must be one of {list(_BUILT_IN)}, a Loss, a function, a scorer "
-            f"or a scorer's name, got {loss!r}."
+            f"loss must be one of {list(_BUILT_IN)}, a Loss such as Quantile(0.9), a "
+            f"function, a scorer or a scorer's name, got {loss!r}."
         )
     adapter = ScorerLoss if is_scorer(loss) else FunctionLoss
     return adapter(loss, classes, total_weight)

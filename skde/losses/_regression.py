@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from scipy.special import xlogy
 from sklearn.base import clone
 
 from skde._utils import Floats, check_real, robust_scale, weighted_quantile
@@ -241,13 +240,16 @@ class Tweedie(SmoothLoss):
     def row_losses(self, y: Floats, predictions: Floats) -> Floats:
         valid = predictions > 0
         mean, power = np.where(valid, predictions, 1.0), self.power
-        if power == 1:
-            half = xlogy(y, y) - y * np.log(mean) - y + mean
-        elif power == 2:
-            half = np.log(mean / y) + y / mean - 1
-        else:
-            half = y ** (2 - power) / ((1 - power) * (2 - power))
-            half = half + mean ** (1 - power) * (mean / (2 - power) - y / (1 - power))
+        base = np.where(y > 0, y, 1.0)
+        log_ratio = np.log(mean / base)
+
+        def growth(rate: float) -> Floats:
+            return np.expm1(rate * log_ratio) / rate if rate else log_ratio
+
+        # The textbook's three terms cancel near the target, and these two far less.
+        half = base ** (2 - power) * (growth(2 - power) - growth(1 - power))
+        if not y.all():
+            half = np.where(y > 0, half, mean ** (2 - power) / (2 - power))
         return np.where(valid, 2 * half, np.inf)
 
     def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:

@@ -148,11 +148,13 @@ def minimize(
         record.history.append(record.fun)
 
         converged = record.has_converged(search.scores)
-        if optimizer.restart:
-            fresh = respreader.after_collapse(search)
-            if converged and not record.is_confirmed():
-                converged, fresh = False, respreader.second_look(search)
-                record.last_look = search.generation
+        fresh = respreader.after_collapse(search) if optimizer.restart else None
+        if converged and optimizer.restart and not record.is_confirmed():
+            converged, fresh = False, respreader.second_look(search)
+            record.last_look = search.generation
+        if record.fun == np.inf:
+            # With no finite score, selection has nothing to go on.
+            fresh = domain.sample(size, rng)[-size:]
         stopped = callback is not None and bool(callback(record.result()))
 
     if record.fun == np.inf:

@@ -74,7 +74,7 @@ class Record:
     def is_improving(self) -> bool:
         window = max(2 * _PATIENCE, len(self.history) // 10)
         if len(self.history) <= window:
-            return True
+            return self._gain > 0
         recent = self.history[-1 - window] - self.fun
         return bool(recent > _NOTABLE_SHARE_OF_GAIN * self._gain)
 

@@ -108,7 +108,7 @@ class ChebyshevDisplay:
         names = [f"x{j}" for j in range(values.shape[1])]
         names = list(getattr(model, "feature_names_in_", names))
         chosen = _places(features, names)
-        rows = values[:: -(-len(values) // _MAX_AVERAGED_ROWS)]
+        rows = np.random.default_rng(0).permutation(values)[:_MAX_AVERAGED_ROWS]
         size = _CURVE_POINTS if len(names) == 1 else _EFFECT_POINTS
         grids = [_grid(values[:, j], model.domain_[:, j], size) for j in chosen]
         effects = [
@@ -182,15 +182,15 @@ def _places(features: Sequence[int | str] | None, names: list[str]) -> list[int]
     places: dict[int | str, int] = {
         key: j for j, name in enumerate(names) for key in (j, name)
     }
-    if not len(features) or any(feature not in places for feature in features):
-        raise ValueError(f"features must be names or numbers of columns: {features}.")
+    if np.ndim(features) != 1 or not len(features) or set(features) - set(places):
+        raise ValueError(f"features must list names or numbers of columns: {features}.")
     return [places[feature] for feature in features]
 
 
 def _grid(column: Floats, domain: Floats, size: int) -> Floats:
-    """Return an even grid, or just the levels of a column that has few."""
+    """Return an even grid, or for an effect, just the levels if they are few."""
     levels = np.unique(column)
-    if len(levels) <= min(8, len(column) // 4):
+    if size == _EFFECT_POINTS and len(levels) <= min(8, len(column) // 4):
         return levels
     return np.linspace(min(domain[0], levels[0]), max(domain[1], levels[-1]), size)
 

@@ -19,7 +19,7 @@ from skde._weights import (
     has_solver,
     solve,
 )
-from skde.losses import AbsoluteError, Loss
+from skde.losses import AbsoluteError, LogLoss, Loss
 
 #: From the most constrained to the least.
 CONSTRAINTS = ("convex", "nonnegative", "free")
@@ -66,7 +66,14 @@ class Blend:
         return replace(self, loss=self.loss.with_scale(scale))
 
     def predict(self, mix: Floats) -> Floats:
-        return self.predictions @ mix[1:] + mix[0]
+        return floored(self.predictions @ mix[1:] + mix[0], self.floor)
+
+    @property
+    def floor(self) -> float | None:
+        """What to predict in place of zero or less, if the loss forbids that."""
+        return (
+            1e-6 * float(self.sample_weight @ self.y) if self.loss.needs_link else None
+        )
 
     def rate(self, prediction: Floats) -> float:
         value = self.loss.evaluate(self.y, prediction[None], self.sample_weight)
@@ -122,18 +129,25 @@ class Blend:
             "nonnegative": NonNegative(intercept=True),
             "free": Constraint(),
         }[constraint]
-        return Problem(design, self.y, self.sample_weight, self.loss, limits), to_mix
+        problem = Problem(design, self.y, self.sample_weight, self.loss, limits)
+        if self.loss.is_stepwise and self.is_classification:
+            # A stepwise loss is mostly flat, so a smooth one shows where to look.
+            problem = replace(problem, start=solve(replace(problem, loss=LogLoss())))
+        return problem, to_mix
 
     def shrink(self, mix: Floats, shrinkage: float) -> Floats:
         """Pull a mix towards the plain mean."""
         if shrinkage == 0:
             return mix
-        mix = (1 - shrinkage) * mix
-        mix[1:] += shrinkage / self.n_members
+        shrunk = np.r_[0, (1 - shrinkage) * mix[1:] + shrinkage / self.n_members]
         if (level := self.loss.quantile_level) is not None:
-            residuals = self.y - self.predict(mix)
-            mix[0] += weighted_quantile(residuals, self.sample_weight, level)
-        return mix
+            residuals = self.y - self.predict(shrunk)
+            shrunk[0] = weighted_quantile(residuals, self.sample_weight, level)
+        elif mix[0]:
+            # The intercept keeps the mean prediction where it was.
+            means = self.sample_weight @ self.predictions
+            shrunk[0] = mix[0] + means @ (mix - shrunk)[1:]
+        return shrunk
 
     def folds(self) -> Iterator[tuple[Self, Self, Mask]]:
         """Yield the training rows, the held-out rows and their mask.
@@ -159,12 +173,14 @@ class Blend:
         return to_mix(fit_weights(problem, short).weights)
 
     def choose_constraint(self, settings: SearchSettings) -> str:
-        """Return the tightest constraint within a standard error of the best."""
+        """Return the best constraint, or convex if it is within a standard error."""
         losses = [
             [test.rate(test.predict(train.quick_mix(c, settings))) for c in CONSTRAINTS]
             for train, test, _ in self.folds()
         ]
-        return CONSTRAINTS[_first_within_noise(np.array(losses), margin=1)]
+        return CONSTRAINTS[
+            _first_within_noise(np.array(losses), margin=np.array([1.0, 0, 0]))
+        ]
 
     def choose_shrinkage(self, constraint: str, settings: SearchSettings) -> float:
         """Return the shrinkage with the lowest cross-fitted loss."""
@@ -176,13 +192,20 @@ class Blend:
         return float(_SHRINKAGES[_first_within_noise(np.array(losses), margin=0)])
 
 
-def _first_within_noise(losses: Floats, margin: float) -> int:
+def floored(prediction: Floats, floor: float | None) -> Floats:
+    return prediction if floor is None else np.where(prediction > 0, prediction, floor)
+
+
+def _first_within_noise(losses: Floats, margin: float | Floats) -> int:
     """Pick a column of per-fold losses; ``margin`` counts standard errors."""
-    if len(losses) < 2 or not np.isfinite(losses).all(axis=0).any():
+    if len(losses) < 2:
         return 0
     options = np.flatnonzero(np.isfinite(losses).all(axis=0))
+    if not len(options):
+        return 0
+    margins = np.broadcast_to(margin, losses.shape[1])[options]
     losses = losses[:, options]
     excess = losses - losses[:, [losses.mean(axis=0).argmin()]]
-    noise = margin * excess.std(axis=0, ddof=1) / np.sqrt(len(losses))
+    noise = margins * excess.std(axis=0, ddof=1) / np.sqrt(len(losses))
     rounding = 1e-12 * np.abs(losses.mean(axis=0))
     return int(options[np.argmax(excess.mean(axis=0) <= noise + rounding)])

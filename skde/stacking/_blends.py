@@ -1,6 +1,8 @@
 """The top layer alone: estimators whose ``X`` is the members' predictions."""
 
+import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -25,7 +27,7 @@ from skde._utils import (
 from skde._weights import SearchSettings
 from skde.losses import Loss, LossLike, check_loss
 from skde.optimize import Optimizer
-from skde.stacking._blending import CONSTRAINTS, Blend
+from skde.stacking._blending import CONSTRAINTS, Blend, floored
 
 _PROBABILITY_TOLERANCE = 1e-4
 
@@ -44,7 +46,7 @@ class BaseBlend(SearchEstimator, ABC):
 
     def _check_settings(self) -> SearchSettings:
         check_choice(self.constraint, "constraint", [*CONSTRAINTS, "auto"])
-        if not (self.shrinkage is None or is_auto(self.shrinkage)):
+        if not (self.shrinkage is None or is_auto(self.shrinkage, "shrinkage")):
             check_real(self.shrinkage, "shrinkage", 0, 1, "both")
         return self._search_settings()
 
@@ -87,8 +89,11 @@ class BaseBlend(SearchEstimator, ABC):
                 if blend.is_classification
                 else blend.choose_constraint(settings)
             )
-        if shrinkage == "auto" or (shrinkage is None and blend.loss.is_stepwise):
+        if shrinkage == "auto":
             return constraint, blend.choose_shrinkage(constraint, settings)
+        if shrinkage is None and blend.loss.is_stepwise:
+            # Equal weights count for a row per member. Cross-fitting did no better.
+            return constraint, blend.n_members / (blend.n_members + len(blend.y))
         return constraint, float(shrinkage or 0)
 
     def _fit(self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None) -> Self:
@@ -96,6 +101,7 @@ class BaseBlend(SearchEstimator, ABC):
         blend = self._blend(X, y, sample_weight)
         task = Task.root(self, 1, X, y, sample_weight)
         self.constraint_, self.shrinkage_ = self._choose(blend, settings)
+        self._floor = blend.floor
         problem, to_mix = blend.pose(self.constraint_)
 
         def fitted(w: Floats) -> dict[str, Any]:
@@ -118,7 +124,8 @@ class BaseBlend(SearchEstimator, ABC):
         self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None
     ) -> float:
         """Rate each row's prediction by weights, and choices, made without it."""
-        settings, blend = self._check_settings(), self._blend(X, y, sample_weight)
+        blend = self._blend(X, y, sample_weight)
+        settings = replace(self._check_settings(), rng=np.random.default_rng(0))
         prediction = np.full(blend.predictions.shape[:-1], np.nan)
         for train, test, held_out in blend.folds():
             constraint, shrinkage = self._choose(train, settings)
@@ -129,7 +136,8 @@ class BaseBlend(SearchEstimator, ABC):
     def _mix(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         predictions = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._by_member(predictions) @ self.coef_ + self.intercept_
+        mixed = self._by_member(predictions) @ self.coef_ + self.intercept_
+        return floored(mixed, self._floor)
 
 
 class DEBlendRegressor(RegressorMixin, BaseBlend):
@@ -148,11 +156,12 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ``random_state`` unused.
     constraint : {"convex", "nonnegative", "free", "auto"}, default="convex"
         Convex weights are non-negative and sum to one. ``"nonnegative"`` and
-        ``"free"`` drop the sum and add an intercept. ``"auto"`` takes the
-        tightest whose cross-fitted loss is within a standard error of the best.
+        ``"free"`` drop the sum and add an intercept. ``"auto"`` takes the best by
+        cross-fitting, but stays convex unless that is a standard error behind.
     shrinkage : float, "auto" or None, default=None
         How far to pull the weights towards equal, in [0, 1]. ``"auto"`` picks it
-        by cross-fitting. None is 0, or ``"auto"`` for a built-in step or rank loss.
+        by cross-fitting. None is 0, except for a built-in step or rank loss, where
+        it is ``n_members / (n_members + n_samples)``.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
     tol : float, default=1e-8
@@ -251,6 +260,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
 
     def predict(self, X: ArrayLike) -> Floats:
         """Return ``X @ coef_ + intercept_``.
+
+        Under a Poisson or Tweedie loss, a result of zero or less becomes a
+        millionth of the mean target.
 
         Parameters
         ----------
@@ -375,6 +387,17 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
             raise ValueError("y has labels that are not in classes.")
         if len(self.classes_) < 2:
             raise ValueError("A blend needs two classes or more; y has only one class.")
+        first, second = probabilities[:, :-1:2], probabilities[:, 1::2]
+        if (
+            len(self.classes_) == 2
+            and first.shape[1] > 1
+            and np.allclose(first + second, 1)
+        ):
+            warnings.warn(
+                "Columns of X sum to one in pairs. For two classes, give only each "
+                "member's probability of the second: predict_proba(X)[:, 1].",
+                stacklevel=4,
+            )
         return self._fit(probabilities, labels, sample_weight)
 
     def _by_member(self, X: Floats) -> Floats:

@@ -136,9 +136,9 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         )
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if self._is_prefit and self.final_estimator is None:
-            # The rows given may lack a rare class that the members know.
-            for member in members.values():
+        if isinstance(self._current_top_layer(), DEBlendClassifier):
+            # The rows given may lack a rare class that a fitted member knows.
+            for member in filter(self._comes_fitted, members.values()):
                 known = getattr(member, "classes_", [])
                 if set(self.classes_) < set(known):
                     self.classes_ = np.asarray(known)
@@ -185,6 +185,9 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         self, held_out: dict[str, NDArray[Any]], y: NDArray[Any], weights: Floats | None
     ) -> None:
         self.calibrators_ = {}
+        if weights is not None:
+            # Weights that sum to one would leave the calibration all penalty.
+            weights = weights / min(weights[weights > 0].mean(), 1)
         for (name, scores), method in zip(
             held_out.items(), self.stack_method_, strict=True
         ):
@@ -270,8 +273,8 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     def _top_layer_output(self, method: str, X: Any) -> Floats:
         features = self._features(X, skip_unweighted=True)
         if not self._is_multilabel:
-            numbers = np.arange(len(self.classes_))
-            return member_output(self.final_estimator_, method, features, numbers)
+            classes = None if self._is_blended else np.arange(len(self.classes_))
+            return member_output(self.final_estimator_, method, features, classes)
         output = getattr(self.final_estimator_, method)(features)
         if isinstance(output, list):
             # The first column, the chance of *no* label, as scikit-learn's stack gives.

@@ -149,7 +149,14 @@ class Batch:
         if self.memory is None:
             return compute()
         cached = self.memory.cache(_pickled_result, ignore=["compute"])
-        return pickle.loads(cached(joblib.hash((self.data_key, key)), compute))
+        try:
+            digest = joblib.hash((self.data_key, key))
+        except pickle.PicklingError as error:
+            raise ValueError(
+                "memory needs members that can be pickled. Replace any lambda or "
+                "local function in it by a named one."
+            ) from error
+        return pickle.loads(cached(digest, compute))
 
     def _rows(self, member: Member, rows: Ints, train: Ints | None) -> Any:
         X = take(self.X, rows)

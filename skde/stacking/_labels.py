@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 
+_HOLDERS = ("class_weight", "param_grid", "param_distributions")
+
 
 def number_class_weights(
     estimator: Any, classes: NDArray[Any], y: NDArray[Any]
@@ -18,15 +20,26 @@ def number_class_weights(
     if isinstance(estimator, FrozenEstimator):
         return
     numbers = {label: number for number, label in enumerate(classes.tolist())}
-    for name, weights in estimator.get_params(deep=True).items():
-        if name.rpartition("__")[2] != "class_weight" or not isinstance(weights, dict):
-            continue
-        if all(label in numbers for label in weights):
-            weights = {numbers[label]: weight for label, weight in weights.items()}
-        elif not all(key in range(len(classes)) for key in weights):
+
+    def renumber(name: str, value: Any) -> Any:
+        setting = name.rpartition("__")[2]
+        if setting not in _HOLDERS:
+            return value
+        if isinstance(value, list | tuple):
+            return [renumber(name, item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if setting != "class_weight":
+            return {key: renumber(key, item) for key, item in value.items()}
+        if all(label in numbers for label in value):
+            value = {numbers[label]: weight for label, weight in value.items()}
+        elif not all(key in range(len(classes)) for key in value):
             raise ValueError(
-                f"{name}={weights} has keys that are not among the classes {classes}."
+                f"{name}={value} has keys that are not among the classes {classes}."
             )
         # A weight for a class that this fold lacks would be refused.
-        present = np.unique(y).tolist()
-        estimator.set_params(**{name: {k: weights.get(k, 1.0) for k in present}})
+        return {number: value.get(number, 1.0) for number in np.unique(y).tolist()}
+
+    for name, value in estimator.get_params(deep=True).items():
+        if (renumbered := renumber(name, value)) is not value:
+            estimator.set_params(**{name: renumbered})

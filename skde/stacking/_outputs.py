@@ -69,7 +69,9 @@ def align_classes(
         is_text = output.dtype.kind in "OSU"
         return np.searchsorted(classes, output) if is_text else output
     seen = np.asarray(getattr(model, "classes_", classes))
-    if len(seen) >= len(classes):
+    # A prefit model may have learnt class numbers, or more classes than y has.
+    is_numbered = np.array_equal(seen, np.arange(len(classes)))
+    if is_numbered or set(seen.tolist()) >= set(classes.tolist()):
         return output
     if output.ndim == 1:
         output = np.column_stack([-output, output])

@@ -4,8 +4,14 @@ import inspect
 from typing import Any
 
 from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -33,27 +39,27 @@ def route(
 
     Without a splitter the members are prefit, and get nothing.
     """
-    if params.get("groups") is not None and not _uses_groups(splitter):
-        requests = (get_routing_for_object(member) for member in members.values())
+    fitted_here = members if splitter else {}
+    by_member: dict[str, dict[str, Any]] = {name: {} for name in members}
+    if "groups" in params and not _uses_groups(splitter):
+        requests = map(get_routing_for_object, fitted_here.values())
         if not (
             routing_enabled() and any(r.consumes("fit", ["groups"]) for r in requests)
         ):
-            name = type(splitter).__name__ if splitter else "'prefit'"
             raise ValueError(
-                f"groups were given, but cv={name} ignores them. "
-                "Use a splitter such as cv=GroupKFold(), or leave groups out."
+                "groups were given, but cv ignores them. Use a splitter such as "
+                "cv=GroupKFold(), or leave groups out."
             )
     if not routing_enabled():
-        return {
-            name: weight_params(f"Member {name!r}", member, sample_weight)
-            if splitter
-            else {}
-            for name, member in members.items()
-        }, params
+        for name, member in fitted_here.items():
+            by_member[name] = _weight_params(member, sample_weight, name)
+        return by_member, params
+
+    for_top = get_routing_for_object(stack.final_estimator).consumes("fit", params)
+    only_for_top = for_top - get_routing_for_object(stack).consumes("fit", params)
+    params = {name: params[name] for name in params.keys() - only_for_top}
     routed = process_routing(stack, "fit", sample_weight=sample_weight, **params)
-    by_member = {
-        name: dict(routed[name]["fit"]) if splitter else {} for name in members
-    }
+    by_member |= {name: dict(routed[name]["fit"]) for name in fitted_here}
     return by_member, dict(routed["cv"]["split"]) if "cv" in routed else {}
 
 
@@ -70,27 +76,34 @@ def _uses_groups(splitter: Any) -> bool:
 def top_layer_params(
     top: Any, sample_weight: Any, params: dict[str, Any]
 ) -> dict[str, Any]:
-    """Return the final estimator's fit parameters."""
+    """Return the weights, and whatever else the final estimator requests."""
+    weights = _weight_params(top, sample_weight)
     if not routing_enabled():
-        return weight_params("final_estimator", top, sample_weight)
-    requested = get_routing_for_object(top).consumes("fit", params)
-    chosen = {name: params[name] for name in requested}
-    return chosen | weight_params("final_estimator", top, sample_weight)
+        return weights
+    mapping = MethodMapping().add(caller="fit", callee="fit")
+    router = MetadataRouter(owner="stack").add(top=top, method_mapping=mapping)
+    requested = {name: params[name] for name in sorted(router.consumes("fit", params))}
+    return weights | router.route_params(caller="fit", params=requested)["top"]["fit"]
 
 
-def weight_params(role: str, estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """Return the keywords under which an estimator takes the weights."""
+def _weight_params(
+    estimator: Any, sample_weight: Any, member: str | None = None
+) -> dict[str, Any]:
+    """Return the keywords under which a member or the top layer takes the weights."""
     if sample_weight is None:
         return {}
-    keywords = _weight_keywords(estimator, is_final=True)
-    if not keywords:
-        raise TypeError(
-            f"{role} ({type(estimator).__name__}) does not support sample weights. "
-            "Replace it, fit without sample_weight or, for a member, call "
-            "sklearn.set_config(enable_metadata_routing=True), so that only the "
-            "members that request weights get them."
+    if keywords := _weight_keywords(estimator, is_final=True):
+        return dict.fromkeys(keywords, sample_weight)
+    role, remedy = "final_estimator", "Replace it, or fit without sample_weight."
+    if member is not None:
+        role = f"Member {member!r}"
+        remedy = (
+            "Replace it, or call sklearn.set_config(enable_metadata_routing=True) so "
+            "that only the members that request weights get them."
         )
-    return dict.fromkeys(keywords, sample_weight)
+    raise TypeError(
+        f"{role} ({type(estimator).__name__}) does not support sample weights. {remedy}"
+    )
 
 
 def _weight_keywords(estimator: Any, is_final: bool) -> list[str]:
@@ -105,9 +118,12 @@ def _weight_keywords(estimator: Any, is_final: bool) -> list[str]:
         return [keyword for keywords in by_step for keyword in keywords]
     if not hasattr(estimator, "fit"):
         return []
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
     parameters = inspect.signature(estimator.fit).parameters.values()
     # Searches and target transformers pass on whatever they are given.
     passes_on = is_final and any(p.kind is p.VAR_KEYWORD for p in parameters)
-    if passes_on or has_fit_parameter(estimator, "sample_weight"):
+    if has_fit_parameter(estimator, "sample_weight"):
         return ["sample_weight"]
-    return []
+    if passes_on and inner is not None and not isinstance(estimator, FrozenEstimator):
+        return _weight_keywords(inner, is_final)
+    return ["sample_weight"] if passes_on else []

@@ -16,7 +16,6 @@ from sklearn.base import (
     clone,
     is_classifier,
 )
-from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import (
@@ -35,13 +34,13 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from skde._base import atomic_fit
 from skde._progress import Task
-from skde._utils import Floats, Ints, check_flag, check_sample_weight
+from skde._utils import Floats, check_flag, check_sample_weight
 from skde.stacking import _routing
 from skde.stacking._blends import BaseBlend
-from skde.stacking._fold_average import FoldAverage
 from skde.stacking._folds import Batch, Member, make_splits, take_params
+from skde.stacking._held_out import HeldOut, from_folds, from_prefit, reproduces
 from skde.stacking._members import NamedMembers
-from skde.stacking._outputs import blame, is_pairwise, member_columns, take
+from skde.stacking._outputs import blame, member_columns, take
 from skde.stacking._summary import Summary
 
 
@@ -165,15 +164,17 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
 
         task = Task.root(self, 1 if splitter is None else 2, X, y, sample_weight)
         if splitter is None:
-            held_out = self._use_prefit(members, X, len(target))
+            held_out = from_prefit(members, X, len(target))
         else:
             splits = make_splits(splitter, X, target, split_params, self.random_state)
-            held_out = self._fit_members(members, splits, X, target, task)
-        self._record_members(members)
-        rows = self.oof_indices_
-        self._warn_of_leaks(members, held_out, target[rows])
-        top_params = take_params(top_params, rows, len(target))
-        self._finish(X, held_out, target[rows], top_params, task)
+            memory = None if self.memory is None else check_memory(self.memory)
+            batch = Batch(X, target, self._labels, self.refit, memory)
+            fits = batch.run(members, splits, self.n_jobs, task)
+            held_out = from_folds(members, fits, splits)
+        self._record_members(members, held_out)
+        top_params = take_params(top_params, held_out.rows, len(target))
+        self._warn_of_leaks(members, held_out.columns, target[held_out.rows])
+        self._finish(X, held_out.columns, target[held_out.rows], top_params, task)
         task.end(dict)
         return self
 
@@ -195,10 +196,13 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             )
         check_memory(self.memory)
 
+    def _comes_fitted(self, member: Any) -> bool:
+        return self._is_prefit or isinstance(member, FrozenEstimator)
+
     def _classes_of(self, member: Any) -> NDArray[Any] | None:
         """Return the labels as a member knows them."""
         labels = self._labels
-        if labels is None or self._is_prefit or isinstance(member, FrozenEstimator):
+        if labels is None or self._comes_fitted(member):
             return labels
         return np.arange(len(labels))
 
@@ -248,66 +252,15 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     def _refuse_blend_settings(self, cause: str | None) -> None:
         defaults = self._blend_class()
         for name in ("loss", "constraint", "shrinkage"):
-            if (value := getattr(self, name)) != getattr(defaults, name):
+            if (value := getattr(self, name)) not in (getattr(defaults, name), 0):
                 raise ValueError(
                     f"{name}={value!r} is a setting of the stack's own blend, which "
                     f"is not used with {cause}. Leave {name} at its default."
                 )
 
-    def _use_prefit(
-        self, members: list[Member], X: Any, n_rows: int
-    ) -> dict[str, NDArray[Any]]:
-        held_out = {}
-        for member in members:
-            try:
-                check_is_fitted(member.estimator)
-            except NotFittedError as error:
-                raise NotFittedError(
-                    f"Member {member.name!r} is not fitted, but cv='prefit'. A search "
-                    "or cross-validation clones members, which unfits them: wrap "
-                    "each in sklearn.frozen.FrozenEstimator."
-                ) from error
-            with blame(member.name, "on the rows given"):
-                held_out[member.name] = member_columns(
-                    member.estimator, member.method, X, member.classes
-                )
-        self.estimators_ = [member.estimator for member in members]
-        self.fit_times_ = np.zeros(len(members))
-        self.oof_indices_ = np.arange(n_rows)
-        return held_out
-
-    def _fit_members(
-        self,
-        members: list[Member],
-        splits: list[tuple[Ints, Ints]],
-        X: Any,
-        y: NDArray[Any],
-        task: Task,
-    ) -> dict[str, NDArray[Any]]:
-        memory = None if self.memory is None else check_memory(self.memory)
-        batch = Batch(X, y, self._labels, self.refit, memory)
-        fits = batch.run(members, splits, self.n_jobs, task)
-        self.fit_times_ = np.array([fit.seconds for fit in fits])
-        self.estimators_ = [fit.refitted for fit in fits]
-        if not self.refit:
-            trains = [train for train, _ in splits]
-            self.estimators_ = [
-                FoldAverage(
-                    fit.fold_models,
-                    member.classes if is_classifier(member.estimator) else None,
-                    trains if is_pairwise(member.estimator) else None,
-                )
-                for member, fit in zip(members, fits, strict=True)
-            ]
-        rows = np.concatenate([test for _, test in splits])
-        order = rows.argsort(kind="stable")
-        self.oof_indices_ = rows[order]
-        return {
-            member.name: np.concatenate(fit.held_out)[order]
-            for member, fit in zip(members, fits, strict=True)
-        }
-
-    def _record_members(self, members: list[Member]) -> None:
+    def _record_members(self, members: list[Member], held_out: HeldOut) -> None:
+        self.estimators_, self.fit_times_ = held_out.models, held_out.seconds
+        self.oof_indices_ = held_out.rows
         self._member_classes = {member.name: member.classes for member in members}
         fitted = dict(zip(self._member_classes, self.estimators_, strict=True))
         self.named_estimators_ = Bunch(
@@ -321,8 +274,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         self, members: list[Member], held_out: dict[str, NDArray[Any]], y: NDArray[Any]
     ) -> None:
         for member in members:
-            is_prefit = self._is_prefit or isinstance(member.estimator, FrozenEstimator)
-            if is_prefit and _reproduces(
+            if self._comes_fitted(member.estimator) and reproduces(
                 held_out[member.name], self._exact_columns(y, member.method)
             ):
                 warnings.warn(
@@ -342,9 +294,17 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     ) -> None:
         """Fit the top layer on the held-out rows."""
         start, weights = time.perf_counter(), params.get("sample_weight")
+        if weights is not None and not weights.any():
+            raise ValueError("sample_weight is zero on every row that cv holds out.")
         self._fit_calibration(held_out, y, weights)
         columns = [self._calibrate(*pair) for pair in held_out.items()]
         self._widths = [part.shape[1] for part in columns]
+        width = self._exact_columns(y[:1], "predict_proba").shape[1]
+        for name, actual in zip(held_out, self._widths, strict=True):
+            if self._is_blended and actual != width:
+                raise ValueError(
+                    f"Member {name!r} gives {actual} columns; a blend needs {width}."
+                )
         self.oof_predictions_ = features = np.hstack(columns)
         if self.passthrough:
             features = _append(features, take(indexable(X)[0], self.oof_indices_))
@@ -459,15 +419,12 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         cross_fitted = blend._cross_fitted_loss(
             self.oof_predictions_.astype(np.float64), self._oof_target, self._oof_weight
         )
-        columns = zip(
-            [*self._member_classes, "mean", "blend"],
-            [*self.weights_.tolist(), np.nan, np.nan],
-            [*blend.member_losses_.tolist(), blend.mean_loss_, cross_fitted],
-            [*self.fit_times_.tolist(), np.nan, self._blend_seconds],
-            strict=True,
+        return Summary.from_columns(
+            name=[*self._member_classes, "mean", "blend"],
+            weight=[*self.weights_.tolist(), np.nan, np.nan],
+            loss=[*blend.member_losses_.tolist(), blend.mean_loss_, cross_fitted],
+            fit_time=[*self.fit_times_.tolist(), np.nan, self._blend_seconds],
         )
-        keys = ("name", "weight", "loss", "fit_time")
-        return Summary(dict(zip(keys, row, strict=True)) for row in columns)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe how metadata reaches the members, splitter and top layer.
@@ -497,13 +454,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         return self._upstream_class(
             pairs, self._current_top_layer()
         )._sk_visual_block_()
-
-
-def _reproduces(columns: NDArray[Any], exact: NDArray[Any]) -> bool:
-    exact = exact.astype(np.float64)
-    if columns.shape != exact.shape:
-        return False
-    return bool(np.abs(columns - exact).max() < 1e-10 * np.ptp(exact))
 
 
 def _append(features: NDArray[Any], X: Any) -> Any:

@@ -1,6 +1,6 @@
 """The table that a stack's ``summary`` returns."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,12 @@ class Summary(list[dict[str, Any]]):
     Each row is a dict of ``name``, ``weight``, ``loss`` and ``fit_time`` (seconds,
     over all folds and the refit). A value that does not apply is NaN.
     """
+
+    @classmethod
+    def from_columns(cls, **columns: list[Any]) -> Self:
+        """Build the table from a list of values for each key."""
+        rows = zip(*columns.values(), strict=True)
+        return cls(dict(zip(columns, row, strict=True)) for row in rows)
 
     def __repr__(self) -> str:
         formats = {"weight": ".4f", "loss": ".6g", "fit_time": ".3f"}
