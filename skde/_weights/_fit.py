@@ -52,7 +52,7 @@ class SearchSettings:
         if self.max_iter is not None:
             return self.max_iter
         if self.ends_in_solver(problem.loss):
-            return _BUDGET_BEFORE_SOLVER
+            return _BUDGET_BEFORE_SOLVER if problem.n_weights <= 100 else 30
         if has_solver(problem.loss):
             return 2000 + 50 * problem.n_weights
         return _BUDGET_WITHOUT_SOLVER
@@ -107,7 +107,8 @@ def fit_weights(
         settings.optimizer,
         init=space.init,
         max_iter=settings.budget(problem),
-        tol=settings.tol,
+        # Along the ridges of other losses, slow progress can pass for convergence.
+        tol=settings.tol if loss.is_quadratic else settings.tol / 100,
         callback=callback if observer or is_creeping else None,
         random_state=settings.rng,
     )

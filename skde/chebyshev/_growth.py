@@ -21,11 +21,9 @@ _MAX_CURVED_FEATURES = 200
 _MAX_CANDIDATES = 4000
 #: A term is dropped when the data fix less than this share of its coefficient.
 _MIN_DETERMINED = 0.03
-#: Extra penalties on non-linear terms, tried last, from the strongest.
-_CAUTIONS = (1e10, 300, 30, 6, 2, 1)
-#: Standard errors by which each may trail the best. The first is a linear model,
-#: and leaving it takes more, as the others' penalties were learnt on the same rows.
-_MARGINS = np.array([2.0, 1, 1, 1, 1, 1])
+#: Factors by which the penalties of non-linear terms may be raised at the end.
+_CAUTIONS = (1, 2, 6, 30, 300)
+_LINEAR_ONLY = 1e10
 
 
 @dataclass
@@ -186,7 +184,11 @@ class Growth:
         return terms[allowed], variances[allowed], allowed < len(found)
 
     def _left_out_scores(self, fit: _Fit) -> Floats:
-        whitened = fit.inverse_factor.T @ self._columns
+        columns, inverse = self._columns, fit.inverse_factor
+        # Under the strongest caution, most terms add no leverage.
+        if 2 * np.count_nonzero(active := fit.determined > 1e-7) < len(active):
+            columns, inverse = columns[active], inverse[np.ix_(active, active)]
+        whitened = inverse.T @ columns
         leverages = np.einsum("ij,ij->j", whitened, whitened)
         spare = np.maximum(1 - self._weights / len(self._y) - leverages, 1e-12)
         return (self._unit * fit.residuals / spare) ** 2 / len(self._y)
@@ -206,9 +208,21 @@ class Growth:
             self.grow(round_number)
             if round_number + 1 >= _USUAL_ROUNDS and self._noise > 0.7 * noise:
                 break
-        fits = [self._fit(caution) for caution in _CAUTIONS]
-        scores = np.array([self._left_out_scores(fit) for fit in fits])
-        best = first_adequate(scores, self._y, _MARGINS)
+        fits: list[_Fit] = []
+        scores: list[Floats] = []
+        for caution in (*_CAUTIONS, _LINEAR_ONLY):
+            # Once more caution has clearly done harm, only the linear model is left.
+            if (
+                caution == _LINEAR_ONLY
+                or not fits
+                or first_adequate(np.array(scores), self._y, 1) == 0
+            ):
+                fits.insert(0, self._fit(caution))
+                scores.insert(0, self._left_out_scores(fits[0]))
+        # Leaving it takes two standard errors, as the others learnt from these rows.
+        best = first_adequate(
+            np.array(scores), self._y, np.r_[2.0, np.ones(len(fits) - 1)]
+        )
         fit = fits[best]
         needed = self._needed(fit)
         penalties = fit.penalties[needed] / len(self._y)

@@ -85,7 +85,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
     tol : float, default=1e-14
-        When the search stops; see :func:`skde.optimize.minimize`.
+        When the search stops; see :func:`skde.optimize.minimize`. Losses other
+        than squared error get a hundredth of it.
     polish : bool, default=True
         Finish with an exact or local solver.
     random_state : int, Generator or RandomState, default=None

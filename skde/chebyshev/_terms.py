@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from skde._utils import Floats, Ints, Mask
+from skde._utils import Floats, Ints
 
 MAX_DEGREE = 1000
 MAX_TERMS = 4000

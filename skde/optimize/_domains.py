@@ -113,7 +113,8 @@ class Simplex(Domain):
         """Return the Euclidean projection of each row."""
         # Subtract the level at which the parts above it sum to one. It is the
         # largest of the levels found by keeping the k largest parts.
-        ordered = np.sort(points, axis=1)
+        ordered = points.astype(np.float64)
+        ordered.sort(axis=1)
         ordered[:, -1] -= 1
         # Candidates go along the last axis, where NumPy reduces much faster.
         levels = np.add.accumulate(ordered.T[::-1], out=np.empty(points.shape[::-1]))

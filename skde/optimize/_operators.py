@@ -30,11 +30,11 @@ def draw_donors(
     which needs one permutation and no rejection of clashes.
     """
     rings = rng.random((n_generations, size)).argsort(axis=1)
-    donors = np.empty((n_generations, count, size), dtype=np.intp)
-    generations = np.arange(n_generations)[:, None]
-    for step in range(count):
-        donors[generations, step, rings] = np.roll(rings, -1 - step, axis=1)
-    return donors
+    places = rings.argsort(axis=1) + 2 * size * np.arange(n_generations)[:, None]
+    # Each ring twice over, so that stepping past its end needs no remainder.
+    return np.hstack([rings, rings]).take(
+        places[:, None] + np.arange(1, count + 1)[:, None]
+    )
 
 
 def draw_crossover(

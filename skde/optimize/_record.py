@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult
 from skde._utils import EPSILON, Floats
 
 _PATIENCE = 10
-_PATIENCE_AFTER_LOOK = 20
+_PATIENCE_AFTER_LOOK = 12
 _NOTABLE_SHARE_OF_GAIN = 1e-4
 
 

@@ -164,8 +164,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         it is ``n_members / (n_members + n_samples)``.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
-    tol : float, default=1e-8
-        When the search stops; see :func:`skde.optimize.minimize`.
+    tol : float, default=1e-7
+        When the search stops; see :func:`skde.optimize.minimize`. Losses other
+        than squared error get a hundredth of it.
     polish : bool, default=True
         Finish with an exact or local solver.
     random_state : int, Generator or RandomState, default=None
@@ -214,7 +215,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,
-        tol: float = 1e-8,
+        tol: float = 1e-7,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,
@@ -329,7 +330,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,
-        tol: float = 1e-8,
+        tol: float = 1e-7,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,

@@ -94,7 +94,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         refit: bool = True,
         memory: Any = None,
         max_iter: int | None = None,
-        tol: float = 1e-8,
+        tol: float = 1e-7,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,

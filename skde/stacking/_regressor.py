@@ -119,7 +119,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         refit: bool = True,
         memory: Any = None,
         max_iter: int | None = None,
-        tol: float = 1e-8,
+        tol: float = 1e-7,
         polish: bool = True,
         random_state: Seed = None,
         verbose: int = 0,
