@@ -21,6 +21,7 @@ from skde.optimize import Optimizer, minimize
 
 # When a solver has the last word, a longer or larger search only costs time.
 _BUDGET_BEFORE_SOLVER = 150
+_BUDGET_BEFORE_LARGE_SOLVER = 30
 _MANY_ROWS = 10_000
 _SAMPLE_ROWS = 2_000
 # Such a loss costs a sort or a Python call per candidate.
@@ -52,7 +53,8 @@ class SearchSettings:
         if self.max_iter is not None:
             return self.max_iter
         if self.ends_in_solver(problem.loss):
-            return _BUDGET_BEFORE_SOLVER if problem.n_weights <= 100 else 30
+            is_small = problem.n_weights <= 100 and len(problem.y) <= _MANY_ROWS
+            return _BUDGET_BEFORE_SOLVER if is_small else _BUDGET_BEFORE_LARGE_SOLVER
         if has_solver(problem.loss):
             return 2000 + 50 * problem.n_weights
         return _BUDGET_WITHOUT_SOLVER

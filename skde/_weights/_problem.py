@@ -115,7 +115,9 @@ class Problem:
         factor: Floats = np.empty((0, n_weights + 1))
         if self.penalty is not None:
             factor = np.diag(np.sqrt(np.append(self.penalty, 0)))[:-1]
-        for rows in blocks(len(self.y), max(2048, 12 * n_weights)):
+        for rows in blocks(
+            len(self.y), max(CACHED_VALUES // n_weights, 12 * n_weights)
+        ):
             design, y = self.constraint.residual_form(self.design[rows], self.y[rows])
             stacked = np.empty((len(y) + len(factor), n_weights + 1), order="F")
             block = stacked[: len(y)]

@@ -99,7 +99,8 @@ class Simplex(Domain):
     def __init__(self, n: int) -> None:
         check_count(n, "n", 1)
         self.n_parameters = n
-        self._counts = np.arange(1.0, n + 1)[:, None]
+        # Row k averages the k + 1 last values.
+        self._tail_means = np.tri(n)[:, ::-1] / np.arange(1, n + 1)[:, None]
         self._ones = np.ones((n, 1))
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
@@ -117,8 +118,7 @@ class Simplex(Domain):
         ordered.sort(axis=1)
         ordered[:, -1] -= 1
         # Candidates go along the last axis, where NumPy reduces much faster.
-        levels = np.add.accumulate(ordered.T[::-1], out=np.empty(points.shape[::-1]))
-        levels /= self._counts
+        levels = self._tail_means.dot(ordered.T)
         projected = points - np.maximum.reduce(levels)[:, None]
         np.maximum(projected, 0.0, out=projected)
         # Otherwise selection would favour sums that rounding has moved off one.

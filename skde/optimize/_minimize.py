@@ -84,7 +84,7 @@ def minimize(
         generations ago, are within ``tol * gain`` of the best. The gain is the
         best's lead over the first population's runner-up, so the objective's
         units and offset do not matter. An optimiser with ``restart=True`` then
-        re-spreads, and stops if 12 more generations gain nothing. 0 runs all of
+        re-spreads, and stops if a few more generations gain nothing. 0 runs all of
         ``max_iter``.
     callback : callable, default=None
         Called after each generation with a result holding ``x``, ``fun``,

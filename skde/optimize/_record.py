@@ -10,7 +10,6 @@ from scipy.optimize import OptimizeResult
 from skde._utils import EPSILON, Floats
 
 _PATIENCE = 10
-_PATIENCE_AFTER_LOOK = 12
 _NOTABLE_SHARE_OF_GAIN = 1e-4
 
 
@@ -68,7 +67,9 @@ class Record:
         if self.history[-1 - _PATIENCE] > self._as_good:
             return False
         if self.is_confirmed():
-            return len(self.history) >= self.last_look + _PATIENCE_AFTER_LOOK
+            # A search that was slow to get here will be slow to get away, too.
+            wait = max(_PATIENCE, self.last_look // 7)
+            return len(self.history) >= self.last_look + wait
         return bool(2 * np.count_nonzero(scores <= self._as_good) > len(scores))
 
     def is_improving(self) -> bool:

@@ -1,5 +1,7 @@
 """Spreading a population again when it has collapsed too early."""
 
+import math
+
 import numpy as np
 
 from skde._utils import Floats
@@ -23,9 +25,11 @@ class Respreader:
         if search.generation % _PERIOD:
             return None
         best = search.best.copy()
-        moved = np.sqrt(np.mean(((best - self._anchor) / self._unit) ** 2))
+        move = (best - self._anchor) / self._unit
+        moved = math.sqrt(move.dot(move) / len(move))
         self._anchor = best
-        spreads = np.abs(search.population - best).mean(axis=0) / self._unit
+        spreads = np.abs(search.population - best).sum(axis=0)
+        spreads /= len(search.population) * self._unit
         # Parameters that rest on a bound have no spread, and need none.
         spreads = np.sort(spreads[spreads > 0])
         if not spreads.size or spreads[len(spreads) // 2] >= _COLLAPSED * moved:
