@@ -197,7 +197,7 @@ def test_summary(regression):
     P = stack.oof_predictions_
     table = pd.DataFrame(stack.summary()).set_index("name")
     assert list(table.index) == ["ridge", "tree", "mean", "blend"]
-    cross_fitted = cross_val_predict(DEBlendRegressor(), P, y, cv=KFold(5))
+    cross_fitted = cross_val_predict(DEBlendRegressor(), P, y, cv=KFold(10))
     errors = np.column_stack([P, P.mean(axis=1), cross_fitted]) - y[:, None]
     assert_allclose(table["loss"], np.mean(errors**2, axis=0))
     assert_array_equal(table["weight"][:2], stack.weights_)

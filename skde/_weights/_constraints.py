@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from skde._utils import Floats
-from skde._weights._linalg import whitener
+from skde._weights._linalg import triangle, whitener
 
 _NEGLIGIBLE = 1e-10
 
@@ -61,9 +61,17 @@ class Cone(Constraint):
         return np.vstack(list(self.groups.values()))
 
     def least_squares(self, factor: Floats, target: Floats) -> Floats:
-        # In whitened coordinates this is a projection, whose dual is an NNLS.
+        rows = self.inequalities(len(factor))
+        w = super().least_squares(factor, target)
+        if (rows @ w).min() >= -_NEGLIGIBLE * np.abs(w[1:]).max():
+            return self.repair(w[None])[0]
+        # In whitened coordinates this is a projection, whose dual is an NNLS. That
+        # squares the condition number, so a faint ridge has to bound it.
+        ridge = 1e-6 * abs(factor[0, 0]) * np.eye(len(factor), len(factor) + 1)[1:]
+        damped = triangle(np.vstack([np.column_stack([factor, target]), ridge]))
+        factor, target = damped[:-1, :-1], damped[:-1, -1]
         basis = whitener(factor)
-        normals = self.inequalities(len(factor)) @ basis
+        normals = rows @ basis
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         free = target @ (factor @ basis)
         w = basis @ (free + _non_negative(normals.T, -free) @ normals)

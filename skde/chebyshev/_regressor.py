@@ -26,9 +26,9 @@ from skde._utils import (
 from skde._weights import Problem, SearchSettings
 from skde.chebyshev._basis import EXTRAPOLATIONS, Basis, LazyDesign
 from skde.chebyshev._monotone import check_directions, monotone_constraint
-from skde.chebyshev._scaling import check_domain, minmax_knots, quantile_knots
-from skde.chebyshev._selection import draw_sample, prefers_warp
-from skde.chebyshev._standin import Plan, StandIn
+from skde.chebyshev._planning import plan_targets, shared_terms
+from skde.chebyshev._scaling import check_domain, minmax_knots
+from skde.chebyshev._standin import Plan
 from skde.chebyshev._terms import (
     MAX_DEGREE,
     MAX_STORED_VALUES,
@@ -56,8 +56,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     Parameters
     ----------
     degree : int or "auto", default="auto"
-        Highest total degree of a term, at most 1000. No feature's degree exceeds
-        its number of distinct values less one.
+        Highest total degree of a term, at most 1000. A feature's degree is then
+        capped at its number of distinct values less one.
     max_interaction : int or "auto", default="auto"
         Most features in one term. If it and ``degree`` are both numbers, every
         such term is used; otherwise terms are chosen from the data.
@@ -210,7 +210,13 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         rules = self._term_rules(features, losses[0], directions)
 
         task = Task.root(self, Y.shape[1], X, y, sample_weight)
-        plans = self._plan(features, Y, weights, losses, rules)
+        plain = Basis(*minmax_knots(self.domain_), self.extrapolation)
+        self.scaling_, basis, plans = plan_targets(
+            features, Y, weights, losses, rules, self.scaling, plain
+        )
+        self.knots_, self.mapped_knots_ = basis.knots, basis.mapped_knots
+        self.term_degrees_ = shared_terms(plans)
+        self.degree_ = int(self.term_degrees_.sum(axis=1).max(initial=0))
         task.say(
             f"chose {len(self.term_degrees_)} terms of degree up to {self.degree_}, "
             f"with {self.scaling_} scaling"
@@ -268,44 +274,6 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         )
         rules.check_size()
         return rules
-
-    def _plan(
-        self,
-        X: Floats,
-        Y: Floats,
-        weights: Floats,
-        losses: list[Loss],
-        rules: TermRules,
-    ) -> list[Plan]:
-        """Fix the scaling and the terms, and return each target's plan."""
-        samples = draw_sample(X, Y, weights)
-        self.scaling_ = self.scaling
-        if self.scaling == "auto" and rules.is_curve:
-            self.scaling_ = "minmax"
-        basis = plain = Basis(*minmax_knots(self.domain_), self.extrapolation)
-        if self.scaling_ != "minmax":
-            knots = quantile_knots(samples[0].X, samples[0].weights, self.domain_)
-            basis = Basis(*knots, self.extrapolation)
-        stand_ins = [
-            StandIn(sample, loss, basis, rules)
-            for sample, loss in zip(samples, losses, strict=True)
-        ]
-        if self.scaling_ == "auto":
-            cleaned = [stand_in.sample for stand_in in stand_ins]
-            warp = prefers_warp(cleaned, plain, basis, rules)
-            self.scaling_, basis = ("quantile", basis) if warp else ("minmax", plain)
-        self.knots_, self.mapped_knots_ = basis.knots, basis.mapped_knots
-
-        plans = [stand_in.plan(basis) for stand_in in stand_ins]
-        terms = np.unique(np.vstack([plan.choice.terms for plan in plans]), axis=0)[
-            ::-1
-        ]
-        simplest_first = np.lexsort(
-            (terms.sum(axis=1), np.count_nonzero(terms, axis=1))
-        )
-        self.term_degrees_ = terms[simplest_first]
-        self.degree_ = int(terms.sum(axis=1).max(initial=0))
-        return plans
 
     def _fit_targets(
         self,

@@ -25,6 +25,11 @@ class Choice:
     #: The mean squared error on left-out rows.
     error: float
 
+    @property
+    def weight_penalties(self) -> Floats:
+        """The whole penalty on each weight, the free intercept first."""
+        return self.alpha * np.r_[0, self.penalty]
+
 
 def first_adequate(scores: Floats, y: Floats, margin: float | Floats) -> int:
     """Return the first model that is as good as the best, within noise.

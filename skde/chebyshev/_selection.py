@@ -11,7 +11,7 @@ from skde.chebyshev._growth import Growth
 from skde.chebyshev._ridge import Choice, Probes, choose_ridge
 from skde.chebyshev._terms import MAX_DEGREE, TermRules
 
-_MAX_ROWS = 10_000
+MAX_ROWS = 10_000
 _CURVE_DEGREES = (*range(1, 11), 12, 14, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160)
 _GENTLE_DEGREES = (16, 50, 160)
 _N_PROBES = 400
@@ -28,8 +28,8 @@ class Sample:
 
 def draw_sample(X: Floats, Y: Floats, weights: Floats) -> list[Sample]:
     """Return one sample per column of ``Y``, on the same rows."""
-    if len(X) > _MAX_ROWS:
-        drawn = np.random.default_rng(0).choice(len(X), _MAX_ROWS, replace=False)
+    if len(X) > MAX_ROWS:
+        drawn = np.random.default_rng(0).choice(len(X), MAX_ROWS, replace=False)
         # The extremes too, or the choice could not see what happens out there.
         rows = np.unique(np.r_[drawn, X.argmin(axis=0), X.argmax(axis=0)])
         X, Y, weights = X[rows], Y[rows], weights[rows]

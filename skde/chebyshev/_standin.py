@@ -110,7 +110,7 @@ class StandIn:
         """Return the design on all rows, and the choice as a problem on the sample."""
         design = LazyDesign(self._original.X, basis, choice.terms)[:]
         y, weights = self.sample.y, self.sample.weights
-        penalty = choice.alpha * np.r_[0, choice.penalty]
+        penalty = choice.weight_penalties
         return design, Problem(
             design[self._kept], y, weights, SquaredError(), Constraint(), penalty
         )
@@ -123,10 +123,8 @@ class StandIn:
             w = ridge.least_squares()
             if not self._loss.is_trimmed:
                 # A median follows most rows however far away, and ignores a lone one.
-                per_unit = (
-                    self._original.weights @ self._emphasis**2 / (2 * self._scale)
-                )
-                penalty = per_unit * choice.alpha * np.r_[0, choice.penalty]
+                total = self._original.weights @ self._emphasis**2
+                penalty = choice.weight_penalties * total / (2 * self._scale)
                 w = solve(self._median_problem(design, penalty, w))
             y, kept, scale = self.sample.y, self._kept, self._scale
             self._clean(design @ w, len(w))
@@ -150,9 +148,8 @@ class StandIn:
         start = replace(ridge, constraint=limits).least_squares()
         residuals = ridge.residuals(start)
         # A constraint that the data break leaves larger residuals than the noise.
-        misfit = (
-            robust_scale(residuals, self.sample.weights) * self._rules.directions.any()
-        )
+        is_constrained = self._rules.directions.any()
+        misfit = robust_scale(residuals, self.sample.weights) if is_constrained else 0
         loss = loss.with_scale(max(self._scale, misfit))
         y, weights = self._original.y[self._kept], self._original.weights[self._kept]
         weights = weights / weights.sum()
@@ -171,10 +168,7 @@ class StandIn:
             replace(self.sample, y=self.sample.y + factor * sizes), basis, self._rules
         )
         design, ridge = self._ridge(basis, choice)
-        start, penalty = (
-            ridge.least_squares(),
-            np.r_[0, scale * choice.alpha * choice.penalty],
-        )
+        start, penalty = ridge.least_squares(), scale * choice.weight_penalties
         problem = Problem(design, y, weights, loss, Constraint(), penalty, start)
         shift = _coverage_shift(problem) if self._rules.alpha is None else 0.0
         return Plan(choice, loss, scale, start, shift)

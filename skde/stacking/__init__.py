@@ -1,7 +1,7 @@
 """Stacks and blends: members' out-of-fold predictions, and weights over them."""
 
-from skde.stacking._blends import DEBlendClassifier, DEBlendRegressor
-from skde.stacking._classifier import DEStackingClassifier
+from skde.stacking._blend_classifier import DEBlendClassifier
+from skde.stacking._blend_regressor import DEBlendRegressor
 from skde.stacking._defaults import (
     StandardizedClassifier,
     StandardizedRegressor,
@@ -9,7 +9,8 @@ from skde.stacking._defaults import (
     default_regressors,
 )
 from skde.stacking._fold_average import FoldAverage
-from skde.stacking._regressor import DEStackingRegressor
+from skde.stacking._stack_classifier import DEStackingClassifier
+from skde.stacking._stack_regressor import DEStackingRegressor
 from skde.stacking._summary import Summary
 
 __all__ = [

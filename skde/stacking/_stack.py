@@ -3,8 +3,7 @@
 import time
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +12,6 @@ from sklearn.base import (
     MetaEstimatorMixin,
     OneToOneFeatureMixin,
     TransformerMixin,
-    clone,
     is_classifier,
 )
 from sklearn.frozen import FrozenEstimator
@@ -22,7 +20,6 @@ from sklearn.utils import (
     Bunch,
     check_consistent_length,
     check_scalar,
-    get_tags,
     indexable,
 )
 from sklearn.utils.metadata_routing import (
@@ -36,36 +33,22 @@ from skde._base import atomic_fit
 from skde._progress import Task
 from skde._utils import Floats, check_flag, check_sample_weight
 from skde.stacking import _routing
-from skde.stacking._blends import BaseBlend
 from skde.stacking._folds import Batch, Member, make_splits, take_params
 from skde.stacking._held_out import HeldOut, from_folds, from_prefit, reproduces
 from skde.stacking._members import NamedMembers
 from skde.stacking._outputs import blame, member_columns, take
 from skde.stacking._summary import Summary
+from skde.stacking._top_layer import TopLayerChoice
 
 
-def top_layer_has(method: str) -> Callable[["BaseStack"], bool]:
-    def check(stack: "BaseStack") -> bool:
-        # The AttributeError, if any, becomes the cause of the one that users see.
-        getattr(stack._current_top_layer(), method)
-        return True
-
-    return check
-
-
-class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
+class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembers):
     """The fold machinery, and a final estimator that is the blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    _blend_class: ClassVar[type[BaseBlend]]
     _upstream_class: ClassVar[type]
 
-    final_estimator: Any
     cv: Any
     n_jobs: int | None
-    passthrough: bool
-    constraint: str
-    shrinkage: float | Literal["auto"] | None
     refit: bool
     memory: Any
 
@@ -77,10 +60,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     def _method(self, name: str, member: Any) -> str:
         """Return the method whose output is stacked."""
 
-    @abstractmethod
-    def _fallback_top_layer(self) -> Any:
-        """Return scikit-learn's default final estimator."""
-
     def _exact_columns(self, y: NDArray[Any], method: str) -> NDArray[Any]:
         """Return the columns of a member that makes no error."""
         return y.reshape(len(y), -1)
@@ -88,15 +67,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     @abstractmethod
     def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
         """Fit ``final_estimator_``."""
-
-    @property
-    def _labels(self) -> NDArray[Any] | None:
-        """The labels that members learn by number, if there are such."""
-        return None
-
-    def _blend_obstacle(self, members: dict[str, Any]) -> str | None:
-        """Say why no blend is defined, if none is."""
-        return "passthrough=True" if self.passthrough else None
 
     def _blend_target(self, y: NDArray[Any]) -> NDArray[Any]:
         return y.astype(np.float64)
@@ -205,58 +175,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         if labels is None or self._comes_fitted(member):
             return labels
         return np.arange(len(labels))
-
-    def _new_blend(self) -> BaseBlend:
-        names = self._blend_class().get_params(deep=False)
-        return self._blend_class(**{name: getattr(self, name) for name in names})
-
-    def _current_top_layer(self) -> Any:
-        top = getattr(self, "final_estimator_", self.final_estimator)
-        if top is not None:
-            return top
-        return self._fallback_top_layer() if self.passthrough else self._new_blend()
-
-    def _new_top_layer(
-        self, members: dict[str, Any], y: NDArray[Any], weights: Floats | None
-    ) -> Any:
-        """Choose the final estimator, and check it before any member is fitted."""
-        obstacle = self._blend_obstacle(members)
-        top = self.final_estimator
-        if top is None and obstacle is None:
-            top = self._new_blend()
-        else:
-            self._refuse_blend_settings(
-                "final_estimator given" if top is not None else obstacle
-            )
-        if top is None:
-            top = self._fallback_top_layer()
-            warnings.warn(
-                f"No blend is defined with {obstacle}, so the top layer is "
-                f"scikit-learn's default, {top!r}. Pass final_estimator to choose it.",
-                stacklevel=5,
-            )
-        kind = self.__sklearn_tags__().estimator_type
-        if (
-            isinstance(top, type)
-            or not hasattr(top, "fit")
-            or get_tags(top).estimator_type != kind
-        ):
-            raise ValueError(
-                f"'final_estimator' parameter should be a {kind}. Got {top!r}"
-            )
-        self._is_blended = isinstance(top, BaseBlend) and obstacle is None
-        if self._is_blended:
-            top._check_loss(y, weights, self._labels)
-        return clone(top)
-
-    def _refuse_blend_settings(self, cause: str | None) -> None:
-        defaults = self._blend_class()
-        for name in ("loss", "constraint", "shrinkage"):
-            if (value := getattr(self, name)) not in (getattr(defaults, name), 0):
-                raise ValueError(
-                    f"{name}={value!r} is a setting of the stack's own blend, which "
-                    f"is not used with {cause}. Leave {name} at its default."
-                )
 
     def _record_members(self, members: list[Member], held_out: HeldOut) -> None:
         self.estimators_, self.fit_times_ = held_out.models, held_out.seconds

@@ -24,7 +24,7 @@ from skde.losses import AbsoluteError, LogLoss, Loss
 #: From the most constrained to the least.
 CONSTRAINTS = ("convex", "nonnegative", "free")
 _SHRINKAGES = np.linspace(0, 1, 11)
-_N_FOLDS = 5
+_N_FOLDS = 10
 _CROSS_FIT_BUDGET = 60
 _MAX_PILOT_ROWS = 20_000
 
