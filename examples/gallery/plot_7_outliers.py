@@ -8,6 +8,9 @@ trimmed loss ignores them. It has many local minima, so it needs a search.
 
 import matplotlib.pyplot as plt
 import numpy as np
+from sklearn.linear_model import HuberRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from skde import DEChebyshevRegressor
 from skde.losses import Trimmed
@@ -19,11 +22,19 @@ y[:105] += rng.uniform(2, 4, 105)
 
 grid = np.linspace(-1, 1, 200)[:, None]
 plt.plot(x, y, ".", color="0.7")
-for loss in ("squared_error", "huber", Trimmed(0.45)):
-    model = DEChebyshevRegressor(7, loss=loss, random_state=0).fit(x, y)
-    curve = model.predict(grid)
+models = {
+    "least squares": DEChebyshevRegressor(7),
+    "scikit-learn's HuberRegressor": make_pipeline(
+        PolynomialFeatures(7), HuberRegressor(max_iter=1000)
+    ),
+    "loss='huber'": DEChebyshevRegressor(7, loss="huber"),
+    "loss=Trimmed(0.45)": DEChebyshevRegressor(7, loss=Trimmed(0.45), random_state=0),
+}
+for name, model in models.items():
+    curve = model.fit(x, y).predict(grid)
     error = np.sqrt(np.mean((curve - np.sin(3 * grid[:, 0])) ** 2))
-    plt.plot(grid, curve, label=f"{loss}: RMSE {error:.2f}")
+    plt.plot(grid, curve, label=f"{name}: RMSE {error:.2f}")
+plt.ylim(-2.5, 5)
 plt.title("sin 3x, with 35% of the rows shifted up")
-plt.legend(loc="lower right")
+plt.legend(loc="lower right", fontsize="small")
 plt.show()
