@@ -94,7 +94,8 @@ def fit_weights(
 
     # On many rows a stepwise loss creeps on for long, by gains far below its noise.
     is_creeping = is_large and loss.is_stepwise and settings.tol > 0
-    noise, recent = 0.03 / np.sqrt(len(problem.y)), deque([np.inf], maxlen=11)
+    noise = max(0.03 / np.sqrt(len(problem.y)), 1e-4)
+    recent = deque([np.inf], maxlen=11)
 
     def callback(best: OptimizeResult) -> bool:
         recent.append(best.fun)

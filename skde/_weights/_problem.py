@@ -93,12 +93,16 @@ class Problem:
             )
         design = self.design[:]
         flat, shape = design.reshape(-1, self.n_weights), design.shape[:-1]
+        # Each pass reads the whole design, so even a large one serves a few candidates.
+        size = max(
+            _VALUES_AT_ONCE // len(flat), min(4 * _VALUES_AT_ONCE // len(flat), 8)
+        )
         return np.concatenate(
             [
                 loss.evaluate(
                     y, (candidates[some] @ flat.T).reshape(-1, *shape), weights
                 )
-                for some in blocks(len(candidates), _VALUES_AT_ONCE // len(flat))
+                for some in blocks(len(candidates), size)
             ]
         )
 

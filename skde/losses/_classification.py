@@ -98,10 +98,11 @@ def _auc(positive: Mask, scores: Floats, weights: Floats) -> Floats:
         # Rank sums need only a sort, which is several times faster than argsort.
         ranks = np.arange(len(positive), dtype=np.uint64)
         keys.sort(axis=1)
-        rank_sums = (keys & 1) @ ranks
+        rank_sums = np.einsum("ij,j->i", keys & 1, ranks)
         keys ^= 1
         keys.sort(axis=1)
-        rank_sums += (~keys & 1) @ ranks
+        keys &= 1
+        rank_sums += ranks.sum() - np.einsum("ij,j->i", keys, ranks)
         pairs = rank_sums / 2 - n_positive * (n_positive - 1) / 2
         return pairs / (n_positive * (len(positive) - n_positive))
     positives, negatives = weights * positive, weights * ~positive
