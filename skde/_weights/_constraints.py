@@ -67,7 +67,8 @@ class Cone(Constraint):
             return self.repair(w[None])[0]
         # In whitened coordinates this is a projection, whose dual is an NNLS. That
         # squares the condition number, so a faint ridge has to bound it.
-        ridge = 1e-6 * abs(factor[0, 0]) * np.eye(len(factor), len(factor) + 1)[1:]
+        sizes = 1e-5 * abs(factor[0, 0]) * np.maximum(np.abs(rows).max(axis=0), 1)
+        ridge = np.diag(np.append(sizes, 0))[1:-1]
         damped = triangle(np.vstack([np.column_stack([factor, target]), ridge]))
         factor, target = damped[:-1, :-1], damped[:-1, -1]
         basis = whitener(factor)
