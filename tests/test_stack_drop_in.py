@@ -111,6 +111,8 @@ def test_blend_settings_without_a_blend(regression, top, setting):
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_with_text_and_gaps_reach_members(frame, rng):
+    if frame is pl.DataFrame and sklearn.__version__.startswith("1.6"):
+        pytest.skip("that version's ColumnTransformer cannot read current polars")
     colour, size = rng.choice(["red", "blue"], 80).tolist(), rng.normal(size=80)
     y = 3.0 * (np.array(colour) == "red")
     size[::7] = np.nan
