@@ -1,7 +1,5 @@
 """Stacks and blends: members' out-of-fold predictions, and weights over them."""
 
-from skde.stacking._blend_classifier import DEBlendClassifier
-from skde.stacking._blend_regressor import DEBlendRegressor
 from skde.stacking._defaults import (
     StandardizedClassifier,
     StandardizedRegressor,
@@ -12,6 +10,7 @@ from skde.stacking._fold_average import FoldAverage
 from skde.stacking._stack_classifier import DEStackingClassifier
 from skde.stacking._stack_regressor import DEStackingRegressor
 from skde.stacking._summary import Summary
+from skde.stacking.blend import DEBlendClassifier, DEBlendRegressor
 
 __all__ = [
     "DEBlendClassifier",

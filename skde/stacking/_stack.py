@@ -334,7 +334,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
                 f"{self.final_estimator_!r}."
             )
         blend = self.final_estimator_
-        cross_fitted = blend._cross_fitted_loss(
+        cross_fitted = blend.cross_fitted_loss(
             self.oof_predictions_.astype(np.float64), self._oof_target, self._oof_weight
         )
         return Summary.from_columns(

@@ -15,12 +15,12 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from skde._utils import Floats, Seed, check_choice
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking._blend_classifier import DEBlendClassifier
 from skde.stacking._defaults import StandardizedClassifier, default_classifiers
 from skde.stacking._labels import number_class_weights
 from skde.stacking._outputs import blame, member_columns, member_output
 from skde.stacking._stack import BaseStack
 from skde.stacking._top_layer import top_layer_has
+from skde.stacking.blend import DEBlendClassifier
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 

@@ -13,10 +13,10 @@ from sklearn.utils.metaestimators import available_if
 from skde._utils import Seed
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking._blend_regressor import DEBlendRegressor
 from skde.stacking._defaults import default_regressors
 from skde.stacking._stack import BaseStack
 from skde.stacking._top_layer import top_layer_has
+from skde.stacking.blend import DEBlendRegressor
 
 
 class DEStackingRegressor(RegressorMixin, BaseStack):

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from skde._utils import Floats
-from skde.stacking._blend import BaseBlend
+from skde.stacking.blend import BaseBlend
 
 
 def top_layer_has(method: str) -> Callable[["TopLayerChoice"], bool]:
@@ -82,7 +82,9 @@ class TopLayerChoice(ABC):
             )
         self._is_blended = isinstance(top, BaseBlend) and obstacle is None
         if self._is_blended:
-            top._check_loss(y, weights, self._labels)
+            top.check_target(
+                y if self._labels is None else self._labels[y], weights, self._labels
+            )
         return clone(top)
 
     def _refuse_blend_settings(self, cause: str | None) -> None:

@@ -19,7 +19,7 @@ from skde._utils import (
 from skde._weights import SearchSettings
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking._blend import BaseBlend
+from skde.stacking.blend._base import BaseBlend
 
 _PROBABILITY_TOLERANCE = 1e-4
 

@@ -15,7 +15,7 @@ from skde._utils import (
 )
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking._blend import BaseBlend
+from skde.stacking.blend._base import BaseBlend
 
 
 class DEBlendRegressor(RegressorMixin, BaseBlend):

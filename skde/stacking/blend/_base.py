@@ -19,7 +19,7 @@ from skde._utils import (
 )
 from skde._weights import SearchSettings
 from skde.losses import Loss, check_loss
-from skde.stacking._mixing import CONSTRAINTS, Blend, floored
+from skde.stacking.blend._mixing import CONSTRAINTS, Blend, floored
 
 
 class BaseBlend(SearchEstimator, ABC):
@@ -39,6 +39,13 @@ class BaseBlend(SearchEstimator, ABC):
         if not (self.shrinkage is None or is_auto(self.shrinkage, "shrinkage")):
             check_real(self.shrinkage, "shrinkage", 0, 1, "both")
         return self._search_settings()
+
+    def check_target(
+        self, y: Any, sample_weight: ArrayLike | None = None, classes: Any = None
+    ) -> None:
+        """Raise the error that ``fit`` would for these settings and targets."""
+        numbers = y if classes is None else np.searchsorted(classes, y)
+        self._check_loss(numbers, sample_weight, classes)
 
     def _check_loss(
         self, y: NDArray[Any], sample_weight: ArrayLike | None, classes: Any
@@ -110,7 +117,7 @@ class BaseBlend(SearchEstimator, ABC):
         task.end(dict)
         return self
 
-    def _cross_fitted_loss(
+    def cross_fitted_loss(
         self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None
     ) -> float:
         """Rate each row's prediction by weights, and choices, made without it."""

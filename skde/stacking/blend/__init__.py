@@ -1,0 +1,7 @@
+"""Blends: weights over members' predictions. They know nothing of the members."""
+
+from skde.stacking.blend._base import BaseBlend
+from skde.stacking.blend._classifier import DEBlendClassifier
+from skde.stacking.blend._regressor import DEBlendRegressor
+
+__all__ = ["BaseBlend", "DEBlendClassifier", "DEBlendRegressor"]
