@@ -6,13 +6,21 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from skde._progress import CallbackSupportMixin, Task, with_callbacks
 from skde._utils import Floats, Seed, check_count, check_flag, check_real, make_rng
-from skde._weights import Problem, SearchSettings, Solution, fit_weights
-from skde.losses import LossLike, get_loss
+from skde._weights import (
+    Method,
+    Problem,
+    SearchSettings,
+    Solution,
+    choose_method,
+    fit_weights,
+)
+from skde.losses import LossLike, check_loss, get_loss
 from skde.optimize import Optimizer, get_optimizer
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -89,9 +97,23 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
             optimizer, self.max_iter, self.tol, self.polish, make_rng(self.random_state)
         )
 
+    def _choose_method(
+        self, y: NDArray[Any], weights: Floats, weighted: bool, classes: Any = None
+    ) -> Method:
+        """Return how to fit the loss to these rows, which all have weight."""
+        loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
+        method = choose_method(loss)
+        if self.optimizer == "exact" and not method.has_solver:
+            raise ValueError(
+                f"optimizer='exact' needs a loss with a solver, and {loss!r} has none. "
+                "Use optimizer='mde', 'de', 'pso' or 'lshade'."
+            )
+        return method
+
     def _find_weights(
         self,
         problem: Problem,
+        method: Method,
         settings: SearchSettings,
         parent: Task,
         fitted: Callable[[Floats], dict[str, Any]],
@@ -100,10 +122,10 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
 
         ``fitted`` maps weights to the attributes that ``predict`` needs.
         """
-        task = parent.begin("search", settings.budget(problem))
+        task = parent.begin("search", settings.budget(problem, method))
 
         def report(values: Floats) -> Floats:
-            return problem.loss.report(values, problem.y, problem.sample_weight)
+            return method.loss.report(values, problem.y, problem.sample_weight)
 
         def observe(generation: int, best: float, w: Callable[[], Floats]) -> bool:
             level = 1 if generation == 1 or generation % 50 == 0 else 2
@@ -111,7 +133,9 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
                 task.say(f"generation {generation}: {report(np.array(best)):.8g}")
             return task.begin("generation").end(lambda: fitted(w()))
 
-        solution = fit_weights(problem, settings, observe if task.is_watched else None)
+        solution = fit_weights(
+            problem, method, settings, observe if task.is_watched else None
+        )
         solution.history = report(solution.history)
         if settings.optimizer is None:
             task.say("solved exactly")

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from skde import DEChebyshevRegressor
-from skde.chebyshev._basis import Basis
+from skde.chebyshev._expansion import Expansion
 
 RIDGE = make_pipeline(StandardScaler(), RidgeCV())
 
@@ -194,7 +194,7 @@ def test_rows_in_blocks_give_least_squares(rng):
 )
 def test_huge_requests_are_refused_before_building(settings, cause, rng, monkeypatch):
     X = rng.normal(size=(100, 500))
-    monkeypatch.delattr(Basis, "columns")
+    monkeypatch.delattr(Expansion, "design")
     with pytest.raises(ValueError, match=cause):
         DEChebyshevRegressor(**settings).fit(X, X[:, 0])
 

@@ -111,7 +111,15 @@ def test_docstrings_name_every_parameter_and_attribute():
 
 
 def test_imports_run_one_way():
-    layers = ["_utils", "optimize", "losses", "_weights", "_progress", "_base"]
+    layers = [
+        "_utils",
+        "_held_out",
+        "optimize",
+        "losses",
+        "_weights",
+        "_progress",
+        "_base",
+    ]
     allowed = {name: {name, *layers[:i]} for i, name in enumerate(layers)}
     allowed["losses"].remove("optimize")
     allowed |= {name: {name, *layers} for name in ("chebyshev", "stacking")}

@@ -1,26 +1,23 @@
-"""Find the weights ``w`` that minimise ``loss(y, A @ w)`` under a constraint."""
+"""Find the weights ``w`` that minimise ``loss(y, link.inverse(A @ w))``."""
 
 from skde._weights._constraints import Cone, Constraint, Convex, NonNegative
-from skde._weights._fit import (
-    Observer,
-    SearchSettings,
-    Solution,
-    fit_weights,
-)
-from skde._weights._problem import Design, Problem
-from skde._weights._solvers import has_solver, solve
+from skde._weights._linalg import whitener
+from skde._weights._problem import VALUES_AT_ONCE, Problem
+from skde._weights._search import SearchSettings, Solution, fit_weights
+from skde._weights.methods import MEDIAN, Method, choose_method
 
 __all__ = [
+    "MEDIAN",
+    "VALUES_AT_ONCE",
     "Cone",
     "Constraint",
     "Convex",
-    "Design",
+    "Method",
     "NonNegative",
-    "Observer",
     "Problem",
     "SearchSettings",
     "Solution",
+    "choose_method",
     "fit_weights",
-    "has_solver",
-    "solve",
+    "whitener",
 ]

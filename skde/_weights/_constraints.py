@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from skde._utils import Floats
-from skde._weights._linalg import triangle, whitener
+from skde._weights._linalg import triangle, unit_columns, whitener
 
 _NEGLIGIBLE = 1e-10
 
@@ -152,8 +152,7 @@ class Convex(NonNegative):
 
 def _non_negative(matrix: Floats, target: Floats) -> Floats:
     """Solve NNLS on unit columns, so that its tolerances ignore units."""
-    norms = np.linalg.norm(matrix, axis=0)
-    norms[norms == 0] = 1
+    matrix, norms = unit_columns(matrix)
     size = np.linalg.norm(target) or 1.0
-    solution, _ = nnls(matrix / norms, target / size, maxiter=50 * len(norms))
+    solution, _ = nnls(matrix, target / size, maxiter=50 * len(norms))
     return solution * size / norms

@@ -11,15 +11,20 @@ from skde._utils import Floats
 _MAX_CONDITION = 1e13
 
 
+def unit_columns(matrix: Floats) -> tuple[Floats, Floats]:
+    """Return the matrix with columns of length one or zero, and their divisors."""
+    norms = np.linalg.norm(matrix, axis=0)
+    norms[norms == 0] = 1
+    return matrix / norms, norms
+
+
 def whitener(factor: Floats) -> Floats:
     """Return ``W`` such that ``factor @ W`` has orthonormal columns.
 
     ``factor`` is square and upper triangular. Directions that it does not resolve
     are left out, so that solutions have the least norm.
     """
-    norms = np.linalg.norm(factor, axis=0)
-    norms[norms == 0] = 1
-    factor = factor / norms
+    factor, norms = unit_columns(factor)
     if np.abs(factor.diagonal()).min() * _MAX_CONDITION > 1:
         inverse = np.linalg.inv(factor)
         if np.abs(inverse).max() < _MAX_CONDITION:

@@ -1,8 +1,10 @@
 """The one problem that both estimators pose."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,51 +12,50 @@ from numpy.typing import NDArray
 from skde._utils import EPSILON, Floats, Ints, Mask, blocks
 from skde._weights._constraints import Constraint
 from skde._weights._linalg import triangle
-from skde.losses import Loss, RowLoss
+from skde.losses import Loss, SmoothLoss
+from skde.losses._links import IDENTITY, Link
 
 CACHED_VALUES = 2**15
-_VALUES_AT_ONCE = 2**21
-
-
-class Design(Protocol):
-    """A matrix that hands out its rows on request, as an array does."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __getitem__(self, rows: slice | Ints | Mask, /) -> Floats: ...
+VALUES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise ``loss(y, design @ w) + penalty @ w**2`` under ``constraint``.
+    """Minimise ``loss(y, link.inverse(A @ w)) + penalty @ w**2`` under ``constraint``.
 
-    ``design`` has shape (n_rows, n_weights), with an axis of classes between the
-    two for multiclass losses. ``start`` is a rough answer, found under another
-    loss, around which to look.
+    The design ``A`` is ``expand(X)``, built only for the rows in use. It has shape
+    (n_rows, n_weights), with an axis of classes between the two for multiclass
+    losses. ``start`` is a rough answer, found under another loss.
     """
 
-    design: Design
+    X: Floats
     y: NDArray[Any]
     sample_weight: Floats
     loss: Loss
     constraint: Constraint
     penalty: Floats | None = None
     start: Floats | None = None
+    link: Link = IDENTITY
+    expand: Callable[[Floats], Floats] = np.asarray
+    #: Whether the loss may be added up over blocks of rows, which fit in the cache.
+    by_blocks: bool = False
 
-    @property
+    def design(self, rows: slice | Ints | Mask = slice(None)) -> Floats:
+        return self.expand(self.X[rows])
+
+    @cached_property
     def n_weights(self) -> int:
-        return self.design.shape[-1]
+        return self.design(slice(1)).shape[-1]
+
+    def stored(self) -> Self:
+        """Return the same problem, with its design built once and for all."""
+        return replace(self, X=self.design(), expand=np.asarray)
 
     def take(self, rows: Ints | Mask) -> Self:
         """Return the problem on some of the rows, with the same total weight."""
         weights = self.sample_weight[rows]
-        return replace(
-            self,
-            design=self.design[rows],
-            y=self.y[rows],
-            sample_weight=weights * (self.sample_weight.sum() / weights.sum()),
-        )
+        weights = weights * (self.sample_weight.sum() / weights.sum())
+        return replace(self, X=self.X[rows], y=self.y[rows], sample_weight=weights)
 
     def sample(self, size: int) -> Self:
         """Return the problem on at most ``size`` rows, the same on every call."""
@@ -63,48 +64,44 @@ class Problem:
         rows = np.random.default_rng(0).choice(len(self.y), size, replace=False)
         return self.take(np.sort(rows))
 
-    def simplified(self) -> Self:
-        """Return an equal problem whose loss offers as much structure as it can."""
-        if (loss := self.loss.regression_form) is self.loss:
-            return self
-        design, y, weights = self.loss.as_regression(
-            self.design[:], self.y, self.sample_weight
-        )
-        return replace(self, design=design, y=y, sample_weight=weights, loss=loss)
+    def _sums(self, w: Floats) -> Floats:
+        parts = blocks(len(self.y), VALUES_AT_ONCE // self.n_weights)
+        return np.concatenate([self.design(rows) @ w for rows in parts])
 
     def residuals(self, w: Floats) -> Floats:
-        size = _VALUES_AT_ONCE // self.n_weights
-        fitted = [self.design[rows] @ w for rows in blocks(len(self.y), size)]
-        return self.y - np.concatenate(fitted)
+        return self.y - self.link.inverse(self._sums(w))
+
+    def reweighted(self, loss: SmoothLoss, w: Floats) -> Self:
+        """Return the data whose :meth:`least_squares` is Newton's step from ``w``."""
+        sums = self._sums(w)
+        slope, curvature = loss.derivatives(self.y, self.link.inverse(sums))
+        first, second = self.link.derivatives(sums)
+        curvature = curvature * first**2
+        # A link can bend the loss downwards, where Newton's step would climb.
+        curvature = np.maximum(curvature + slope * second, 1e-3 * curvature)
+        return replace(
+            self,
+            y=sums - slope * first / curvature,
+            sample_weight=self.sample_weight * curvature / 2,
+            link=IDENTITY,
+        )
+
+    def _losses(self, candidates: Floats, rows: slice) -> Floats:
+        design = self.design(rows)
+        sums = candidates @ design.reshape(-1, self.n_weights).T
+        predictions = self.link.inverse(sums.reshape(-1, *design.shape[:-1]))
+        return self.loss.evaluate(self.y[rows], predictions, self.sample_weight[rows])
 
     def losses(self, candidates: Floats) -> Floats:
         """Return the loss of each row of weights, without the penalty."""
-        y, weights, loss = self.y, self.sample_weight, self.loss
-        if isinstance(loss, RowLoss):
-            size = CACHED_VALUES // max(len(candidates), 8)
-            return np.sum(
-                [
-                    loss.evaluate(
-                        y[rows], candidates @ self.design[rows].T, weights[rows]
-                    )
-                    for rows in blocks(len(y), size)
-                ],
-                axis=0,
-            )
-        design = self.design[:]
-        flat, shape = design.reshape(-1, self.n_weights), design.shape[:-1]
+        if self.by_blocks:
+            parts = blocks(len(self.y), CACHED_VALUES // max(len(candidates), 8))
+            return np.sum([self._losses(candidates, rows) for rows in parts], axis=0)
         # Each pass reads the whole design, so even a large one serves a few candidates.
-        size = max(
-            _VALUES_AT_ONCE // len(flat), min(4 * _VALUES_AT_ONCE // len(flat), 8)
-        )
-        return np.concatenate(
-            [
-                loss.evaluate(
-                    y, (candidates[some] @ flat.T).reshape(-1, *shape), weights
-                )
-                for some in blocks(len(candidates), size)
-            ]
-        )
+        n_values = math.prod(self.X.shape[:-1])
+        size = max(VALUES_AT_ONCE // n_values, min(4 * VALUES_AT_ONCE // n_values, 8))
+        parts = blocks(len(candidates), size)
+        return np.concatenate([self._losses(candidates[p], slice(None)) for p in parts])
 
     def penalties(self, candidates: Floats) -> Floats | float:
         return 0.0 if self.penalty is None else candidates**2 @ self.penalty
@@ -119,10 +116,9 @@ class Problem:
         factor: Floats = np.empty((0, n_weights + 1))
         if self.penalty is not None:
             factor = np.diag(np.sqrt(np.append(self.penalty, 0)))[:-1]
-        for rows in blocks(
-            len(self.y), max(CACHED_VALUES // n_weights, 12 * n_weights)
-        ):
-            design, y = self.constraint.residual_form(self.design[rows], self.y[rows])
+        size = max(CACHED_VALUES // n_weights, 12 * n_weights)
+        for rows in blocks(len(self.y), size):
+            design, y = self.constraint.residual_form(self.design(rows), self.y[rows])
             stacked = np.empty((len(y) + len(factor), n_weights + 1), order="F")
             block = stacked[: len(y)]
             block[:, :-1], block[:, -1] = design, y
@@ -142,7 +138,7 @@ class Problem:
     def snap(self, w: Floats) -> Floats:
         """Give exactly zero to the weights that a solver left negligible."""
         every = slice(None, None, len(self.y) // 1000 + 1)
-        design = self.design[every]
+        design = self.design(every)
         if design.ndim == 2:
             design, _ = self.constraint.residual_form(design, self.y[every])
         sizes = np.linalg.norm(design.reshape(-1, self.n_weights), axis=0)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints
 from skde._weights import Cone, Constraint
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._features import polynomials
 
 _POINTS_PER_DEGREE = 40
 
@@ -37,24 +39,25 @@ def check_directions(
 
 
 def monotone_constraint(
-    terms: Ints, directions: Ints, w: Floats | None = None
+    expansion: Expansion, directions: Ints, w: Floats | None = None
 ) -> Constraint:
     """Bound the sign of each constrained feature's slope.
 
-    The bound holds on a fine grid. Given weights ``w`` (intercept first), it holds
-    where their slope is most extreme, so that its repair leaves no dip anywhere.
+    The bound holds on a fine grid. Given weights ``w``, it holds where their slope
+    is most extreme, so that its repair leaves no dip anywhere.
     """
     groups = {}
-    for feature in np.flatnonzero(directions * terms.any(axis=0)):
-        degrees = np.r_[0, terms[:, feature]]
-        # Column k holds the coefficients of the derivative of weight k's term.
-        slopes = chebyshev.chebder(np.eye(degrees.max() + 1))[:, degrees]
+    for feature in np.flatnonzero(directions).tolist():
+        slopes = expansion.derivatives(feature)
+        if not slopes.any():
+            continue
         if w is None:
-            points = chebyshev.chebpts2(_POINTS_PER_DEGREE * (degrees.max() - 1) + 2)
+            points = chebyshev.chebpts2(_POINTS_PER_DEGREE * (len(slopes) - 1) + 2)
         else:
             bend = chebyshev.chebder(slopes @ w)
             bend = chebyshev.chebtrim(bend, 1e-15 * np.abs(bend).max())
             points = np.r_[-1, 1, chebyshev.chebroots(bend).real.clip(-1, 1)]
-        rows = chebyshev.chebvander(points, len(slopes) - 1) @ slopes
-        groups[int(np.argmax(degrees == 1))] = directions[feature] * rows
+        rows = polynomials(points, len(slopes) - 1).T @ slopes
+        # The linear term, whose slope is one everywhere.
+        groups[int(np.argmax(slopes[0] == 1))] = directions[feature] * rows
     return Cone(groups) if groups else Constraint()

@@ -1,5 +1,6 @@
 """The Chebyshev network as a scikit-learn regressor."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -16,30 +17,21 @@ from skde._utils import (
     Floats,
     Ints,
     Seed,
-    blocks,
     check_choice,
     check_count,
     check_real,
     check_sample_weight,
     is_auto,
 )
-from skde._weights import Problem, SearchSettings
-from skde.chebyshev._basis import EXTRAPOLATIONS, Basis, LazyDesign
+from skde._weights import Method, Problem, SearchSettings
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._features import EXTRAPOLATIONS, check_domain, make_bases
 from skde.chebyshev._monotone import check_directions, monotone_constraint
-from skde.chebyshev._planning import plan_targets, shared_terms
-from skde.chebyshev._scaling import check_domain, minmax_knots
-from skde.chebyshev._standin import Plan
-from skde.chebyshev._terms import (
-    MAX_DEGREE,
-    MAX_STORED_VALUES,
-    MAX_TERMS,
-    TermRules,
-    degree_caps,
-)
-from skde.losses import Loss, LossLike, check_loss
+from skde.chebyshev.selection._model import select_models, shared_terms
+from skde.chebyshev.selection._ridge import Selection
+from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules, degree_caps
+from skde.losses import LossLike
 from skde.optimize import Optimizer
-
-_VALUES_PER_BLOCK = 2**21
 
 
 class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
@@ -196,32 +188,38 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         self._check_settings()
         settings = self._search_settings()
         features, Y, weights = self._check_data(X, y, sample_weight)
-        losses = [
-            self._check_loss(column, weights, sample_weight is not None, settings)
-            for column in Y.T
-        ]
+        weighted = sample_weight is not None
+        methods = [self._choose_method(column, weights, weighted) for column in Y.T]
+        if methods[0].loss.link.lowest > -np.inf:
+            raise ValueError(
+                f"loss={self.loss!r} is for blends only: it needs positive "
+                "predictions, and the Chebyshev network has no link function."
+            )
         weights = weights / weights.sum()
-        directions = check_directions(
-            self.monotonic_cst,
-            self.n_features_in_,
-            getattr(self, "feature_names_in_", None),
-        )
+        names = getattr(self, "feature_names_in_", None)
+        directions = check_directions(self.monotonic_cst, self.n_features_in_, names)
         self.domain_ = check_domain(self.domain, features)
-        rules = self._term_rules(features, losses[0], directions)
+        given: list[Any] = [self.degree, self.max_interaction, self.alpha]
+        degree, order, alpha = (None if value == "auto" else value for value in given)
+        caps, most = degree_caps(features), methods[0].max_weights(len(features))
+        rules = TermRules(degree, order, alpha, caps, directions, most)
+        rules.check_size()
 
         task = Task.root(self, Y.shape[1], X, y, sample_weight)
-        plain = Basis(*minmax_knots(self.domain_), self.extrapolation)
-        self.scaling_, basis, plans = plan_targets(
-            features, Y, weights, losses, rules, self.scaling, plain
+        ends = np.tile([-1.0, 1.0], (self.n_features_in_, 1))
+        plain = make_bases(self.domain_.T, ends, self.extrapolation)
+        self.scaling_, bases, models = select_models(
+            features, Y, weights, methods, rules, self.scaling, plain
         )
-        self.knots_, self.mapped_knots_ = basis.knots, basis.mapped_knots
-        self.term_degrees_ = shared_terms(plans)
+        self.knots_ = np.array([basis.knots for basis in bases])
+        self.mapped_knots_ = np.array([basis.images for basis in bases])
+        self.term_degrees_ = shared_terms([model for model, _ in models])
         self.degree_ = int(self.term_degrees_.sum(axis=1).max(initial=0))
         task.say(
             f"chose {len(self.term_degrees_)} terms of degree up to {self.degree_}, "
             f"with {self.scaling_} scaling"
         )
-        self._fit_targets(features, Y, weights, plans, directions, settings, task)
+        self._fit_targets(features, Y, weights, models, directions, settings, task)
         task.end(dict)
         return self
 
@@ -248,95 +246,54 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         kept = slice(None) if weights.all() else weights > 0
         return X[kept], Y[kept], weights[kept]
 
-    def _check_loss(
-        self, y: Floats, weights: Floats, weighted: bool, settings: SearchSettings
-    ) -> Loss:
-        loss = check_loss(self.loss, y, weights, weighted=weighted)
-        if loss.needs_link:
-            raise ValueError(
-                f"loss={self.loss!r} is for blends only: it needs positive "
-                "predictions, and the Chebyshev network has no link function."
-            )
-        settings.check(loss)
-        return loss
-
-    def _term_rules(self, X: Floats, loss: Loss, directions: Ints) -> TermRules:
-        max_terms = MAX_TERMS
-        if not loss.is_quadratic:
-            max_terms = min(max_terms, MAX_STORED_VALUES // len(X))
-        rules = TermRules(
-            None if self.degree == "auto" else self.degree,
-            None if self.max_interaction == "auto" else self.max_interaction,
-            None if self.alpha == "auto" else self.alpha,
-            degree_caps(X),
-            directions,
-            max_terms,
-        )
-        rules.check_size()
-        return rules
-
     def _fit_targets(
         self,
         X: Floats,
         Y: Floats,
         weights: Floats,
-        plans: list[Plan],
+        models: list[tuple[Selection, Method]],
         directions: Ints,
         settings: SearchSettings,
         task: Task,
     ) -> None:
         places = {term.tobytes(): i for i, term in enumerate(self.term_degrees_, 1)}
-        table = np.zeros((len(plans), len(places) + 1))
+        table = np.zeros((len(models), len(places) + 1))
         penalties = np.full(table.shape, np.inf)
-        only = 0 if len(plans) == 1 else slice(None)
+        only = 0 if len(models) == 1 else slice(None)
 
         def fitted(target: int, columns: list[int], w: Floats) -> dict[str, Any]:
             table[target, columns] = w
-            return {
-                "intercept_": table[only, 0].copy(),
-                "coef_": table[only, 1:].copy(),
-            }
+            intercept, coef = table[only, 0].copy(), table[only, 1:].copy()
+            return {"intercept_": intercept, "coef_": coef}
 
         histories, final_losses = [], []
-        for target, (y, plan) in enumerate(zip(Y.T, plans, strict=True)):
-            terms = plan.choice.terms
-            columns = [0, *(places[term.tobytes()] for term in terms)]
-            penalty = np.r_[0, plan.penalty_scale * plan.choice.penalty]
-            penalties[target, columns] = penalty
-            design = LazyDesign(X, self._basis, terms)
-            is_stored = (
-                not plan.loss.is_quadratic or np.prod(design.shape) < _VALUES_PER_BLOCK
-            )
-            problem = Problem(
-                design[:] if is_stored else design,
-                np.ascontiguousarray(y),
-                weights,
-                plan.loss,
-                monotone_constraint(terms, directions),
-                plan.choice.alpha * penalty,
-                plan.start,
-            )
+        for target, (model, method) in enumerate(models):
+            y, expansion = Y[:, target].copy(), self._expansion(model.terms)
+            columns = [0, *(places[term.tobytes()] for term in model.terms)]
+            penalties[target, columns] = np.r_[0, model.unit * model.penalty]
+            limits = monotone_constraint(expansion, directions)
+            penalty = model.unit * model.weight_penalties
+            problem = Problem(X, y, weights, method.loss, limits, penalty, model.start)
+            problem = method.prepare(replace(problem, expand=expansion.design))
             store = partial(fitted, target, columns)
-            solution = self._find_weights(problem, settings, task, store)
+            solution = self._find_weights(problem, method, settings, task, store)
             w = solution.weights[None]
-            w = monotone_constraint(terms, directions, w[0]).repair(w)
-            w[0, 0] += plan.shift
+            w = monotone_constraint(expansion, directions, w[0]).repair(w)
+            w[0, 0] += model.shift
             self.__dict__.update(store(w[0]))
             histories.append(solution.history)
-            final_losses.append(plan.loss.report(problem.losses(w), y, weights)[0])
+            final_losses.append(method.loss.report(problem.losses(w), y, weights)[0])
 
-        self.alpha_ = np.array([plan.choice.alpha for plan in plans])[only]
+        self.alpha_ = np.array([model.alpha for model, _ in models])[only]
         self.penalty_ = penalties[only, 1:]
         self.loss_ = float(np.mean(final_losses))
         self.n_iter_ = max(map(len, histories))
-        self.loss_curve_ = np.mean(
-            [np.pad(h, (0, self.n_iter_ - len(h)), mode="edge") for h in histories],
-            axis=0,
-        )
+        padded = [np.pad(h, (0, self.n_iter_ - len(h)), mode="edge") for h in histories]
+        self.loss_curve_ = np.mean(padded, axis=0)
 
-    @property
-    def _basis(self) -> Basis:
-        return Basis(self.knots_, self.mapped_knots_, self.extrapolation)
+    def _expansion(self, terms: Ints) -> Expansion:
+        bases = make_bases(self.knots_, self.mapped_knots_, self.extrapolation)
+        return Expansion.of(bases, terms)
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict, in blocks of rows.
@@ -354,13 +311,10 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         check_is_fitted(self)
         check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
         features = validate_data(self, X, dtype=np.float64, reset=False)
-        size = _VALUES_PER_BLOCK // max(*self.term_degrees_.shape)
+        weights = np.insert(self.coef_.T, 0, self.intercept_, axis=0)
+        expansion = replace(self._expansion(self.term_degrees_), weights=weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            parts = [
-                self._basis.columns(features[rows], self.term_degrees_) @ self.coef_.T
-                for rows in blocks(len(features), size)
-            ]
-        prediction = np.concatenate(parts) + self.intercept_
+            prediction = expansion(features)
         if not np.isfinite(prediction).all():
             raise ValueError(
                 "X lies so far outside the domain that the prediction overflows "

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from skde._utils import Floats, check_sample_weight
+from skde.losses._links import IDENTITY, Link
 
 
 class Loss(BaseEstimator, ABC):
@@ -17,46 +18,15 @@ class Loss(BaseEstimator, ABC):
 
     Calling a loss rates one prediction, like a function of
     :mod:`sklearn.metrics`.
-
-    Attributes
-    ----------
-    is_quadratic : bool
-        It is the weighted mean squared residual, so least squares solves it.
-    is_minimax : bool
-        It is the largest absolute residual, so a linear programme solves it.
-    is_trimmed : bool
-        It is the mean squared residual under :meth:`kept_weights`.
-    is_stepwise : bool
-        It is flat almost everywhere, so only a search can lower it.
-    is_robust : bool
-        Outlying targets should not steer the choice of a model.
-    needs_link : bool
-        Predictions must stay in a range that a polynomial may leave.
-    needs_scale : bool
-        It must be given the residuals' scale, through :meth:`with_scale`.
-    quantile_level : float or None
-        The quantile of the target that it aims at, if it is asymmetric by design.
     """
 
-    is_quadratic = False
-    is_minimax = False
-    is_trimmed = False
-    is_stepwise = False
-    is_robust = True
-    needs_link = False
+    #: The link under which any weights give predictions that the loss accepts.
+    link: ClassVar[Link] = IDENTITY
 
     @property
     def __name__(self) -> str:
         """A name like a function's, which ``make_scorer`` asks for."""
         return repr(self)
-
-    @property
-    def needs_scale(self) -> bool:
-        return False
-
-    @property
-    def quantile_level(self) -> float | None:
-        return None
 
     def __call__(
         self,
@@ -118,30 +88,15 @@ class Loss(BaseEstimator, ABC):
         """Return the loss for residuals of this robust standard deviation."""
         return self
 
-    def kept_weights(self, residuals: Floats, weights: Floats) -> Floats:
-        """Return the weights of the rows that count, given their residuals."""
-        return weights
-
-    @property
-    def regression_form(self) -> "Loss":
-        """The loss that gives equal values on the output of :meth:`as_regression`."""
-        return self
-
-    def as_regression(
-        self, design: Floats, y: NDArray[Any], weights: Floats
-    ) -> tuple[Floats, NDArray[Any], Floats]:
-        """Restate the data of ``loss(y, design @ w)`` so that it has more structure."""
-        return design, y, weights
-
 
 class RowLoss(Loss):
     """A weighted mean over rows, which can be summed block by block."""
 
     @abstractmethod
-    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
-        """Return the loss of each prediction, in the shape of ``predictions``."""
+    def row_losses(self, y: NDArray[Any], predictions: Floats) -> Floats:
+        """Return the loss of each prediction: shape (n_candidates, n_rows)."""
 
-    def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
+    def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
         return self.row_losses(y, predictions) @ weights
 
 
@@ -149,7 +104,7 @@ class SmoothLoss(RowLoss):
     """A row loss with derivatives, which Newton's method solves."""
 
     @abstractmethod
-    def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, y: NDArray[Any], prediction: Floats) -> tuple[Floats, Floats]:
         """Return each row's slope, and a positive curvature near the true one."""
 
     def easier_targets(self, y: Floats) -> Iterator[Floats]:

@@ -3,67 +3,35 @@
 import numpy as np
 
 from skde._utils import EPSILON, Floats, Ints, Mask, check_count
-from skde.losses._base import ClassificationLoss, Loss, SmoothLoss
-from skde.losses._regression import SquaredError
+from skde.losses._base import ClassificationLoss, RowLoss, SmoothLoss
 
 
-class _NegativeLog(SmoothLoss):
-    """Log loss, given the probability of the true class as the prediction."""
-
-    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
-        return -np.log(predictions.clip(EPSILON, 1 - EPSILON))
-
-    def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:
-        inverse = 1 / np.maximum(prediction, EPSILON)
-        return -inverse, inverse**2
-
-
-class _RestatedLoss(ClassificationLoss):
-    """A classification loss that is a regression loss on rearranged data."""
-
-    def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
-        design = np.moveaxis(predictions, 0, -1)
-        design, target, weights = self.as_regression(design, y, weights)
-        return self.regression_form.evaluate(target, design.T, weights)
-
-
-class LogLoss(_RestatedLoss):
+class LogLoss(ClassificationLoss, SmoothLoss):
     """Mean negative log of the true class's probability: ``"log_loss"``."""
 
-    @property
-    def regression_form(self) -> Loss:
-        return _NegativeLog()
-
-    def as_regression(
-        self, design: Floats, y: Ints, weights: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        if design.ndim == 2:
-            true_class = np.subtract(
-                1, design, out=design.copy(), where=y[:, None] == 0
-            )
+    def row_losses(self, y: Ints, predictions: Floats) -> Floats:
+        if predictions.ndim == 3:
+            true_class = predictions[:, np.arange(len(y)), y]
         else:
-            true_class = design[np.arange(len(y)), y]
-        return true_class, np.ones(len(y)), weights
+            true_class = np.abs(predictions - (y == 0))
+        return -np.log(true_class.clip(EPSILON, 1 - EPSILON))
+
+    def derivatives(self, y: Ints, prediction: Floats) -> tuple[Floats, Floats]:
+        inverse = 1 / np.maximum(np.abs(prediction - (y == 0)), EPSILON)
+        return np.where(y, -inverse, inverse), inverse**2
 
 
-class Brier(_RestatedLoss):
+class Brier(ClassificationLoss, RowLoss):
     """Mean squared error of the probabilities: ``"brier"``.
 
     For more than two classes the squares are summed over the classes.
     """
 
-    @property
-    def regression_form(self) -> Loss:
-        return SquaredError()
-
-    def as_regression(
-        self, design: Floats, y: Ints, weights: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        if design.ndim == 2:
-            return design, y.astype(np.float64), weights
-        _, n_classes, n_columns = design.shape
-        certain = np.eye(n_classes)[y].ravel()
-        return design.reshape(-1, n_columns), certain, weights.repeat(n_classes)
+    def row_losses(self, y: Ints, predictions: Floats) -> Floats:
+        if predictions.ndim == 2:
+            return (y - predictions) ** 2
+        errors = predictions - np.eye(predictions.shape[2])[y]
+        return np.vecdot(errors, errors)
 
 
 class RocAuc(ClassificationLoss):
@@ -71,8 +39,6 @@ class RocAuc(ClassificationLoss):
 
     For more than two classes it is the mean of each class against the rest.
     """
-
-    is_stepwise = True
 
     def check_target(self, y: Ints, weights: Floats) -> None:
         if np.ptp(y) == 0:
@@ -119,8 +85,6 @@ def _predicted_classes(predictions: Floats) -> Ints | Mask:
 class Accuracy(ClassificationLoss):
     """Minus the share of rows whose likeliest class is right: ``"accuracy"``."""
 
-    is_stepwise = True
-
     def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
         return -_total(_predicted_classes(predictions) == y, weights)
 
@@ -144,8 +108,6 @@ class F1(ClassificationLoss):
         Which of two sorted classes is the positive one. The name ``"f1"`` takes
         the label 1 if there is one, as scikit-learn does, and else the second.
     """
-
-    is_stepwise = True
 
     def __init__(self, positive: int = 1) -> None:
         self.positive = positive

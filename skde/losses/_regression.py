@@ -8,13 +8,11 @@ from sklearn.base import clone
 
 from skde._utils import Floats, check_real, robust_scale, weighted_quantile
 from skde.losses._base import Loss, PiecewiseLinearLoss, RowLoss, SmoothLoss
+from skde.losses._links import LogLink
 
 
 class SquaredError(RowLoss):
     """Mean squared error: ``"squared_error"``."""
-
-    is_quadratic = True
-    is_robust = False
 
     def row_losses(self, y: Floats, predictions: Floats) -> Floats:
         return (y - predictions) ** 2
@@ -78,10 +76,6 @@ class Quantile(PiecewiseLinearLoss):
     def __init__(self, quantile: float = 0.5) -> None:
         self.quantile = quantile
 
-    @property
-    def quantile_level(self) -> float:
-        return self.quantile
-
     def check_settings(self) -> None:
         check_real(self.quantile, "quantile", 0, 1, "neither")
 
@@ -91,9 +85,6 @@ class Quantile(PiecewiseLinearLoss):
 
 class MaxError(Loss):
     """Largest absolute error among rows of positive weight: ``"max_error"``."""
-
-    is_minimax = True
-    is_robust = False
 
     def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
         return np.abs(y - predictions).max(axis=1)
@@ -122,23 +113,19 @@ class Huber(SmoothLoss):
         self.epsilon = epsilon
         self.scale = scale
 
-    @property
-    def needs_scale(self) -> bool:
-        return self.scale is None
-
     def check_settings(self) -> None:
         check_real(self.epsilon, "epsilon", 0, closed="neither")
         if self.scale is not None:
             check_real(self.scale, "scale", 0, closed="neither")
 
     def with_scale(self, scale: float) -> Self:
-        if not self.needs_scale:
+        if self.scale is not None:
             return self
         # Any scale will do for a perfect fit.
         return clone(self).set_params(scale=scale or 1.0)
 
     def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
-        if not self.needs_scale:
+        if self.scale is not None:
             return super().evaluate(y, predictions, weights)
         scale = min(robust_scale(y - row, weights) for row in predictions)
         return self.with_scale(scale).evaluate(y, predictions, weights)
@@ -179,8 +166,6 @@ class Trimmed(Loss):
     4.0
     """
 
-    is_trimmed = True
-
     def __init__(self, share: float = 0.4) -> None:
         self.share = share
 
@@ -196,6 +181,7 @@ class Trimmed(Loss):
         return np.maximum(capped - self.share * cut, 0) / (1 - self.share)
 
     def kept_weights(self, residuals: Floats, weights: Floats) -> Floats:
+        """Return the weights of the rows that count, given their residuals."""
         sizes = np.abs(residuals)
         cut = weighted_quantile(sizes, weights, 1 - self.share)
         kept = weights * (sizes < cut) / (1 - self.share)
@@ -221,7 +207,7 @@ class Tweedie(SmoothLoss):
     4.0
     """
 
-    needs_link = True
+    link = LogLink()
 
     def __init__(self, power: float = 1.5) -> None:
         self.power = power

@@ -118,9 +118,8 @@ class ChebyshevDisplay:
         observed = residuals = None
         if y is not None and len(names) == 1:
             check_consistent_length(values, y)
-            observed = check_array(y, ensure_2d=False).reshape(len(values), -1)[
-                :, target
-            ]
+            targets = check_array(y, ensure_2d=False).reshape(len(values), -1)
+            observed = targets[:, target]
             residuals = observed - model.predict(X).reshape(len(values), -1)[:, target]
         return cls(
             names=[names[j] for j in chosen],

@@ -11,11 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import (
-    EPSILON,
-    Floats,
-    Seed,
-)
+from skde._utils import EPSILON, Floats, Seed
 from skde._weights import SearchSettings
 from skde.losses import LossLike
 from skde.optimize import Optimizer
@@ -179,7 +175,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        mixed = self._mix(X).clip(0, 1)
+        mixed = self._weighted_sum(X).clip(0, 1)
         return np.column_stack([1 - mixed, mixed]) if mixed.ndim == 1 else mixed
 
     def decision_function(self, X: ArrayLike) -> Floats:

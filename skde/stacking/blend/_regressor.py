@@ -9,10 +9,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import (
-    Floats,
-    Seed,
-)
+from skde._utils import Floats, Seed
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
@@ -153,7 +150,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ndarray of shape (n_samples,)
             The blend's predictions.
         """
-        return self._mix(X)
+        return self._weighted_sum(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

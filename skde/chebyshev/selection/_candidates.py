@@ -1,10 +1,10 @@
 """Terms to try next, and the evidence for them in the residuals."""
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev._terms import TermRules
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._working import WorkingData
 
 _MAX_FEATURE_DEGREE = 20
 _MAX_ORDER = 4
@@ -18,15 +18,14 @@ def single_terms(features: Ints, degree: int, n_features: int) -> Ints:
 class Screen:
     """Finds products of terms that the residuals clearly call for."""
 
-    def __init__(
-        self, mapped: Floats, features: Ints, weights: Floats, rules: TermRules
-    ) -> None:
+    def __init__(self, data: WorkingData, features: Ints, rules: TermRules) -> None:
+        X, bases, weights = data.X, data.bases, data.weights / data.weights.mean()
         # Beyond an even share of the rows, high degrees could only fit noise.
         top = int(np.clip(len(weights) // len(features), 2, _MAX_FEATURE_DEGREE))
-        values = chebvander(mapped[features], top).transpose(2, 0, 1)[1:]
+        values = np.stack([bases[j].values(X[:, j], top)[1:] for j in features], axis=1)
         values = values.reshape(-1, len(weights))
         terms = np.vstack(
-            [single_terms(features, k, len(mapped)) for k in range(1, top + 1)]
+            [single_terms(features, k, len(bases)) for k in range(1, top + 1)]
         )
         allowed = are_allowed(terms, rules)
         self._terms, values = terms[allowed], values[allowed]

@@ -9,10 +9,7 @@ import numpy as np
 from skde._utils import Floats, Ints
 
 MAX_DEGREE = 1000
-MAX_TERMS = 4000
 MAX_GROUPS = 10**6
-#: Losses other than squared error hold every row's terms in memory.
-MAX_STORED_VALUES = 2 * 10**8
 
 
 @dataclass(frozen=True)

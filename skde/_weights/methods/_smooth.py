@@ -1,27 +1,52 @@
 """Newton's method for smooth losses, as a sequence of least-squares fits."""
 
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from skde._utils import Floats
 from skde._weights._problem import Problem
+from skde._weights.methods._base import ExactMethod
 from skde.losses import SmoothLoss
 
 _MAX_STEPS = 200
 _ROUNDING = 1e-15
 
 
-def solve_smooth(problem: Problem) -> Floats:
-    w = finite_start(problem)
-    for y in cast(SmoothLoss, problem.loss).easier_targets(problem.y):
-        w = _descend(replace(problem, y=y), w)
-    snapped = problem.snap(w)
-    return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
+class Smooth(ExactMethod):
+    loss: SmoothLoss
+
+    def prepare(self, problem: Problem) -> Problem:
+        problem = super().prepare(problem)
+        is_exposed = problem.link.lowest < self.loss.link.lowest
+        if is_exposed and np.isinf(problem.losses(_finite_start(problem)[None])[0]):
+            raise ValueError(
+                f"{self.loss!r} needs positive predictions on every row, and no member "
+                "gives them. Add one that does, such as PoissonRegressor or "
+                "DummyRegressor."
+            )
+        return problem
+
+    def solve(self, problem: Problem) -> Floats:
+        w = _finite_start(problem)
+        for y in self.loss.easier_targets(problem.y):
+            w = _descend(replace(problem, y=y), self.loss, w)
+        snapped = problem.snap(w)
+        return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
 
 
-def finite_start(problem: Problem) -> Floats:
+class Likelihood(Smooth):
+    """Log loss, in which only the true class's probability counts."""
+
+    def prepare(self, problem: Problem) -> Problem:
+        problem = super().prepare(problem)
+        if problem.X.ndim == 2:
+            return problem
+        true_class = problem.X[np.arange(len(problem.y)), problem.y]
+        return replace(problem, X=true_class, y=np.ones_like(problem.y))
+
+
+def _finite_start(problem: Problem) -> Floats:
     """Return weights with a finite loss, if any simple mix has one."""
     if problem.start is not None:
         return problem.constraint.repair(problem.start[None])[0]
@@ -37,19 +62,12 @@ def finite_start(problem: Problem) -> Floats:
     return points[values.argmin()]
 
 
-def _descend(problem: Problem, w: Floats) -> Floats:
-    loss = cast(SmoothLoss, problem.loss)
+def _descend(problem: Problem, loss: SmoothLoss, w: Floats) -> Floats:
     value = problem.objective(w[None])[0]
     if not np.isfinite(value):
         return w
     for count in range(1, _MAX_STEPS):
-        prediction = problem.design[:] @ w
-        slope, curvature = loss.derivatives(problem.y, prediction)
-        proposal = replace(
-            problem,
-            y=prediction - slope / curvature,
-            sample_weight=problem.sample_weight * curvature / 2,
-        ).least_squares()
+        proposal = problem.reweighted(loss, w).least_squares()
         # Early steps stop short of the boundary: one that zeroes a weight which a
         # few rows need is slow to undo.
         length = 1 - 0.1**count
@@ -63,8 +81,7 @@ def _descend(problem: Problem, w: Floats) -> Floats:
             # The loss is flat to rounding, but the full step still gains digits.
             is_short = np.abs(proposal - w).max() < 1e-6 * np.abs(w).max()
             slack = np.inf if is_short else 1e-13 * abs(value)
-            return (
-                proposal if problem.objective(proposal[None])[0] < value + slack else w
-            )
+            is_as_good = problem.objective(proposal[None])[0] < value + slack
+            return proposal if is_as_good else w
         w, value = trial, trial_value
     return w

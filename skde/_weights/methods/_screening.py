@@ -1,61 +1,13 @@
-"""Ways to score a population that do not touch every row every time."""
-
-from collections.abc import Callable
+"""Score a population under a piecewise linear loss without reading every row."""
 
 import numpy as np
 
 from skde._utils import Floats, blocks
 from skde._weights._linalg import whitener
 from skde._weights._problem import CACHED_VALUES, Problem
-from skde._weights._programs import row_slopes
-from skde._weights._spaces import Space
-from skde.losses import PiecewiseLinearLoss
 
 
-def search_objective(problem: Problem, space: Space) -> Callable[[Floats], Floats]:
-    """Return the problem's objective as a function of the search's coordinates."""
-    if problem.loss.is_quadratic and space.affine is not None:
-        return _distance_objective(problem, *space.affine)
-    if isinstance(problem.loss, PiecewiseLinearLoss):
-        objective: Callable[[Floats], Floats] = _ScreenedObjective(problem)
-    else:
-        objective = weights_objective(problem)
-    return lambda points: objective(space.decode(points))
-
-
-def weights_objective(problem: Problem) -> Callable[[Floats], Floats]:
-    """Return the problem's objective as a function of the weights."""
-    if not problem.loss.is_quadratic:
-        return problem.objective
-    factor, target, rest = problem.compressed
-    transposed = np.ascontiguousarray(factor.T)
-
-    def compressed_objective(candidates: Floats) -> Floats:
-        errors = candidates.dot(transposed)
-        errors -= target
-        return np.vecdot(errors, errors) + rest
-
-    return compressed_objective
-
-
-def _distance_objective(
-    problem: Problem, origin: Floats, basis: Floats
-) -> Callable[[Floats], Floats]:
-    """Score squared error in whitened coordinates, where it is a plain distance."""
-    factor, target, rest = problem.compressed
-    axes, offset = factor @ basis, target - factor @ origin
-    stretch = np.mean(np.vecdot(axes.T, axes.T))
-    centre = offset @ axes / stretch
-    rest += np.sum((offset - axes @ centre) ** 2)
-
-    def objective(points: Floats) -> Floats:
-        errors = points - centre
-        return stretch * np.vecdot(errors, errors) + rest
-
-    return objective
-
-
-class _ScreenedObjective:
+class ScreenedObjective:
     """A piecewise linear objective that skips rows whose sign cannot change.
 
     Within a radius of an anchor, most residuals keep their sign, so their rows add
@@ -65,12 +17,12 @@ class _ScreenedObjective:
 
     _CALLS_PER_ANCHOR = 8
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, too_low: Floats, too_high: Floats) -> None:
         self._problem = problem
         self._design, self._y = problem.constraint.residual_form(
-            problem.design[:], problem.y
+            problem.design(), problem.y
         )
-        self._too_low, self._too_high = row_slopes(problem)
+        self._too_low, self._too_high = too_low, too_high
         self._metric = problem.compressed[0]
         # By Cauchy-Schwarz, a residual moves by at most its reach times the distance.
         whitened = self._design @ whitener(self._metric)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skde._held_out import first_adequate
 from skde._utils import EPSILON, Floats, Ints, Mask
+from skde.chebyshev.selection._working import WorkingData
 
 #: How much an error where there are no rows counts, beside one where there are.
 _GAP_WEIGHT = 0.03
@@ -16,7 +18,7 @@ _SWING_LIMIT = 0.75
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     """A model: squared error plus ``alpha * penalty @ coef**2`` over these terms."""
 
     terms: Ints
@@ -24,6 +26,11 @@ class Choice:
     alpha: float
     #: The mean squared error on left-out rows.
     error: float
+    #: For the fit under the user's loss: its size per unit of squared error, rough
+    #: weights, and what to add to the intercept afterwards.
+    unit: float = 1.0
+    start: Floats | None = None
+    shift: float = 0.0
 
     @property
     def weight_penalties(self) -> Floats:
@@ -31,18 +38,9 @@ class Choice:
         return self.alpha * np.r_[0, self.penalty]
 
 
-def first_adequate(scores: Floats, y: Floats, margin: float | Floats) -> int:
-    """Return the first model that is as good as the best, within noise.
-
-    ``scores`` has a row per model, simplest first, that sums to its mean squared
-    error. ``margin`` counts standard errors.
-    """
-    totals = scores.sum(axis=1)
-    noise = margin * (scores - scores[totals.argmin()]).std(axis=1) * np.sqrt(len(y))
-    # One row can make any gap look like noise, so a large gap always counts.
-    allowed = totals.min() + np.minimum(noise, 3 * totals.min())
-    rounding = (4 * EPSILON * np.abs(y).max()) ** 2
-    return int(np.argmax(totals <= np.maximum(allowed, rounding)))
+def simplest_adequate(scores: Floats, y: Floats, margin: float | Floats) -> int:
+    """Pick a row of left-out squared errors; rounding in ``y`` is as good as none."""
+    return first_adequate(scores, margin, (4 * EPSILON * np.abs(y).max()) ** 2)
 
 
 @dataclass(frozen=True)
@@ -55,35 +53,36 @@ class Probes:
 
 
 def choose_ridge(
+    data: WorkingData,
     columns: Floats,
-    y: Floats,
-    weights: Floats,
     terms: Ints,
-    penalties: Iterable[Floats],
     alpha: float | None,
-    probes: Probes | None = None,
-) -> Choice:
+    probes: Probes | None,
+    penalties: Iterable[Floats],
+) -> Selection:
     """Choose among penalties, simplest first, and ``alpha`` if it is None.
 
     A penalty covers as many leading terms as it has values.
     """
     choices, scores = [], []
     for penalty in penalties:
-        best_alpha, score = _best_on_path(columns, y, weights, penalty, alpha, probes)
-        choices.append(Choice(terms[: len(penalty)], penalty, best_alpha, score.sum()))
+        best_alpha, score = _best_on_path(data, columns, penalty, alpha, probes)
+        choices.append(
+            Selection(terms[: len(penalty)], penalty, best_alpha, score.sum())
+        )
         scores.append(score)
-    return choices[first_adequate(np.array(scores), y, margin=1)]
+    return choices[simplest_adequate(np.array(scores), data.y, margin=1)]
 
 
 def _best_on_path(
+    data: WorkingData,
     columns: Floats,
-    y: Floats,
-    weights: Floats,
     penalty: Floats,
     alpha: float | None,
     probes: Probes | None,
 ) -> tuple[float, Floats]:
     """Return the best ``alpha``, and each row's weighted squared error under it."""
+    y, weights = data.y, data.weights
     root, columns = np.sqrt(weights), columns[:, : len(penalty)]
     means, target = weights @ columns, root * (y - weights @ y)
     scaled = root[:, None] * (columns - means) / np.sqrt(penalty)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev._basis import Basis
-from skde.chebyshev._candidates import Screen, are_allowed, single_terms
-from skde.chebyshev._prior import Prior
-from skde.chebyshev._ridge import Choice, first_adequate
-from skde.chebyshev._terms import TermRules
+from skde.chebyshev.selection._candidates import Screen, are_allowed, single_terms
+from skde.chebyshev.selection._prior import Prior
+from skde.chebyshev.selection._ridge import Selection, simplest_adequate
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._working import WorkingData
 
 _USUAL_ROUNDS = 5
 #: Rounds go on past the usual ones while each still removes much of the noise.
@@ -44,23 +44,22 @@ class Growth:
     residuals favour, and learns the prior again.
     """
 
-    def __init__(
-        self, X: Floats, y: Floats, weights: Floats, basis: Basis, rules: TermRules
-    ) -> None:
-        self._X, self._y, self._basis, self._rules = X, y, basis, rules
-        self._weights = weights / weights.mean()
+    def __init__(self, data: WorkingData, rules: TermRules) -> None:
+        X, y, bases = data.X, data.y, data.bases
+        self._data, self._y, self._rules = data, y, rules
+        self._weights = data.weights / data.weights.mean()
         self._root = np.sqrt(self._weights)
         target = self._centre(y[None])[0]
         self._unit = np.sqrt(np.mean(target**2)) or 1.0
         self._target = target / self._unit
         self._noise = 0.3
 
-        mapped = basis.map(X)
+        mapped = np.array([basis.map(x) for basis, x in zip(bases, X.T, strict=True)])
         variances = np.mean(self._centre(mapped) ** 2, axis=1)
         ranked = self._rank_features(mapped)
         self._curved = np.sort(ranked[:_MAX_CURVED_FEATURES])
         self._prior = Prior(variances, self._curved)
-        self._screen = Screen(mapped, self._curved, self._weights, rules)
+        self._screen = Screen(data, self._curved, rules)
 
         self._terms = np.empty((0, X.shape[1]), dtype=np.intp)
         self._columns, self._gram = np.empty((0, len(y))), np.empty((0, 0))
@@ -101,7 +100,7 @@ class Growth:
         return linear, rules.main_effects(3)[len(linear) :]
 
     def _add(self, terms: Ints, variances: Floats) -> None:
-        columns = self._centre(self._basis.columns(self._X, terms).T)
+        columns = self._centre(self._data.design(terms).T[1:])
         cross = self._columns @ columns.T
         self._gram = np.block([[self._gram, cross], [cross.T, columns @ columns.T]])
         self._columns = np.vstack([self._columns, columns])
@@ -197,7 +196,7 @@ class Growth:
         """Return the mean squared error on rows left out one at a time."""
         return float(self._left_out_scores(self._fit()).sum())
 
-    def complete(self) -> Choice:
+    def complete(self) -> Selection:
         """Grow, and return the most cautious model that predicts well enough.
 
         The marginal likelihood assumes even, Gaussian noise. Where a few rows
@@ -212,22 +211,20 @@ class Growth:
         scores: list[Floats] = []
         for caution in (*_CAUTIONS, _LINEAR_ONLY):
             # Once more caution has clearly done harm, only the linear model is left.
-            if (
-                caution == _LINEAR_ONLY
-                or not fits
-                or first_adequate(np.array(scores), self._y, 1) == 0
-            ):
+            is_harmful = simplest_adequate(np.array(scores), self._y, 1) > 0
+            if caution == _LINEAR_ONLY or not is_harmful:
                 fits.insert(0, self._fit(caution))
                 scores.insert(0, self._left_out_scores(fits[0]))
         # Leaving it takes two standard errors, as the others learnt from these rows.
-        best = first_adequate(
-            np.array(scores), self._y, np.r_[2.0, np.ones(len(fits) - 1)]
-        )
+        margins = np.r_[2.0, np.ones(len(fits) - 1)]
+        best = simplest_adequate(np.array(scores), self._y, margins)
         fit = fits[best]
         needed = self._needed(fit)
         penalties = fit.penalties[needed] / len(self._y)
         alpha = float(penalties.min())
-        return Choice(self._terms[needed], penalties / alpha, alpha, scores[best].sum())
+        return Selection(
+            self._terms[needed], penalties / alpha, alpha, scores[best].sum()
+        )
 
 
 def _invert_triangle(upper: Floats) -> Floats:

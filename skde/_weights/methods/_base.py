@@ -1,0 +1,132 @@
+"""What a family of losses tells the search, and the choice of a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from skde._utils import Floats, Mask, robust_scale, weighted_quantile
+from skde._weights._constraints import Convex
+from skde._weights._problem import Problem
+from skde._weights._spaces import Space, simplex_space, whitened_space
+from skde.losses import Loss
+
+Objective: TypeAlias = Callable[[Floats], Floats]
+
+MAX_WEIGHTS = 4000
+MANY_ROWS = 10_000
+_SAMPLE_ROWS = 2_000
+_MAX_STORED_VALUES = 2 * 10**8
+
+
+@dataclass(frozen=True)
+class Method:
+    """How one family of losses is fitted. The base is a search and nothing more."""
+
+    loss: Loss
+    #: How many robust standard deviations of a residual may steer a model's choice.
+    reach: float = np.inf
+    #: The quantile of the target that the loss aims at, if it is made to.
+    level: float | None = None
+    #: Whether the loss is a sum over rows.
+    is_additive: bool = False
+
+    has_solver: ClassVar[bool] = False
+    #: Whether a fit to the working data is already the fit under the loss.
+    is_least_squares: ClassVar[bool] = False
+    #: Whether the polish reaches an optimum however early the search ends.
+    polish_finishes: ClassVar[bool] = False
+    #: Along the ridges of most losses, slow progress can pass for convergence.
+    tol_factor: ClassVar[float] = 0.01
+
+    def with_scale(self, scale: Callable[[], float]) -> Self:
+        """Fix the residuals' scale, which is measured only if the loss takes one."""
+        if self.loss.with_scale(1.0) is self.loss:
+            return self
+        return replace(self, loss=self.loss.with_scale(scale()))
+
+    def max_weights(self, n_rows: int) -> int:
+        """Return the most columns that a design of so many rows may have."""
+        return min(_MAX_STORED_VALUES // n_rows, MAX_WEIGHTS)
+
+    def prepare(self, problem: Problem) -> Problem:
+        """Return the problem under this loss, in the form that the rest expects."""
+        return replace(problem.stored(), loss=self.loss, by_blocks=self.is_additive)
+
+    def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
+        """Return weights, one set per row, to put in the first population."""
+        return np.empty((0, problem.n_weights))
+
+    def space(self, problem: Problem, rng: np.random.Generator) -> Space:
+        starts = self.starts(problem, rng)
+        if not isinstance(problem.constraint, Convex):
+            return self._free_space(problem, starts)
+        return simplex_space(problem, starts, self.level)
+
+    def _free_space(self, problem: Problem, starts: Floats) -> Space:
+        """Look around the rough answer, at several heights."""
+        origin, weights = problem.rough_answer(), problem.sample_weight
+        residuals, one = problem.residuals(origin), np.eye(1, len(origin))
+        shifts = weighted_quantile(residuals, weights, np.linspace(0.1, 0.9, 9))
+        heights = [origin + shifts[:, None] * one, weights @ problem.y * one]
+        starts = np.vstack([*heights, starts])
+        return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
+
+    def searched(self, problem: Problem) -> Problem:
+        """Return what to search when the polish will finish the work."""
+        if len(problem.y) <= MANY_ROWS:
+            return problem
+        return problem.sample(max(_SAMPLE_ROWS, 10 * problem.n_weights))
+
+    def objective(self, problem: Problem, space: Space) -> Objective:
+        """Return the problem's objective as a function of the search's points."""
+        return lambda points: self.values(problem, space.decode(points))
+
+    def values(self, problem: Problem, candidates: Floats) -> Floats:
+        return problem.objective(candidates)
+
+    def budget(self, problem: Problem, polish: bool) -> int:
+        """Return the most generations that a search may take by default."""
+        if polish and self.polish_finishes:
+            is_small = problem.n_weights <= 100 and len(problem.y) <= MANY_ROWS
+            return 150 if is_small else 30
+        # Without a solver, a loss costs a sort or a Python call per candidate.
+        return 2000 + 50 * problem.n_weights if self.has_solver else 500
+
+    def noise(self, problem: Problem) -> float:
+        """Return the gain over ten generations that is too small to go on for."""
+        return 0.0
+
+    def solve(self, problem: Problem) -> Floats:
+        """Return the optimum of a prepared problem, with no search."""
+        raise NotImplementedError
+
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        """Return weights that may improve on the search's best point."""
+        return space.decode(point[None])[0]
+
+    def prior_rows(self, n_members: int) -> int:
+        """Return how many rows of evidence a blend's equal weights count for."""
+        return 0
+
+    def emphasis(self, y: Floats, weights: Floats) -> Floats:
+        """Return how much an error counts on each row, from 0 to 1."""
+        return np.ones(len(y))
+
+    def pilot(self, median: Problem, w: Floats) -> Floats:
+        """Return a fit that shows up outliers, given that of least absolute error."""
+        return w
+
+    def kept_rows(self, is_outlying: Mask) -> Mask:
+        """Return the rows that still have a say in the choice of a model."""
+        return np.ones_like(is_outlying)
+
+
+class ExactMethod(Method):
+    """A family with a solver, which also serves as the polish."""
+
+    has_solver = polish_finishes = True
+
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        return self.solve(problem)

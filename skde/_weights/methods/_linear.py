@@ -1,0 +1,116 @@
+"""Piecewise linear and minimax losses, which are linear programmes.
+
+Few rows decide either optimum, so a large problem is solved on a working set of rows,
+which grows until the answer holds for all the others.
+"""
+
+import numpy as np
+
+from skde._utils import Floats, Mask, robust_scale, weighted_quantile
+from skde._weights._problem import Problem
+from skde._weights._spaces import Space
+from skde._weights.methods._base import ExactMethod, Objective
+from skde._weights.methods._interior_point import Program
+from skde._weights.methods._screening import ScreenedObjective
+from skde.losses import PiecewiseLinearLoss
+
+
+class Linear(ExactMethod):
+    loss: PiecewiseLinearLoss
+
+    def _slopes(self, problem: Problem) -> tuple[Floats, Floats]:
+        """Return each row's weighted cost per unit too low, and too high."""
+        too_low, too_high = self.loss.slopes(problem.y)
+        return too_low * problem.sample_weight, too_high * problem.sample_weight
+
+    def emphasis(self, y: Floats, weights: Floats) -> Floats:
+        slopes = np.add(*self.loss.slopes(y)) * np.ones(len(y))
+        return np.minimum(slopes / weighted_quantile(slopes, weights, 0.9), 1)
+
+    def objective(self, problem: Problem, space: Space) -> Objective:
+        screened = ScreenedObjective(problem, *self._slopes(problem))
+        return lambda points: screened(space.decode(points))
+
+    def solve(self, problem: Problem) -> Floats:
+        n_rows = len(problem.y)
+        # Portnoy and Koenker's size balances the sample against the working set.
+        size = max(int(1.2 * (n_rows**2 * problem.n_weights) ** (1 / 3)), 1500)
+        working = np.ones(n_rows, dtype=bool)
+        if n_rows > 3 * size:
+            w = self.solve(problem.sample(size))
+            residuals = problem.residuals(w)
+            working[np.argpartition(np.abs(residuals), size)[size:]] = False
+        else:
+            w = problem.rough_answer()
+            residuals = problem.residuals(w)
+        some = slice(None, None, n_rows // 2000 + 1)
+        scale = robust_scale(residuals[some], problem.sample_weight[some])
+        scale = scale or np.abs(residuals).mean()
+        if scale == 0:
+            return problem.snap(w)
+
+        too_low, too_high = self._slopes(problem)
+        above = residuals > 0
+        while True:
+            program = _hinge_program(problem, too_low, too_high, working, above)
+            answer = program.solve(w, scale)
+            residuals = problem.residuals(answer)
+            wrong = ~working & ((residuals > 0) != above)
+            overlooked = np.abs(residuals[wrong]) @ (too_low + too_high)[wrong]
+            if overlooked <= 1e-13 * scale * too_low.sum():
+                return problem.snap(answer)
+            working |= wrong
+
+
+def _hinge_program(
+    problem: Problem, too_low: Floats, too_high: Floats, working: Mask, above: Mask
+) -> Program:
+    """Pose the working rows, plus one mean row for the others on each side."""
+    design, y = problem.design(working), problem.y[working]
+    low, high = too_low[working], too_high[working]
+    for slopes, is_above in ((too_low * above, True), (too_high * ~above, False)):
+        slopes[working] = 0
+        if total := slopes.sum():
+            design = np.vstack([design, slopes @ problem.design() / total])
+            y = np.append(y, slopes @ problem.y / total)
+            low = np.append(low, total * is_above)
+            high = np.append(high, total * (not is_above))
+    design, y = problem.constraint.residual_form(design, y)
+    # A row costs (low + high) * max(r, 0) - high * r for its residual r.
+    return Program(design, y, low + high, high @ design, *_side_terms(problem))
+
+
+class Minimax(ExactMethod):
+    def solve(self, problem: Problem) -> Floats:
+        w = problem.rough_answer()
+        errors = np.abs(problem.residuals(w))
+        scale = errors.max()
+        if scale == 0:
+            return problem.snap(w)
+        size = min(max(20 * problem.n_weights, 1000), len(errors))
+        working = np.zeros(len(errors), dtype=bool)
+        # The error bound is one more variable, placed last.
+        penalty, inequalities, equalities = (
+            np.insert(term, problem.n_weights, 0, axis=-1)
+            for term in _side_terms(problem)
+        )
+        bound_only = np.eye(len(penalty))[-1]
+        while errors.max() > errors[working].max(initial=0) * (1 + 1e-12):
+            working[np.argpartition(errors, -size)[-size:]] = True
+            design, y = problem.constraint.residual_form(
+                problem.design(working), problem.y[working]
+            )
+            rows = np.column_stack([np.vstack([design, -design]), np.ones(2 * len(y))])
+            program = Program(
+                rows, np.r_[y, -y], None, bound_only, penalty, inequalities, equalities
+            )
+            answer = program.solve(np.append(w, scale), scale)[:-1]
+            errors = np.abs(problem.residuals(answer))
+        return problem.snap(answer)
+
+
+def _side_terms(problem: Problem) -> tuple[Floats, Floats, Floats]:
+    """Return the last three fields of a program for this problem."""
+    n, limits = problem.n_weights, problem.constraint
+    penalty = np.zeros(n) if problem.penalty is None else problem.penalty
+    return penalty, limits.inequalities(n), limits.equalities(n)

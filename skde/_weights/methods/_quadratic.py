@@ -1,0 +1,68 @@
+"""Squared error. The rows are compressed once, so their number costs nothing more."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skde._utils import Floats
+from skde._weights._problem import VALUES_AT_ONCE, Problem
+from skde._weights._spaces import Space, whitened_space
+from skde._weights.methods._base import MAX_WEIGHTS, ExactMethod, Objective
+from skde.losses import SquaredError
+
+
+class Quadratic(ExactMethod):
+    is_least_squares = True
+    tol_factor = 1.0
+
+    def max_weights(self, n_rows: int) -> int:
+        return MAX_WEIGHTS
+
+    def prepare(self, problem: Problem) -> Problem:
+        problem = replace(problem, loss=SquaredError(), by_blocks=True)
+        if problem.X.ndim == 3:
+            # Each class of each row is a row of its own.
+            _, n_classes, n_weights = problem.X.shape
+            return replace(
+                problem,
+                X=problem.X.reshape(-1, n_weights),
+                y=np.eye(n_classes)[problem.y].ravel(),
+                sample_weight=problem.sample_weight.repeat(n_classes),
+            )
+        is_small = len(problem.y) * problem.n_weights < VALUES_AT_ONCE
+        return problem.stored() if is_small else problem
+
+    def _free_space(self, problem: Problem, starts: Floats) -> Space:
+        """Look around the mean, since the usual rough answer would be the answer."""
+        weights, mean = problem.sample_weight, problem.sample_weight @ problem.y
+        spread = np.sqrt(weights @ (problem.y - mean) ** 2)
+        origin = mean * np.eye(1, problem.n_weights)[0]
+        return whitened_space(problem, origin, spread, starts)
+
+    def searched(self, problem: Problem) -> Problem:
+        return problem
+
+    def values(self, problem: Problem, candidates: Floats) -> Floats:
+        factor, target, rest = problem.compressed
+        errors = candidates.dot(factor.T)
+        errors -= target
+        return np.vecdot(errors, errors) + rest
+
+    def objective(self, problem: Problem, space: Space) -> Objective:
+        if space.affine is None:
+            return super().objective(problem, space)
+        # In whitened coordinates, squared error is a plain distance.
+        (origin, basis), (factor, target, rest) = space.affine, problem.compressed
+        axes, offset = factor @ basis, target - factor @ origin
+        stretch = np.mean(np.vecdot(axes.T, axes.T))
+        centre = offset @ axes / stretch
+        rest += np.sum((offset - axes @ centre) ** 2)
+
+        def distance(points: Floats) -> Floats:
+            errors = points - centre
+            return stretch * np.vecdot(errors, errors) + rest
+
+        return distance
+
+    def solve(self, problem: Problem) -> Floats:
+        return problem.snap(problem.least_squares())

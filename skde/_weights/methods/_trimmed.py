@@ -1,0 +1,56 @@
+"""Trimmed squares, by FAST-LTS (Rousseeuw and Van Driessen, 2006) and a search."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skde._utils import Floats, Mask, robust_scale
+from skde._weights._problem import Problem
+from skde._weights._spaces import Space
+from skde._weights.methods._base import Method
+from skde.losses import Trimmed
+
+_N_SUBSETS = 150
+# With more weights than this, hardly any random subset is free of outliers.
+_MAX_WEIGHTS_FOR_SUBSETS = 30
+
+
+class Trimming(Method):
+    loss: Trimmed
+    polish_finishes = True
+
+    def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
+        """Fit small random subsets, and refit each twice on its best rows."""
+        starts = [problem.rough_answer()]
+        problem = problem.sample(max(1000, 5 * problem.n_weights))
+        if problem.n_weights <= _MAX_WEIGHTS_FOR_SUBSETS:
+            size = min(problem.n_weights, len(problem.y))
+            starts += [
+                problem.take(rng.choice(len(problem.y), size, False)).least_squares()
+                for _ in range(_N_SUBSETS)
+            ]
+        return np.array([self._concentrate(problem, w, max_steps=2) for w in starts])
+
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        return self._concentrate(problem, space.decode(point[None])[0])
+
+    def _concentrate(self, problem: Problem, w: Floats, max_steps: int = 100) -> Floats:
+        """Refit on the rows that fit best, until they stay the same."""
+        previous: Floats = np.zeros(len(problem.y))
+        for _ in range(max_steps):
+            kept = self.loss.kept_weights(problem.residuals(w), problem.sample_weight)
+            if np.array_equal(kept, previous):
+                break
+            w, previous = replace(problem, sample_weight=kept).least_squares(), kept
+        return w
+
+    def pilot(self, median: Problem, w: Floats) -> Floats:
+        # The penalty on absolute errors, carried over to their squares.
+        noise = robust_scale(median.residuals(w), median.sample_weight)
+        penalty = None if median.penalty is None else noise * median.penalty / 10
+        problem = self.prepare(replace(median, penalty=penalty, start=w))
+        starts = self.starts(problem, np.random.default_rng(0))
+        return self._concentrate(problem, starts[problem.objective(starts).argmin()])
+
+    def kept_rows(self, is_outlying: Mask) -> Mask:
+        return ~is_outlying

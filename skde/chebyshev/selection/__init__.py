@@ -1,0 +1,1 @@
+"""Choose the scaling, the terms and their penalties from the training rows."""

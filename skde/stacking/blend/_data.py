@@ -1,0 +1,132 @@
+"""Members' predictions and their target, posed as a problem in the weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
+from skde._weights import MEDIAN, Constraint, Convex, Method, NonNegative, Problem
+
+#: From the most constrained to the least.
+CONSTRAINTS = ("convex", "nonnegative", "free")
+_MAX_PILOT_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class BlendData:
+    """Members' predictions, with the members on the last axis, and their target.
+
+    A *mix* is an intercept followed by one weight per member.
+    """
+
+    predictions: Floats
+    y: NDArray[Any]
+    weights: Floats
+    method: Method
+    is_classification: bool
+
+    @property
+    def n_members(self) -> int:
+        return self.predictions.shape[-1]
+
+    def take(self, rows: Mask) -> Self:
+        weights = self.weights[rows]
+        predictions, y = self.predictions[rows], self.y[rows]
+        return replace(
+            self, predictions=predictions, y=y, weights=weights / weights.sum()
+        )
+
+    def _problem(self, design: Floats, limits: Constraint) -> Problem:
+        problem = Problem(design, self.y, self.weights, self.method.loss, limits)
+        return replace(problem, by_blocks=self.method.is_additive)
+
+    def residual_scale(self) -> float:
+        """Return the robust scale of the least-absolute-error blend's residuals."""
+        pilot = self._problem(self.predictions, Convex(False)).sample(_MAX_PILOT_ROWS)
+        return robust_scale(pilot.residuals(MEDIAN.solve(pilot)), pilot.sample_weight)
+
+    def predict(self, mix: Floats) -> Floats:
+        return floored(self.predictions @ mix[1:] + mix[0], self.floor)
+
+    @property
+    def floor(self) -> float | None:
+        """What to predict in place of zero or less, if the loss forbids that."""
+        is_positive = self.method.loss.link.lowest == 0
+        return 1e-6 * float(self.weights @ self.y) if is_positive else None
+
+    def rate(self, prediction: Floats) -> float:
+        value = self.method.loss.evaluate(self.y, prediction[None], self.weights)
+        return float(self.method.loss.report(value, self.y, self.weights)[0])
+
+    def plain_losses(self) -> Floats:
+        """Return the loss of each member, and then of their mean."""
+        n_members = self.n_members
+        mixes = np.vstack([np.eye(n_members), np.full(n_members, 1 / n_members)])
+        losses = self._problem(self.predictions, Constraint()).losses(mixes)
+        return self.method.loss.report(losses, self.y, self.weights)
+
+    @cached_property
+    def _twins(self) -> Ints:
+        """For each member, the first member that predicts the same, to rounding."""
+        columns = self.predictions.reshape(-1, self.n_members)
+        few = columns[:: len(columns) // 64 + 1]
+        twins = np.arange(self.n_members)
+        tolerances = 1e-11 * np.ptp(few, axis=0) + 1e-15 * np.abs(few).max(axis=0)
+        for member, tolerance in enumerate(tolerances):
+            gaps = np.abs(few[:, :member] - few[:, [member]]).max(axis=0)
+            for other in np.flatnonzero(gaps <= tolerance):
+                if np.abs(columns[:, other] - columns[:, member]).max() <= tolerance:
+                    twins[member] = twins[other]
+                    break
+        return twins
+
+    def pose(self, constraint: str) -> tuple[Problem, Callable[[Floats], Floats]]:
+        """Return the problem to solve, and the map from its weights to a mix."""
+        # Twins are fitted as one and share its weight, or any split would do.
+        distinct, owners, counts = np.unique(
+            self._twins, return_inverse=True, return_counts=True
+        )
+        design = self.predictions
+        if len(distinct) < self.n_members:
+            design = design[..., distinct]
+        has_intercept = constraint != "convex" or self.method.level is not None
+        centres = np.zeros(len(distinct))
+        if constraint != "convex":
+            # Counted from a row, a constant member centres to exactly zero.
+            centres = design[0] + self.weights @ (design - design[0])
+        if has_intercept:
+            design = np.column_stack([np.ones(len(design)), design - centres])
+
+        def to_mix(w: Floats) -> Floats:
+            weights = w[int(has_intercept) :]
+            intercept = w[0] - weights @ centres if has_intercept else 0.0
+            return np.r_[intercept, (weights / counts)[owners]]
+
+        limits = {
+            "convex": Convex(has_intercept),
+            "nonnegative": NonNegative(intercept=True),
+            "free": Constraint(),
+        }[constraint]
+        return self.method.prepare(self._problem(design, limits)), to_mix
+
+    def shrink(self, mix: Floats, shrinkage: float) -> Floats:
+        """Pull a mix towards the plain mean."""
+        if shrinkage == 0:
+            return mix
+        shrunk = np.r_[0, (1 - shrinkage) * mix[1:] + shrinkage / self.n_members]
+        if (level := self.method.level) is not None:
+            residuals = self.y - self.predict(shrunk)
+            shrunk[0] = weighted_quantile(residuals, self.weights, level)
+        elif mix[0]:
+            # The intercept keeps the mean prediction where it was.
+            means = self.weights @ self.predictions
+            shrunk[0] = mix[0] + means @ (mix - shrunk)[1:]
+        return shrunk
+
+
+def floored(prediction: Floats, floor: float | None) -> Floats:
+    return prediction if floor is None else np.where(prediction > 0, prediction, floor)
