@@ -124,6 +124,7 @@ def test_imports_run_one_way():
     allowed["losses"].remove("optimize")
     allowed |= {name: {name, *layers} for name in ("chebyshev", "stacking")}
     allowed["plot"] = {*allowed, "plot", "matplotlib"}
+    allowed["_migrations"] = {*allowed} - {"plot"}
     allowed["__init__"] = set(allowed) - {"plot"}
     root = Path(skde.__file__).parent
     for path in root.rglob("*.py"):

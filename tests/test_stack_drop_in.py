@@ -39,11 +39,11 @@ from skde import DEStackingClassifier, DEStackingRegressor
 def test_upstream_suite(tmp_path):
     modules = [f"sklearn.ensemble.tests.test_{name}" for name in ("stacking", "common")]
     options = ["-q", "-p", "upstream_swap", "-k", "stacking", "--pyargs"]
+    path = os.pathsep.join(map(str, Path(__file__).parents[:2]))
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *modules],
         cwd=tmp_path,
-        env=os.environ
-        | {"PYTHONPATH": str(Path(__file__).parent), "OMP_NUM_THREADS": "1"},
+        env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )

@@ -150,7 +150,7 @@ def test_members_of_weight_zero_are_not_run(regression):
     ]
     stack = DEStackingRegressor(members).fit(X, X[:, 0])
     expected = stack.transform(X) @ stack.weights_
-    stack.estimators_[1] = None
+    stack.members_[1].model = None
     assert_allclose(stack.predict(X), expected)
 
 

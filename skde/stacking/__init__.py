@@ -6,6 +6,7 @@ from skde.stacking._defaults import (
     default_classifiers,
     default_regressors,
 )
+from skde.stacking._fitted_member import FittedMember
 from skde.stacking._fold_average import FoldAverage
 from skde.stacking._stack_classifier import DEStackingClassifier
 from skde.stacking._stack_regressor import DEStackingRegressor
@@ -17,6 +18,7 @@ __all__ = [
     "DEBlendRegressor",
     "DEStackingClassifier",
     "DEStackingRegressor",
+    "FittedMember",
     "FoldAverage",
     "StandardizedClassifier",
     "StandardizedRegressor",

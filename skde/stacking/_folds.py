@@ -4,46 +4,28 @@ import pickle
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils import indexable
+from sklearn.base import clone, is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from skde._progress import Task
 from skde._utils import Ints, Seed, make_rng
+from skde.stacking._fitted_member import FittedMember
+from skde.stacking._fold_average import FoldAverage
 from skde.stacking._labels import number_class_weights
-from skde.stacking._outputs import blame, is_pairwise, member_columns, take
+from skde.stacking._outputs import Labels, blame, is_pairwise, member_columns, take
 
 T = TypeVar("T")
 Split = tuple[Ints, Ints]
-
-
-@dataclass(frozen=True)
-class Member:
-    """An unfitted member, and how to fit and call it."""
-
-    name: str
-    estimator: Any
-    method: str
-    params: dict[str, Any]
-    #: The labels that its predictions refer to, as in ``member_columns``.
-    classes: NDArray[Any] | None
-
-
-@dataclass
-class Fits:
-    """What one member's fits produced."""
-
-    refitted: Any = None
-    fold_models: list[Any] = field(default_factory=list)
-    held_out: list[NDArray[Any]] = field(default_factory=list)
-    seconds: float = 0.0
+#: One job's model if it is kept, its held-out columns if any, and its seconds.
+Fit = tuple[Any, NDArray[Any] | None, float]
 
 
 def make_splits(
@@ -64,37 +46,36 @@ def make_splits(
     return splits
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     """The data that all of a stack's fits share."""
 
     X: Any
     y: NDArray[Any]
-    labels: NDArray[Any] | None
+    labels: Labels
     refit: bool
     memory: Any
     data_key: str | None = None
 
     def run(
         self,
-        members: list[Member],
+        members: list[FittedMember],
+        params: dict[str, dict[str, Any]],
         splits: list[Split],
         n_jobs: int | None,
         parent: Task,
-    ) -> list[Fits]:
-        key = self.memory and joblib.hash(
-            (self.X, self.y, self.labels, sklearn.__version__)
-        )
-        whole = replace(self, data_key=key)
-        # Some sparse formats cannot be sliced by row.
-        sliceable = replace(whole, X=indexable(self.X)[0])
+    ) -> Ints:
+        """Give each member its model, columns and time; return the columns' rows."""
+        if self.memory is not None:
+            data = (self.X, self.y, self.labels, sklearn.__version__)
+            self.data_key = joblib.hash(data)
         # The refits are the longest jobs, so they go first.
-        jobs: list[tuple[int, Batch, Split | None, str]] = [
-            (i, whole, None, "on all rows") for i in range(len(members)) if self.refit
+        jobs: list[tuple[FittedMember, Split | None, str]] = [
+            (member, None, "on all rows") for member in members if self.refit
         ]
         jobs += [
-            (i, sliceable, split, f"on fold {fold} of {len(splits)}")
-            for i in range(len(members))
+            (member, split, f"on fold {fold} of {len(splits)}")
+            for member in members
             for fold, split in enumerate(splits, 1)
         ]
         task = parent.begin("members", len(jobs))
@@ -103,47 +84,50 @@ class Batch:
             n_jobs, return_as="generator" if task.is_watched else "list"
         )
         results = parallel(
-            delayed(batch.run_one)(members[i], split, occasion)
-            for i, batch, split, occasion in jobs
+            delayed(self.run_one)(member, params[member.name], split, occasion)
+            for member, split, occasion in jobs
         )
-        fits = [Fits() for _ in members]
-        for (i, _, split, occasion), result in zip(jobs, results, strict=True):
-            model, columns, seconds = result
-            fits[i].seconds += seconds
-            if split is None:
-                fits[i].refitted = model
-            else:
-                fits[i].fold_models.append(model)
-                fits[i].held_out.append(columns)
-            task.say(f"fitted {members[i].name} {occasion} in {seconds:.2f} s")
-            task.begin(f"{members[i].name} {occasion}").end()
+        fits: dict[str, list[Fit]] = {member.name: [] for member in members}
+        for (member, _, occasion), fit in zip(jobs, results, strict=True):
+            fits[member.name].append(fit)
+            task.say(f"fitted {member.name} {occasion} in {fit[-1]:.2f} s")
+            task.begin(f"{member.name} {occasion}").end()
         task.end()
-        return fits
+
+        rows = np.concatenate([test for _, test in splits])
+        order = rows.argsort(kind="stable")
+        for member in members:
+            models, columns, seconds = zip(*fits.pop(member.name), strict=True)
+            member.model = models[0] if self.refit else _average(member, models, splits)
+            member.columns = np.concatenate(columns[-len(splits) :])[order]
+            member.fit_time = sum(seconds)
+        return rows[order]
 
     def run_one(
-        self, member: Member, split: Split | None, occasion: str
-    ) -> tuple[Any, NDArray[Any] | None, float]:
-        """Return the model if it is kept, its held-out columns, and the time taken."""
+        self,
+        member: FittedMember,
+        params: dict[str, Any],
+        split: Split | None,
+        occasion: str,
+    ) -> Fit:
         train, test = split or (None, None)
 
-        def fit() -> tuple[Any, float]:
-            key = (clone(member.estimator), member.params, train)
-            return self._remember(key, lambda: self._fit(member, train))
-
-        def fit_and_predict() -> tuple[Any, NDArray[Any] | None, float]:
-            model, seconds = fit()
+        def fit_and_predict(model: Any) -> Fit:
+            key = (model, params, train)
+            model, seconds = self._remember(key, partial(self._fit, *key))
             if test is None:
                 return model, None, seconds
-            X = self._rows(member, test, train)
+            X = self._rows(member.model, test, train)
             columns = member_columns(model, member.method, X, member.classes)
             return None if self.refit else model, columns, seconds
 
         with blame(member.name, occasion):
+            model = clone(member.model)
             if split is None or not self.refit:
-                return fit_and_predict()
+                return fit_and_predict(model)
             # Cached apart from the model, which is far slower to load.
-            key = (clone(member.estimator), member.params, train, test, member.method)
-            return self._remember(key, fit_and_predict)
+            key = (model, params, train, test, member.method)
+            return self._remember(key, partial(fit_and_predict, model))
 
     def _remember(self, key: Any, compute: Callable[[], T]) -> T:
         if self.memory is None:
@@ -158,25 +142,32 @@ class Batch:
             ) from error
         return pickle.loads(cached(digest, compute))
 
-    def _rows(self, member: Member, rows: Ints, train: Ints | None) -> Any:
+    def _rows(self, estimator: Any, rows: Ints, train: Ints | None) -> Any:
         X = take(self.X, rows)
-        if train is None or not is_pairwise(member.estimator):
+        if train is None or not is_pairwise(estimator):
             return X
         if X.shape[1] != len(self.y):
             raise ValueError("X should be a square kernel matrix.")
         return take(X, train, axis=1)
 
-    def _fit(self, member: Member, train: Ints | None) -> tuple[Any, float]:
-        X, y, params = self.X, self.y, member.params
+    def _fit(
+        self, model: Any, params: dict[str, Any], train: Ints | None
+    ) -> tuple[Any, float]:
+        X, y = self.X, self.y
         if train is not None:
-            X, y = self._rows(member, train, train), y[train]
+            X, y = self._rows(model, train, train), y[train]
             params = take_params(params, train, len(self.y))
         start = time.perf_counter()
-        model = clone(member.estimator)
         if self.labels is not None:
             number_class_weights(model, self.labels, y)
         model.fit(X, y, **params)
         return model, time.perf_counter() - start
+
+
+def _average(member: FittedMember, models: Any, splits: list[Split]) -> FoldAverage:
+    classes = member.classes if is_classifier(member.model) else None
+    rows = [train for train, _ in splits] if is_pairwise(member.model) else None
+    return FoldAverage(list(models), classes, rows)
 
 
 def _pickled_result(key: str, compute: Callable[[], Any]) -> bytes:
@@ -193,6 +184,6 @@ def take_params(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, An
         return getattr(value, "shape", ())[:1] == (n_rows,)
 
     return {
-        name: take(indexable(value)[0], rows) if is_per_row(value) else value
+        name: take(value, rows) if is_per_row(value) else value
         for name, value in params.items()
     }

@@ -1,6 +1,7 @@
 """Named members as parameters of a stack."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
+from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn.utils import Bunch, Tags, get_tags
@@ -12,14 +13,15 @@ def is_dropped(estimator: Any) -> bool:
     return isinstance(estimator, str) and estimator == "drop"
 
 
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
 class NamedMembers(SearchEstimator, ABC):
     """Base that exposes ``estimators`` as parameters, as scikit-learn's stacks do."""
 
     estimators: list[tuple[str, Any]] | None
-
-    @staticmethod
-    @abstractmethod
-    def _default_members() -> list[tuple[str, Any]]: ...
+    _default_members: Callable[[], list[tuple[str, Any]]]
 
     def _pairs(self) -> list[tuple[str, Any]]:
         """Return the members, or none if they are malformed: ``fit`` reports that."""
@@ -107,7 +109,7 @@ class NamedMembers(SearchEstimator, ABC):
         if not members:
             raise ValueError("All estimators are dropped. At least one must remain.")
         for name, member in members.items():
-            if isinstance(member, type) or not hasattr(member, "fit"):
+            if not is_estimator(member):
                 raise ValueError(
                     f"Member {name!r} of estimators must be an estimator instance or "
                     f"'drop', got {member!r}."

@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from skde._utils import Ints
 
+#: The classes that a model might have learnt; None unless y is one column of them.
+Labels = NDArray[Any] | None
+
 
 def take(data: Any, indices: Ints, axis: int = 0) -> Any:
-    return _safe_indexing(data, indices, axis=axis)
+    # Some sparse formats cannot be sliced as they are.
+    return _safe_indexing(indexable(data)[0], indices, axis=axis)
 
 
 def is_pairwise(estimator: Any) -> bool:
@@ -32,14 +36,8 @@ def blame(name: str, occasion: str) -> Iterator[None]:
         raise
 
 
-def member_output(
-    model: Any, method: str, X: Any, classes: NDArray[Any] | None
-) -> NDArray[Any]:
-    """Call a fitted model, and return one array with a column for every class.
-
-    ``classes`` holds the labels that the model might have learnt. It is None unless
-    the target is one column of labels.
-    """
+def member_output(model: Any, method: str, X: Any, classes: Labels) -> NDArray[Any]:
+    """Call a fitted model, and return one array with a column for every class."""
     output = getattr(model, method)(X)
     if isinstance(output, list) and method == "predict_proba":
         # Multilabel: an array per label, with one column if the label never varied.
@@ -49,9 +47,7 @@ def member_output(
     return output if classes is None else align_classes(model, method, output, classes)
 
 
-def member_columns(
-    model: Any, method: str, X: Any, classes: NDArray[Any] | None
-) -> NDArray[Any]:
+def member_columns(model: Any, method: str, X: Any, classes: Labels) -> NDArray[Any]:
     """Lay a model's output out as scikit-learn's stacks do."""
     output = member_output(model, method, X, classes)
     if not np.isfinite(output).all():

@@ -14,35 +14,39 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
+Params = dict[str, Any]
+
 
 def routing_enabled() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def check_param_names(stack: Any, params: dict[str, Any]) -> None:
+def calls(caller: str, callee: str) -> MethodMapping:
+    return MethodMapping().add(caller=caller, callee=callee)
+
+
+def check_params(stack: Any, params: Params) -> Params:
+    """Return the fit parameters that were given a value."""
+    params = {name: value for name, value in params.items() if value is not None}
     extra = sorted(set(params) - {"groups"})
     if extra and not routing_enabled():
         raise ValueError(
             f"Passing {extra} to {type(stack).__name__}.fit is only supported if "
             "enable_metadata_routing=True, which sklearn.set_config turns on."
         )
+    return params
 
 
 def route(
-    stack: Any,
-    members: dict[str, Any],
-    splitter: Any,
-    sample_weight: Any,
-    params: dict[str, Any],
-) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
-    """Return each member's fit parameters, and the splitter's.
+    stack: Any, members: Any, splitter: Any, top: Any, weights: Any, params: Params
+) -> tuple[dict[str, Params], Params, Params]:
+    """Return each member's fit parameters, the splitter's and the top layer's.
 
     Without a splitter the members are prefit, and get nothing.
     """
-    fitted_here = members if splitter else {}
-    by_member: dict[str, dict[str, Any]] = {name: {} for name in members}
+    models = members if splitter else {}
     if "groups" in params and not _uses_groups(splitter):
-        requests = map(get_routing_for_object, fitted_here.values())
+        requests = map(get_routing_for_object, models.values())
         if not (
             routing_enabled() and any(r.consumes("fit", ["groups"]) for r in requests)
         ):
@@ -51,16 +55,21 @@ def route(
                 "cv=GroupKFold(), or leave groups out."
             )
     if not routing_enabled():
-        for name, member in fitted_here.items():
-            by_member[name] = _weight_params(member, sample_weight, name)
-        return by_member, params
+        by_member = {n: _weight_params(m, weights, n) for n, m in models.items()}
+        return by_member, params, _weight_params(top, weights)
 
-    for_top = get_routing_for_object(stack.final_estimator).consumes("fit", params)
-    only_for_top = for_top - get_routing_for_object(stack).consumes("fit", params)
-    params = {name: params[name] for name in params.keys() - only_for_top}
-    routed = process_routing(stack, "fit", sample_weight=sample_weight, **params)
-    by_member |= {name: dict(routed[name]["fit"]) for name in fitted_here}
-    return by_member, dict(routed["cv"]["split"]) if "cv" in routed else {}
+    # The top layer has a router of its own, since it gets the weights unasked.
+    router = MetadataRouter("stack").add(top=top, method_mapping=calls("fit", "fit"))
+    requested = {name: params[name] for name in router.consumes("fit", params)}
+    for_top = router.route_params(caller="fit", params=requested)["top"]["fit"]
+    shared = get_routing_for_object(stack).consumes("fit", params)
+    params = {k: v for k, v in params.items() if k in shared or k not in requested}
+    routed = process_routing(stack, "fit", sample_weight=weights, **params)
+    return (
+        {name: dict(routed[name]["fit"]) for name in models},
+        dict(routed["cv"]["split"]) if "cv" in routed else {},
+        _weight_params(top, weights) | for_top,
+    )
 
 
 def _uses_groups(splitter: Any) -> bool:
@@ -73,27 +82,12 @@ def _uses_groups(splitter: Any) -> bool:
     return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
-def top_layer_params(
-    top: Any, sample_weight: Any, params: dict[str, Any]
-) -> dict[str, Any]:
-    """Return the weights, and whatever else the final estimator requests."""
-    weights = _weight_params(top, sample_weight)
-    if not routing_enabled():
-        return weights
-    mapping = MethodMapping().add(caller="fit", callee="fit")
-    router = MetadataRouter(owner="stack").add(top=top, method_mapping=mapping)
-    requested = {name: params[name] for name in sorted(router.consumes("fit", params))}
-    return weights | router.route_params(caller="fit", params=requested)["top"]["fit"]
-
-
-def _weight_params(
-    estimator: Any, sample_weight: Any, member: str | None = None
-) -> dict[str, Any]:
+def _weight_params(estimator: Any, weights: Any, member: str | None = None) -> Params:
     """Return the keywords under which a member or the top layer takes the weights."""
-    if sample_weight is None:
+    if weights is None:
         return {}
     if keywords := _weight_keywords(estimator, is_final=True):
-        return dict.fromkeys(keywords, sample_weight)
+        return dict.fromkeys(keywords, weights)
     role, remedy = "final_estimator", "Replace it, or fit without sample_weight."
     if member is not None:
         role = f"Member {member!r}"

@@ -3,6 +3,8 @@
 import time
 import warnings
 from abc import abstractmethod
+from collections.abc import Callable
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,72 +14,51 @@ from sklearn.base import (
     MetaEstimatorMixin,
     OneToOneFeatureMixin,
     TransformerMixin,
+    clone,
     is_classifier,
 )
+from sklearn.ensemble import StackingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
-from sklearn.utils import (
-    Bunch,
-    check_consistent_length,
-    check_scalar,
-    indexable,
-)
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-    process_routing,
-)
+from sklearn.utils import Bunch, check_consistent_length, check_scalar, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from skde._base import atomic_fit
 from skde._progress import Task
 from skde._utils import Floats, check_flag, check_sample_weight
-from skde.stacking import _routing
-from skde.stacking._folds import Batch, Member, make_splits, take_params
-from skde.stacking._held_out import HeldOut, from_folds, from_prefit, reproduces
-from skde.stacking._members import NamedMembers
-from skde.stacking._outputs import blame, member_columns, take
+from skde.stacking._fitted_member import (
+    FittedMember,
+    calibrate,
+    take_as_fitted,
+    warn_of_leak,
+)
+from skde.stacking._folds import Batch, make_splits, take_params
+from skde.stacking._labels import number_class_weights
+from skde.stacking._members import NamedMembers, is_estimator
+from skde.stacking._outputs import Labels, take
+from skde.stacking._routing import calls, check_params, route, routing_enabled
 from skde.stacking._summary import Summary
-from skde.stacking._top_layer import TopLayerChoice
+from skde.stacking.blend import BaseBlend
 
 
-class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembers):
-    """The fold machinery, and a final estimator that is the blend by default."""
+class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
+    """Members fitted on folds, and a final estimator that is a blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    _upstream_class: ClassVar[type]
-
-    cv: Any
-    n_jobs: int | None
-    refit: bool
-    memory: Any
+    _blend_class: ClassVar[type[BaseBlend]]
 
     @abstractmethod
-    def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
-        """Return the target that members learn."""
+    def _check_target(self, y: Any) -> tuple[NDArray[Any], Labels]:
+        """Return what members learn and, if that is class numbers, their labels."""
 
     @abstractmethod
     def _method(self, name: str, member: Any) -> str:
         """Return the method whose output is stacked."""
 
-    def _exact_columns(self, y: NDArray[Any], method: str) -> NDArray[Any]:
-        """Return the columns of a member that makes no error."""
-        return y.reshape(len(y), -1)
-
     @abstractmethod
-    def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
-        """Fit ``final_estimator_``."""
-
-    def _blend_target(self, y: NDArray[Any]) -> NDArray[Any]:
-        return y.astype(np.float64)
-
-    def _fit_calibration(
-        self, held_out: dict[str, NDArray[Any]], y: NDArray[Any], weights: Floats | None
-    ) -> None:
-        """Learn whatever ``_calibrate`` needs."""
-
-    def _calibrate(self, name: str, columns: NDArray[Any]) -> NDArray[Any]:
-        return columns
+    def _fallback_top_layer(self) -> Any:
+        """Return scikit-learn's default final estimator."""
 
     @atomic_fit
     def fit(
@@ -106,11 +87,11 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
         self
             The fitted stack.
         """
-        params = {name: value for name, value in params.items() if value is not None}
-        _routing.check_param_names(self, params)
+        params = check_params(self, params)
         self._check_settings()
+        memory = None if self.memory is None else check_memory(self.memory)
         estimators = self._check_members()
-        target = self._check_target(y, estimators)
+        target, labels = self._check_target(y)
         check_consistent_length(X, target)
         weights = None
         if sample_weight is not None:
@@ -119,32 +100,36 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
         splitter = None
         if not self._is_prefit:
             splitter = check_cv(self.cv, target, classifier=is_classifier(self))
-        member_params, split_params = _routing.route(
-            self, estimators, splitter, weights, params
+        member_params, split_params, top_params = route(
+            self, estimators, splitter, self._current_top_layer(), weights, params
         )
-        self.stack_method_ = [self._method(*pair) for pair in estimators.items()]
-        members = [
-            Member(name, member, method, member_params[name], self._classes_of(member))
-            for (name, member), method in zip(
-                estimators.items(), self.stack_method_, strict=True
-            )
+        self.members_ = members = [
+            self._new_member(name, model, labels) for name, model in estimators.items()
         ]
-        self.final_estimator_ = self._new_top_layer(estimators, target, weights)
-        top_params = _routing.top_layer_params(self.final_estimator_, weights, params)
+        self._choose_top_layer(target, labels, weights)
 
         task = Task.root(self, 1 if splitter is None else 2, X, y, sample_weight)
         if splitter is None:
-            held_out = from_prefit(members, X, len(target))
+            rows = np.arange(len(target))
+            for member in members:
+                take_as_fitted(member, X)
         else:
             splits = make_splits(splitter, X, target, split_params, self.random_state)
-            memory = None if self.memory is None else check_memory(self.memory)
-            batch = Batch(X, target, self._labels, self.refit, memory)
-            fits = batch.run(members, splits, self.n_jobs, task)
-            held_out = from_folds(members, fits, splits)
-        self._record_members(members, held_out)
-        top_params = take_params(top_params, held_out.rows, len(target))
-        self._warn_of_leaks(members, held_out.columns, target[held_out.rows])
-        self._finish(X, held_out.columns, target[held_out.rows], top_params, task)
+            batch = Batch(X, target, labels, self.refit, memory)
+            rows = batch.run(members, member_params, splits, self.n_jobs, task)
+        for member in members:
+            if self._comes_fitted(estimators[member.name]):
+                warn_of_leak(member, target[rows])
+        self.oof_indices_ = rows
+        self._record_members()
+        top_params = take_params(top_params, rows, len(target))
+        if not np.any(top_params.get("sample_weight", 1)):
+            raise ValueError("sample_weight is zero on every row that cv holds out.")
+        with task.delegate("top layer", self.final_estimator_):
+            if self._is_blended:
+                self._fit_blend(target[rows], labels, top_params)
+            else:
+                self._fit_final_estimator(X, target[rows], labels, top_params)
         task.end(dict)
         return self
 
@@ -152,8 +137,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
     def _is_prefit(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "prefit"
 
+    def _comes_fitted(self, model: Any) -> bool:
+        return self._is_prefit or isinstance(model, FrozenEstimator)
+
     def _check_settings(self) -> None:
-        self._search_settings()
         check_flag(self.passthrough, "passthrough")
         check_flag(self.refit, "refit")
         if self.n_jobs is not None:
@@ -164,78 +151,116 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
             raise ValueError(
                 "refit=False predicts with the fold models, but cv='prefit' fits none."
             )
-        check_memory(self.memory)
+        top, kind = self._current_top_layer(), get_tags(self).estimator_type
+        if not is_estimator(top) or get_tags(top).estimator_type != kind:
+            raise ValueError(
+                f"'final_estimator' parameter should be a {kind}. Got {top!r}"
+            )
 
-    def _comes_fitted(self, member: Any) -> bool:
-        return self._is_prefit or isinstance(member, FrozenEstimator)
+    def _new_member(self, name: str, model: Any, labels: Labels) -> FittedMember:
+        """Start a member's record, with the estimator as it was given."""
+        if labels is not None and not self._comes_fitted(model):
+            labels = np.arange(len(labels))
+        return FittedMember(name, model, self._method(name, model), labels)
 
-    def _classes_of(self, member: Any) -> NDArray[Any] | None:
-        """Return the labels as a member knows them."""
-        labels = self._labels
-        if labels is None or self._comes_fitted(member):
-            return labels
-        return np.arange(len(labels))
-
-    def _record_members(self, members: list[Member], held_out: HeldOut) -> None:
-        self.estimators_, self.fit_times_ = held_out.models, held_out.seconds
-        self.oof_indices_ = held_out.rows
-        self._member_classes = {member.name: member.classes for member in members}
-        fitted = dict(zip(self._member_classes, self.estimators_, strict=True))
-        self.named_estimators_ = Bunch(
-            **{name: fitted.get(name, "drop") for name, _ in self._pairs()}
-        )
-        for model in self.estimators_:
-            if hasattr(model, "feature_names_in_"):
-                self.feature_names_in_ = model.feature_names_in_
-
-    def _warn_of_leaks(
-        self, members: list[Member], held_out: dict[str, NDArray[Any]], y: NDArray[Any]
-    ) -> None:
-        for member in members:
-            if self._comes_fitted(member.estimator) and reproduces(
-                held_out[member.name], self._exact_columns(y, member.method)
-            ):
-                warnings.warn(
-                    f"Prefit member {member.name!r} reproduces y exactly, which "
-                    "suggests leakage: it may have been fitted on these rows. Fit the "
-                    "stack on rows that its members have not seen.",
-                    stacklevel=5,
-                )
-
-    def _finish(
-        self,
-        X: Any,
-        held_out: dict[str, NDArray[Any]],
-        y: NDArray[Any],
-        params: dict[str, Any],
-        task: Task,
-    ) -> None:
-        """Fit the top layer on the held-out rows."""
-        start, weights = time.perf_counter(), params.get("sample_weight")
-        if weights is not None and not weights.any():
-            raise ValueError("sample_weight is zero on every row that cv holds out.")
-        self._fit_calibration(held_out, y, weights)
-        columns = [self._calibrate(*pair) for pair in held_out.items()]
-        self._widths = [part.shape[1] for part in columns]
-        width = self._exact_columns(y[:1], "predict_proba").shape[1]
-        for name, actual in zip(held_out, self._widths, strict=True):
-            if self._is_blended and actual != width:
-                raise ValueError(
-                    f"Member {name!r} gives {actual} columns; a blend needs {width}."
-                )
-        self.oof_predictions_ = features = np.hstack(columns)
+    def _current_top_layer(self) -> Any:
+        top = getattr(self, "final_estimator_", self.final_estimator)
+        if top is not None:
+            return top
         if self.passthrough:
-            features = _append(features, take(indexable(X)[0], self.oof_indices_))
-        top = self.final_estimator_
-        with task.delegate("top layer", top):
-            self._fit_top_layer(features, y, params)
-        self.n_iter_ = 1
+            return self._fallback_top_layer()
+        names = self._blend_class().get_params(deep=False)
+        return self._blend_class(**{name: getattr(self, name) for name in names})
+
+    def _blend_obstacle(self, y: NDArray[Any]) -> str | None:
+        """Say why no blend is defined, if none is."""
+        if y.ndim > 1:
+            return "a multilabel target"
+        for member in self.members_ if is_classifier(self) else ():
+            if not is_classifier(member.model):
+                return f"a member that is not a classifier ({member.name!r})"
+            if member.method == "predict":
+                return f"a member that gives only labels ({member.name!r})"
+        return "passthrough=True" if self.passthrough else None
+
+    def _choose_top_layer(
+        self, y: NDArray[Any], labels: Labels, weights: Floats | None
+    ) -> None:
+        """Choose the final estimator, and check it before any member is fitted."""
+        top, obstacle = self._current_top_layer(), self._blend_obstacle(y)
+        if self.final_estimator is not None:
+            self._check_unused_blend("final_estimator given")
+        elif obstacle:
+            self._check_unused_blend(obstacle)
+            top = self._fallback_top_layer()
+            warnings.warn(
+                f"No blend is defined with {obstacle}, so the top layer is "
+                f"scikit-learn's default, {top!r}. Pass final_estimator to choose it.",
+                stacklevel=5,
+            )
+        self._is_blended = isinstance(top, BaseBlend) and not obstacle
         if self._is_blended:
-            self.weights_, self.intercept_ = top.coef_, top.intercept_
-            self.loss_, self.loss_curve_ = top.loss_, top.loss_curve_
-            self.n_iter_ = top.n_iter_
-            self._oof_target, self._oof_weight = self._blend_target(y), weights
-            self._blend_seconds = time.perf_counter() - start
+            top.check_target(y if labels is None else labels[y], weights, labels)
+        self.final_estimator_ = clone(top)
+
+    def _check_unused_blend(self, cause: str) -> None:
+        self._search_settings()
+        defaults = self._blend_class()
+        for name in ("loss", "constraint", "shrinkage"):
+            if (value := getattr(self, name)) not in (getattr(defaults, name), 0):
+                raise ValueError(
+                    f"{name}={value!r} is a setting of the stack's own blend, which "
+                    f"is not used with {cause}. Leave {name} at its default."
+                )
+
+    def _record_members(self) -> None:
+        """List ``members_`` in the attributes that scikit-learn's stacks have."""
+        self.estimators_ = [member.model for member in self.members_]
+        self.stack_method_ = [member.method for member in self.members_]
+        self.fit_times_ = np.array([member.fit_time for member in self.members_])
+        self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
+        for member in self.members_:
+            self.named_estimators_[member.name] = member.model
+            if hasattr(member.model, "feature_names_in_"):
+                self.feature_names_in_ = member.model.feature_names_in_
+
+    def _fit_final_estimator(
+        self, X: Any, y: NDArray[Any], labels: Labels, params: dict[str, Any]
+    ) -> None:
+        features = self.oof_predictions_
+        if self.passthrough:
+            features = _append(features, take(X, self.oof_indices_))
+        if labels is not None:
+            number_class_weights(self.final_estimator_, labels, y)
+        self.final_estimator_.fit(features, y, **params)
+        self.n_iter_ = 1
+
+    def _fit_blend(
+        self, y: NDArray[Any], labels: Labels, params: dict[str, Any]
+    ) -> None:
+        blend, start = self.final_estimator_, time.perf_counter()
+        self._oof_weight = params.get("sample_weight")
+        width = 1 if labels is None or len(labels) == 2 else len(labels)
+        for member in self.members_:
+            if member.method == "decision_function":
+                calibrate(member, y, self._oof_weight)
+            if member.columns.shape[1] != width:
+                raise ValueError(
+                    f"Member {member.name!r} gives {member.columns.shape[1]} columns; "
+                    f"a blend needs {width}."
+                )
+        # Real labels, so that a scorer's pos_label means what it says.
+        self._oof_target = y.astype(np.float64) if labels is None else labels[y]
+        classes = {} if labels is None else {"classes": labels}
+        blend.fit(self.oof_predictions_, self._oof_target, **params, **classes)
+        self.weights_, self.intercept_ = blend.coef_, blend.intercept_
+        self.loss_, self.loss_curve_ = blend.loss_, blend.loss_curve_
+        self.n_iter_, self._blend_seconds = blend.n_iter_, time.perf_counter() - start
+
+    @property
+    def oof_predictions_(self) -> NDArray[Any]:
+        """The members' held-out predictions, laid out as by :meth:`transform`."""
+        return np.hstack([member.columns for member in self.members_])
 
     @property
     def n_features_in_(self) -> int:
@@ -249,19 +274,13 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
     def _features(self, X: Any, skip_unweighted: bool) -> Any:
         """Return what the top layer sees."""
         check_is_fitted(self)
-        needed = np.ones(len(self.estimators_), dtype=bool)
+        needed = self.members_
         if skip_unweighted and self._is_blended and self.weights_.any():
-            needed = self.weights_ != 0
-        parts = {}
-        for i, (name, classes) in enumerate(self._member_classes.items()):
-            if needed[i]:
-                with blame(name, "to predict"):
-                    model, method = self.estimators_[i], self.stack_method_[i]
-                    columns = member_columns(model, method, X, classes)
-                    parts[i] = self._calibrate(name, columns)
+            needed = list(compress(needed, self.weights_))
+        parts = {member.name: member.transform(X) for member in needed}
         # Any valid columns can stand in for those that count for nothing.
-        filler = next(iter(parts.values()))
-        features = np.hstack([parts.get(i, filler) for i in range(len(needed))])
+        filler = parts[needed[0].name]
+        features = np.hstack([parts.get(m.name, filler) for m in self.members_])
         return _append(features, X) if self.passthrough else features
 
     def transform(self, X: Any) -> Any:
@@ -282,10 +301,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
 
     def _predict(self, X: Any, params: dict[str, Any]) -> Any:
         features = self._features(X, skip_unweighted=True)
-        if _routing.routing_enabled():
-            params = process_routing(self, "predict", **params)["final_estimator_"][
-                "predict"
-            ]
+        if routing_enabled():
+            routed = process_routing(self, "predict", **params)
+            params = routed["final_estimator_"]["predict"]
         return self.final_estimator_.predict(features, **params)
 
     def get_feature_names_out(
@@ -306,9 +324,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
         check_is_fitted(self)
         prefix = type(self).__name__.lower()
         names = [
-            f"{prefix}_{name}{index if width > 1 else ''}"
-            for name, width in zip(self._member_classes, self._widths, strict=True)
-            for index in range(width)
+            f"{prefix}_{member.name}{index if member.columns.shape[1] > 1 else ''}"
+            for member in self.members_
+            for index in range(member.columns.shape[1])
         ]
         if self.passthrough or input_features is not None:
             # The mixin checks the names against those seen in fit, or makes some up.
@@ -338,7 +356,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
             self.oof_predictions_.astype(np.float64), self._oof_target, self._oof_weight
         )
         return Summary.from_columns(
-            name=[*self._member_classes, "mean", "blend"],
+            name=[*(member.name for member in self.members_), "mean", "blend"],
             weight=[*self.weights_.tolist(), np.nan, np.nan],
             loss=[*blend.member_losses_.tolist(), blend.mean_loss_, cross_fitted],
             fit_time=[*self.fit_times_.tolist(), np.nan, self._blend_seconds],
@@ -352,10 +370,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
         MetadataRouter
             The routing.
         """
-
-        def calls(caller: str, callee: str) -> MethodMapping:
-            return MethodMapping().add(caller=caller, callee=callee)
-
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if not self._is_prefit:
             for name, member in self._active_members().items():
@@ -369,9 +383,13 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, TopLayerChoice, NamedMembe
 
     def _sk_visual_block_(self) -> Any:
         pairs = self._pairs() or [("estimators", "malformed")]
-        return self._upstream_class(
-            pairs, self._current_top_layer()
-        )._sk_visual_block_()
+        # scikit-learn draws its two stacks alike.
+        return StackingRegressor(pairs, self._current_top_layer())._sk_visual_block_()
+
+
+def top_layer_has(method: str) -> Callable[[BaseStack], bool]:
+    # The AttributeError, if any, becomes the cause of the one that users see.
+    return lambda stack: callable(getattr(stack._current_top_layer(), method))
 
 
 def _append(features: NDArray[Any], X: Any) -> Any:

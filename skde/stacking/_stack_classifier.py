@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, is_classifier
-from sklearn.ensemble import StackingClassifier
+from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import check_array, column_or_1d
@@ -15,11 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from skde._utils import Floats, Seed, check_choice
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking._defaults import StandardizedClassifier, default_classifiers
-from skde.stacking._labels import number_class_weights
-from skde.stacking._outputs import blame, member_columns, member_output
-from skde.stacking._stack import BaseStack
-from skde.stacking._top_layer import top_layer_has
+from skde.stacking._defaults import default_classifiers
+from skde.stacking._outputs import Labels, member_output
+from skde.stacking._stack import BaseStack, top_layer_has
 from skde.stacking.blend import DEBlendClassifier
 
 _METHODS = ("predict_proba", "decision_function", "predict")
@@ -62,7 +59,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         As in :class:`DEStackingRegressor`.
     intercept_, loss_, loss_curve_, n_iter_, oof_predictions_, oof_indices_
         As in :class:`DEStackingRegressor`.
-    fit_times_, feature_names_in_
+    members_, fit_times_, feature_names_in_
         As in :class:`DEStackingRegressor`.
 
     Examples
@@ -76,7 +73,6 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     """
 
     _blend_class = DEBlendClassifier
-    _upstream_class = StackingClassifier
     _default_members = staticmethod(default_classifiers)
 
     def __init__(
@@ -123,15 +119,16 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         return isinstance(getattr(self, "classes_", None), list)
 
     @property
-    def _labels(self) -> NDArray[Any] | None:
-        return None if self._is_multilabel else self.classes_
+    def calibrators_(self) -> dict[str, Any]:
+        """By member name, the logistic models that turn scores into probabilities."""
+        return {m.name: m.calibrator for m in self.members_ if m.calibrator is not None}
 
-    def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
+    def _check_target(self, y: Any) -> tuple[NDArray[Any], Labels]:
         check_choice(self.stack_method, "stack_method", ["auto", *_METHODS])
         if y is not None and is_multilabel(y):
             encoded = [np.unique(c, return_inverse=True) for c in check_array(y).T]
             self.classes_: Any = [labels for labels, _ in encoded]
-            return np.column_stack([numbers for _, numbers in encoded])
+            return np.column_stack([numbers for _, numbers in encoded]), None
         y = check_array(
             column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
         )
@@ -139,13 +136,13 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         self.classes_ = np.unique(y)
         if isinstance(self._current_top_layer(), DEBlendClassifier):
             # The rows given may lack a rare class that a fitted member knows.
-            for member in filter(self._comes_fitted, members.values()):
+            for member in filter(self._comes_fitted, self._active_members().values()):
                 known = getattr(member, "classes_", [])
                 if set(self.classes_) < set(known):
                     self.classes_ = np.asarray(known)
         if len(self.classes_) < 2:
             raise ValueError("A stack needs two classes or more; y has only one class.")
-        return np.searchsorted(self.classes_, y)
+        return np.searchsorted(self.classes_, y), self.classes_
 
     def _method(self, name: str, member: Any) -> str:
         wanted = _METHODS if self.stack_method == "auto" else (self.stack_method,)
@@ -157,62 +154,9 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
             f"{' or '.join(wanted)}."
         )
 
-    def _blend_obstacle(self, members: dict[str, Any]) -> str | None:
-        if self._is_multilabel:
-            return "a multilabel target"
-        for (name, member), method in zip(
-            members.items(), self.stack_method_, strict=True
-        ):
-            if not is_classifier(member):
-                return f"a member that is not a classifier ({name!r})"
-            if method == "predict":
-                return f"a member that gives only labels ({name!r})"
-        return super()._blend_obstacle(members)
-
     def _fallback_top_layer(self) -> Any:
         top = LogisticRegression()
         return OneVsRestClassifier(top) if self._is_multilabel else top
-
-    def _exact_columns(self, y: NDArray[Any], method: str) -> NDArray[Any]:
-        if method == "predict_proba" and y.ndim == 1 and len(self.classes_) > 2:
-            return np.eye(len(self.classes_))[y]
-        return super()._exact_columns(y, method)
-
-    def _blend_target(self, y: NDArray[Any]) -> NDArray[Any]:
-        # Real labels, so that a scorer's pos_label means what it says.
-        return self.classes_[y]
-
-    def _fit_calibration(
-        self, held_out: dict[str, NDArray[Any]], y: NDArray[Any], weights: Floats | None
-    ) -> None:
-        self.calibrators_ = {}
-        if weights is not None:
-            # Weights that sum to one would leave the calibration all penalty.
-            weights = weights / min(weights[weights > 0].mean(), 1)
-        for (name, scores), method in zip(
-            held_out.items(), self.stack_method_, strict=True
-        ):
-            if self._is_blended and method == "decision_function":
-                calibrator = StandardizedClassifier(LogisticRegression(max_iter=1000))
-                with blame(name, "to be calibrated"):
-                    self.calibrators_[name] = calibrator.fit(scores, y, weights)
-
-    def _calibrate(self, name: str, columns: NDArray[Any]) -> NDArray[Any]:
-        if name not in self.calibrators_:
-            return columns
-        numbers = np.arange(len(self.classes_))
-        return member_columns(
-            self.calibrators_[name], "predict_proba", columns, numbers
-        )
-
-    def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
-        top = self.final_estimator_
-        if self._is_blended:
-            top.fit(X, self._blend_target(y), classes=self.classes_, **params)
-            return
-        if not self._is_multilabel:
-            number_class_weights(top, self.classes_, y)
-        top.fit(X, y, **params)
 
     @available_if(top_layer_has("predict"))
     def predict(self, X: Any, **predict_params: Any) -> NDArray[Any]:

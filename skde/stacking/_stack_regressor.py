@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin, is_regressor
-from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
@@ -14,8 +13,7 @@ from skde._utils import Seed
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking._defaults import default_regressors
-from skde.stacking._stack import BaseStack
-from skde.stacking._top_layer import top_layer_has
+from skde.stacking._stack import BaseStack, top_layer_has
 from skde.stacking.blend import DEBlendRegressor
 
 
@@ -61,8 +59,10 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
 
     Attributes
     ----------
+    members_ : list of FittedMember
+        The members, without the dropped ones.
     estimators_ : list of estimators
-        The fitted members, without the dropped ones.
+        Their fitted models.
     named_estimators_ : Bunch
         The same by name, with ``"drop"`` for the dropped ones.
     final_estimator_ : estimator
@@ -102,7 +102,6 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     """
 
     _blend_class = DEBlendRegressor
-    _upstream_class = StackingRegressor
     _default_members = staticmethod(default_regressors)
 
     def __init__(
@@ -142,11 +141,11 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _check_target(self, y: Any, members: dict[str, Any]) -> NDArray[Any]:
+    def _check_target(self, y: Any) -> tuple[NDArray[Any], None]:
         target = column_or_1d(y, warn=True)
         if target.dtype.kind not in "fiu":
             target = target.astype(np.float64)
-        return check_array(target, ensure_2d=False, input_name="y")
+        return check_array(target, ensure_2d=False, input_name="y"), None
 
     def _method(self, name: str, member: Any) -> str:
         if not is_regressor(member):
@@ -158,9 +157,6 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
 
     def _fallback_top_layer(self) -> RidgeCV:
         return RidgeCV()
-
-    def _fit_top_layer(self, X: Any, y: NDArray[Any], params: dict[str, Any]) -> None:
-        self.final_estimator_.fit(X, y, **params)
 
     @available_if(top_layer_has("predict"))
     def predict(self, X: Any, **predict_params: Any) -> Any:
