@@ -1,6 +1,7 @@
 """scikit-learn estimators fitted by evolutionary search."""
 
 from skde import losses, optimize
+from skde._migrations import version_pickles
 from skde._utils import publish
 from skde.chebyshev import DEChebyshevRegressor
 from skde.stacking import (
@@ -37,3 +38,4 @@ __all__ = [
 ]
 
 publish(__name__)
+version_pickles()

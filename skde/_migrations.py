@@ -1,0 +1,83 @@
+"""The format of stored models, and the steps that bring older ones up to date.
+
+Every pickled estimator, loss and optimiser carries its format's number, except those
+of format 1, which predate it. To change what one stores, add a step to ``_STEPS``.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skde._base import SearchEstimator
+from skde.losses import Loss
+from skde.optimize import Optimizer
+from skde.stacking import (
+    DEStackingClassifier,
+    DEStackingRegressor,
+    FittedMember,
+    StandardizedClassifier,
+    StandardizedRegressor,
+)
+
+State = dict[str, Any]
+
+
+def _gather_members(stored: object, state: State) -> None:
+    """Format 2 keeps a stack's members as ``FittedMember`` records."""
+    is_stack = isinstance(stored, DEStackingRegressor | DEStackingClassifier)
+    if not (is_stack and "_widths" in state):
+        return
+    edges = np.cumsum(state.pop("_widths"))[:-1]
+    columns = np.split(state.pop("oof_predictions_"), edges, axis=1)
+    calibrators = state.pop("calibrators_", {})
+    state["members_"] = [
+        FittedMember(
+            name=name,
+            model=state["estimators_"][i],
+            method=state["stack_method_"][i],
+            classes=classes,
+            columns=columns[i],
+            fit_time=float(state["fit_times_"][i]),
+            calibrator=calibrators.get(name),
+        )
+        for i, (name, classes) in enumerate(state.pop("_member_classes").items())
+    ]
+
+
+#: The first step turns an object's state of format 1 into format 2, and so on.
+_STEPS: list[Callable[[object, State], None]] = [_gather_members]
+FORMAT = len(_STEPS) + 1
+
+
+def _migrate(stored: object, state: State) -> State:
+    state = dict(state)
+    found = state.pop("_skde_format", 1)
+    if found > FORMAT:
+        raise ValueError(
+            f"This {type(stored).__name__} was stored in format {found}, by a newer "
+            f"skde than this one, which reads formats up to {FORMAT}. Upgrade skde."
+        )
+    for step in _STEPS[found - 1 :]:
+        step(stored, state)
+    return state
+
+
+def _version(base: Any) -> None:
+    def __getstate__(self: Any) -> State:
+        return super(base, self).__getstate__() | {"_skde_format": FORMAT}
+
+    def __setstate__(self: Any, state: State) -> None:
+        super(base, self).__setstate__(_migrate(self, state))
+
+    base.__getstate__, base.__setstate__ = __getstate__, __setstate__
+
+
+def version_pickles() -> None:
+    """Make the package's objects record their format, and migrate as they load.
+
+    They cannot inherit this, because the steps import them.
+    """
+    wrappers = StandardizedRegressor, StandardizedClassifier
+    for base in (SearchEstimator, Loss, Optimizer, *wrappers):
+        _version(base)
