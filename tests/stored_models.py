@@ -1,0 +1,182 @@
+"""Models of every kind, and what a user sees of them.
+
+Run as a script under the code of an older format, it stores both in the folder given.
+So it must keep to what that code offers.
+"""
+
+import inspect
+import pickle
+import re
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.frozen import FrozenEstimator
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import (
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    RidgeClassifier,
+)
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import classifiers, predictions, probabilities, regressors
+
+import skde
+from skde.losses import F1, Huber, Quantile, Trimmed
+from skde.optimize import DE, LSHADE, MDE, PSO
+
+OUTPUTS = ("predict", "predict_proba", "decision_function", "transform")
+
+
+def cubic_error(y_true, y_pred):
+    return np.mean(np.abs(y_true - y_pred) ** 3)
+
+
+def cases():
+    """Return, by name, an unfitted model and the arguments of its ``fit``."""
+    rng = np.random.default_rng(0)
+    X, y = table = make_friedman1(80, 5, noise=1, random_state=0)
+    frame, weights = pd.DataFrame(X, columns=list("abcde")), rng.integers(0, 4, 80)
+    curve = X[:, :1], np.sin(5 * X[:, 0]) + 0.1 * rng.normal(size=80)
+    counts = X, rng.poisson(np.maximum(8 * X[:, 0] - 2, 0.02))
+    Z, numbers = make_classification(
+        80, 6, n_informative=4, n_classes=3, random_state=0
+    )
+    three = Z, np.array(["ant", "bee", "cat"])[numbers]
+    two = Z, np.where(numbers, "yes", "no")
+    multilabel = Z, (Z[:, :3] > 0).astype(int)
+
+    cheb, blend = skde.DEChebyshevRegressor, skde.DEBlendRegressor
+    stack, vote = skde.DEStackingRegressor, skde.DEStackingClassifier
+    scorer = make_scorer(cubic_error, greater_is_better=False)
+    scores = [*classifiers(), ("ridge", RidgeClassifier())]
+    near = [("near", KNeighborsClassifier()), ("ridge", RidgeClassifier())]
+    glms = [("ridge", Ridge(0.01)), ("glm", PoissonRegressor(alpha=0))]
+    kernel = [("kernel", KernelRidge(kernel="precomputed"))]
+    nested = [("inner", stack(regressors(), cv=2)), ("curve", cheb(2))]
+
+    def frozen(members, X, y):
+        return [(n, FrozenEstimator(clone(m).fit(X[:40], y[:40]))) for n, m in members]
+
+    return {
+        "curve": (cheb(), curve),
+        "curve, monotonic": (cheb(monotonic_cst=[-1], extrapolation="constant"), curve),
+        "curve, Huber, PSO": (cheb(4, loss=Huber(2.0), optimizer=PSO()), curve),
+        "curve, Quantile, DE": (cheb(4, loss=Quantile(0.8), optimizer=DE()), curve),
+        "curve, Trimmed, MDE": (cheb(4, loss=Trimmed(0.2), optimizer=MDE(30)), curve),
+        "curve, function": (cheb(3, loss=cubic_error, optimizer=LSHADE()), curve),
+        "table": (cheb(), (frame, y, weights)),
+        "table, warped": (cheb(2, scaling="quantile", optimizer="exact"), table),
+        "table, two targets": (cheb(2), (X, np.column_stack([y, X[:, 0]]))),
+        "blend": (blend(), predictions(80)),
+        "blend, free": (blend("huber", constraint="free"), (*predictions(80), weights)),
+        "blend, scorer": (blend(scorer), predictions(80)),
+        "blend, Poisson": (blend("poisson"), (X - 0.3 * (X < 0.1), counts[1])),
+        "blend, F1": (skde.DEBlendClassifier(F1()), probabilities(2, 80)),
+        "blend, three classes": (skde.DEBlendClassifier(), probabilities(3, 80)),
+        "stack": (stack(), (frame, y, weights)),
+        "stack, no refit": (stack(regressors(), refit=False), (frame, y)),
+        "stack, kernel": (stack(kernel, refit=False), (X @ X.T, y)),
+        "stack, time series": (stack(regressors(), cv=TimeSeriesSplit(3)), table),
+        "stack, Quantile": (stack(regressors(), loss=Quantile(0.8)), table),
+        "stack, function": (stack(regressors(), loss=cubic_error), table),
+        "stack, scorer": (stack(regressors(), loss=scorer), table),
+        "stack, Poisson": (stack(glms, loss="poisson"), counts),
+        "stack, final estimator": (stack(regressors(), Ridge()), table),
+        "stack, given blend": (stack(regressors(), blend(constraint="auto")), table),
+        "stack, passthrough": (stack(regressors(), Ridge(), passthrough=True), table),
+        "stack, prefit": (stack(frozen(regressors(), *table), cv="prefit"), table),
+        "stack, dropped": (stack([("gone", "drop"), *regressors()]), table),
+        "stack in a stack": (stack(nested, cv=2), table),
+        "stack in a pipeline": (make_pipeline(StandardScaler(), stack(cv=2)), table),
+        "stack in a search": (
+            GridSearchCV(stack(regressors(), cv=2), {"shrinkage": [0, 0.5]}, cv=2),
+            table,
+        ),
+        "classifier": (vote(cv=2), two),
+        "classifier, F1": (vote(classifiers(), loss=F1()), two),
+        "classifier, calibrated": (vote(scores), (*two, weights)),
+        "classifier, calibrated, no refit": (vote(scores, refit=False), three),
+        "classifier, prefit": (vote(frozen(scores, *three), cv="prefit"), three),
+        "classifier, final estimator": (vote(scores, LogisticRegression()), three),
+        "classifier, multilabel": (vote(near, KNeighborsClassifier()), multilabel),
+        "standardized regressor": (skde.StandardizedRegressor(Ridge()), (frame, y)),
+        "standardized classifier": (
+            skde.StandardizedClassifier(LogisticRegression()),
+            (*three, weights),
+        ),
+    }
+
+
+def seeded(model):
+    names = [name for name in model.get_params() if name.endswith("random_state")]
+    return model.set_params(**dict.fromkeys(names, 0))
+
+
+def innermost(model):
+    """Return the estimator of ours that a pipeline or a search holds."""
+    model = getattr(model, "best_estimator_", model)
+    return model[-1] if hasattr(model, "steps") else model
+
+
+def documented_attributes(model):
+    headings = re.findall(r"^(\w+_(?:, \w+_)*)(?: :.*)?$", inspect.getdoc(model), re.M)
+    names = {"n_features_in_", *", ".join(headings).split(", ")}
+    return sorted(name for name in names if hasattr(model, name))
+
+
+def plain(value):
+    """Reduce a value to arrays, text and containers, which any version can read."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.dtype.kind in "OU" else value
+    return value if np.isscalar(value) else type(value).__name__
+
+
+def observe(model, X, attributes):
+    """Return all that a fitted model tells; ``X`` is stretched beyond its range."""
+    ours = innermost(model)
+    if not isinstance(ours, skde.DEBlendClassifier):
+        X = 1.2 * X - 0.1
+    seen = {name: getattr(model, name)(X) for name in OUTPUTS if hasattr(model, name)}
+    seen |= {name: getattr(ours, name) for name in attributes}
+    if hasattr(ours, "get_feature_names_out"):
+        seen["names"] = ours.get_feature_names_out()
+    if hasattr(ours, "weights_"):
+        seen["summary"] = ours.summary()
+    return plain(seen)
+
+
+def store(folder):
+    for name, (model, data) in cases().items():
+        unfitted = pickle.dumps(seeded(model))
+        model.fit(*data)
+        attributes = documented_attributes(innermost(model))
+        record = {
+            "unfitted": unfitted,
+            "fitted": pickle.dumps(model),
+            "attributes": attributes,
+            "seen": observe(model, data[0], attributes),
+            "source": skde.__file__,
+        }
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(record))
+        joblib.dump(model, folder / f"{name}.joblib")
+
+
+if __name__ == "__main__":
+    # By its own name, so that pickles find its functions in any program.
+    import stored_models
+
+    stored_models.store(Path(sys.argv[1]))

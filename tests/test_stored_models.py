@@ -1,0 +1,121 @@
+"""Models stored by an earlier format's code open whole."""
+
+import os
+import pickle
+import subprocess
+import sys
+from copy import deepcopy
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import Ridge
+from stored_models import cases, innermost, observe
+
+import skde
+from skde._migrations import FORMAT
+
+FORMAT_1 = "8a98d00"
+TESTS = Path(__file__).parent
+CASES = cases()
+#: Under a loss with no solver, ``summary`` cross-fits the blend by a short search. Its
+#: random draws are no part of the format, so that one figure may move by this share.
+SEARCHED = {"stack, function": 1e-3, "stack, scorer": 1e-3, "classifier, F1": 0.05}
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """Fit and store every case with the code of format 1."""
+    if not (TESTS.parent / ".git").exists() and os.environ.get("CI") != "true":
+        pytest.skip("the old code comes from git history, and this copy has none")
+    folder = tmp_path_factory.mktemp("format-1")
+    archive = ["git", "archive", f"--output={folder / 'code.zip'}", FORMAT_1, "skde"]
+    subprocess.run(archive, cwd=TESTS.parent, check=True)
+    subprocess.run(
+        [sys.executable, TESTS / "stored_models.py", folder],
+        env=os.environ
+        | {"PYTHONPATH": str(folder / "code.zip"), "OMP_NUM_THREADS": "1"},
+        check=True,
+    )
+    return folder
+
+
+def read(folder, name):
+    record = pickle.loads((folder / f"{name}.pickle").read_bytes())
+    assert Path(record["source"]).is_relative_to(folder)
+    return record
+
+
+def assert_same(actual, expected, path=""):
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_same(actual[key], value, f"{path}/{key}")
+    elif isinstance(expected, list):
+        for index, pair in enumerate(zip(actual, expected, strict=True)):
+            assert_same(*pair, f"{path}/{index}")
+    elif np.asarray(expected).dtype.kind == "f":
+        # A solver finds the cross-fitted weights afresh; all else is only recalled.
+        rtol = 1e-6 if path.startswith("/summary") else 1e-10
+        assert_allclose(actual, expected, rtol, 1e-12, err_msg=path, strict=True)
+    else:
+        assert_array_equal(actual, expected, path, strict=True)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_format_1_tells_the_same(folder, name):
+    record, (_, (X, *_)) = read(folder, name), CASES[name]
+    opened = pickle.loads(record["fitted"])
+    stored_again = pickle.loads(pickle.dumps(opened))
+    for model in (opened, stored_again, joblib.load(folder / f"{name}.joblib")):
+        seen = observe(model, X, record["attributes"])
+        expected = deepcopy(record["seen"])
+        if name in SEARCHED:
+            now, then = (view["summary"][-1].pop("loss") for view in (seen, expected))
+            assert now == pytest.approx(then, rel=SEARCHED[name])
+        assert_same(seen, expected)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_format_1_fits_again(folder, name):
+    record, (_, data) = read(folder, name), CASES[name]
+    opened, (X, y, *_) = pickle.loads(record["fitted"]), data
+    new = clone(opened).fit(*data)
+    assert new.score(X, y) == pytest.approx(opened.score(X, y), abs=0.1)
+    assert vars(innermost(opened)).keys() == vars(innermost(new)).keys()
+    for model in (pickle.loads(record["unfitted"]), opened):
+        assert_array_equal(model.fit(*data).predict(X), new.predict(X))
+
+
+def public_estimators():
+    for module in (skde, skde.losses, skde.optimize):
+        for name in module.__all__:
+            kind = getattr(module, name)
+            if isinstance(kind, type) and issubclass(kind, BaseEstimator):
+                yield kind
+
+
+def test_every_kind_records_its_format():
+    for kind in public_estimators():
+        assert kind.__getstate__ is not BaseEstimator.__getstate__, kind
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        skde.DEChebyshevRegressor(),
+        skde.DEStackingClassifier(),
+        skde.StandardizedRegressor(Ridge()),
+        skde.losses.Huber(),
+        skde.optimize.PSO(),
+    ],
+    ids=repr,
+)
+def test_newer_format_is_refused(model, monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr("skde._migrations.FORMAT", FORMAT + 1)
+        stored = pickle.dumps(model)
+    with pytest.raises(ValueError, match=f"format {FORMAT + 1}.*Upgrade skde"):
+        pickle.loads(stored)
