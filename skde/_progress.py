@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from sklearn import get_config
+
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 except ImportError:  # Callbacks are new in scikit-learn 1.9.
@@ -18,14 +20,26 @@ except ImportError:  # Callbacks are new in scikit-learn 1.9.
 
 __all__ = ["CallbackSupportMixin", "Task", "with_callbacks"]
 
+_BEGIN, _END = "on_fit_task_begin", "on_fit_task_end"
+#: From scikit-learn 1.10, callbacks request metadata and refuse any other.
+_CALLBACKS_MAKE_REQUESTS = hasattr(CallbackSupportMixin, "get_metadata_routing")
+
+
+def _metadata_by_hook(estimator: Any, sample_weight: Any) -> dict[str, Any]:
+    metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
+    if _CALLBACKS_MAKE_REQUESTS and get_config()["enable_metadata_routing"]:
+        router = CallbackSupportMixin.get_metadata_routing(estimator)
+        return router.route_params(caller="fit", params=metadata)["callback"]
+    return dict.fromkeys((_BEGIN, _END), metadata or None)
+
 
 class Task:
-    """One node in the tree of a fit's work."""
+    """One node in the tree of a fit's work. ``data`` holds each hook's arguments."""
 
     def __init__(self, estimator: Any, context: Any, data: dict[str, Any]) -> None:
         self._estimator, self._context, self._data = estimator, context, data
         if context is not None:
-            context.call_on_fit_task_begin(estimator=estimator, **data)
+            context.call_on_fit_task_begin(estimator=estimator, **data[_BEGIN])
 
     @classmethod
     def root(
@@ -34,9 +48,10 @@ class Task:
         context = estimator._init_callback_context(max_subtasks=n_subtasks)
         # Without callbacks, building the tree would only slow each generation.
         if not getattr(estimator, "_skl_callbacks", None):
-            context = None
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        return cls(estimator, context, {"X": X, "y": y, "metadata": metadata})
+            return cls(estimator, None, {})
+        metadata = _metadata_by_hook(estimator, sample_weight)
+        data = {hook: {"X": X, "y": y, "metadata": metadata[hook]} for hook in metadata}
+        return cls(estimator, context, data)
 
     @property
     def is_watched(self) -> bool:
@@ -58,7 +73,9 @@ class Task:
         ``fitted`` gives the attributes with which a copy of the estimator predicts.
         """
         return self._context is not None and self._context.call_on_fit_task_end(
-            estimator=self._estimator, reconstruction_attributes=fitted, **self._data
+            estimator=self._estimator,
+            reconstruction_attributes=fitted,
+            **self._data[_END],
         )
 
     @contextmanager

@@ -3,6 +3,7 @@ import os
 import numpy as np
 import pytest
 import tables
+from sklearn import config_context
 from sklearn.datasets import make_classification, make_friedman1
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +25,12 @@ def load():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(params=[False, True], ids=["routing off", "routing on"])
+def routing(request):
+    with config_context(enable_metadata_routing=request.param):
+        yield request.param
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ from skde import DEStackingClassifier, DEStackingRegressor
 
 
 @pytest.mark.skipif(
-    not sklearn.__version__.startswith("1.9"), reason="the count is for 1.9"
+    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9),
+    reason="the count is for 1.9 and later",
 )
 def test_upstream_suite(tmp_path):
     modules = [f"sklearn.ensemble.tests.test_{name}" for name in ("stacking", "common")]

@@ -41,12 +41,6 @@ class Spy(RegressorMixin, BaseEstimator):
         return np.full(len(X), self.latest_)
 
 
-@pytest.fixture(params=[False, True], ids=["routing off", "routing on"])
-def routing(request):
-    with config_context(enable_metadata_routing=request.param):
-        yield request.param
-
-
 @pytest.mark.parametrize(
     "cv",
     [
@@ -135,6 +129,14 @@ def test_default_members_take_weights(stack, routing, rng):
         stack(cv=KFold(2)).fit(X, t, sample_weight=weights) for t in (y, spoiled)
     )
     assert_allclose(clean.transform(X), other.transform(X))
+
+
+@pytest.mark.parametrize("cv", [None, KFold(3)])
+def test_routing_with_nothing_to_route(regression, cv):
+    expected = DEStackingRegressor(cv=cv).fit(*regression).predict(regression[0])
+    with config_context(enable_metadata_routing=True):
+        stack = DEStackingRegressor(cv=cv).fit(*regression)
+        assert_allclose(stack.predict(regression[0]), expected)
 
 
 @pytest.mark.parametrize("wrap", [clone, make_pipeline])

@@ -67,7 +67,7 @@ def route(
     routed = process_routing(stack, "fit", sample_weight=weights, **params)
     return (
         {name: dict(routed[name]["fit"]) for name in models},
-        dict(routed["cv"]["split"]) if "cv" in routed else {},
+        dict(routed.get("cv", {"split": {}})["split"]),
         _weight_params(top, weights) | for_top,
     )
 
