@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult
 from skde._utils import Floats
 from skde._weights._problem import Problem
 from skde._weights.methods import Method
-from skde.optimize import Optimizer, minimize
+from skde.optimize import Optimizer, minimize_loss
 
 _ROUNDING = 1e-11
 
@@ -68,7 +68,7 @@ def fit_weights(
         )
         return asked or bool(recent[0] - best.fun < noise)
 
-    result = minimize(
+    result = minimize_loss(
         method.objective(searched, space),
         space.domain,
         settings.optimizer,
@@ -76,7 +76,7 @@ def fit_weights(
         max_iter=settings.budget(problem, method),
         tol=settings.tol * method.tol_factor,
         callback=callback if observer or noise else None,
-        random_state=settings.rng,
+        rng=settings.rng,
     )
     w = space.decode(result.x[None])[0]
     polished = method.polish(problem, space, result.x) if settings.polish else w

@@ -7,6 +7,7 @@ from skde.optimize._domains import Box, Domain, Simplex
 from skde.optimize._lshade import LSHADE
 from skde.optimize._mde import MDE
 from skde.optimize._minimize import get_optimizer, minimize
+from skde.optimize._minimize import minimize_loss as minimize_loss
 from skde.optimize._pso import PSO
 
 __all__ = [

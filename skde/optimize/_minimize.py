@@ -21,7 +21,7 @@ from skde.optimize._domains import Domain
 from skde.optimize._lshade import LSHADE
 from skde.optimize._mde import MDE
 from skde.optimize._pso import PSO
-from skde.optimize._record import Record
+from skde.optimize._record import LossRecord, Record
 from skde.optimize._restart import Respreader
 
 _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
@@ -120,9 +120,41 @@ def minimize(
         max_iter = 1000 + 50 * domain.n_parameters
     check_count(max_iter, "max_iter", 1)
     check_real(tol, "tol", 0)
-    rng = make_rng(random_state)
+    record, rng = Record(objective, tol), make_rng(random_state)
+    return _run(record, domain, optimizer, init, max_iter, callback, rng)[0]
 
-    record = Record(objective, tol)
+
+def minimize_loss(
+    objective: Callable[[Floats], ArrayLike],
+    domain: Domain,
+    optimizer: Optimizer,
+    *,
+    init: Floats | None,
+    max_iter: int,
+    tol: float,
+    callback: Callable[[OptimizeResult], bool | None] | None,
+    rng: np.random.Generator,
+) -> OptimizeResult:
+    """Search for an estimator, whose loss has a natural zero. Nothing is checked.
+
+    Scores within ``tol * abs(best)`` of the best count as equal to it. The result
+    is that of :func:`minimize`, with the final ``population``.
+    """
+    record = LossRecord(objective, tol)
+    result, search = _run(record, domain, optimizer, init, max_iter, callback, rng)
+    result.population = search.population
+    return result
+
+
+def _run(
+    record: Record,
+    domain: Domain,
+    optimizer: Optimizer,
+    init: ArrayLike | None,
+    max_iter: int,
+    callback: Callable[[OptimizeResult], bool | None] | None,
+    rng: np.random.Generator,
+) -> tuple[OptimizeResult, Search]:
     size = optimizer.population_size or optimizer.default_population_size(
         domain.n_parameters
     )
@@ -165,7 +197,7 @@ def minimize(
         improving=not (converged or stopped) and record.is_improving(),
         message=f"Stopped because {'the callback asked' if stopped else reason}.",
         history=np.array(record.history),
-    )
+    ), search
 
 
 def _starting_points(

@@ -11,6 +11,7 @@ from skde._utils import EPSILON, Floats
 
 _PATIENCE = 10
 _NOTABLE_SHARE_OF_GAIN = 1e-4
+_PERFECT_SHARE_OF_START = 1e-8
 
 
 class Record:
@@ -87,3 +88,16 @@ class Record:
             nfev=self.nfev,
             **fields,
         )
+
+
+class LossRecord(Record):
+    """Measures progress against the best score itself, since zero is perfect."""
+
+    @property
+    def _gain(self) -> float:
+        return abs(self.fun)
+
+    def is_improving(self) -> bool:
+        # A loss on its way to zero falls by a large share of itself for ever.
+        is_perfect = abs(self.fun) <= _PERFECT_SHARE_OF_START * abs(self.history[0])
+        return not is_perfect and super().is_improving()
