@@ -75,7 +75,7 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
             if nested and isinstance(value, str):
                 if value == "exact":
                     raise ValueError(f"optimizer='exact' has no settings: {nested}.")
-                params[name] = resolve(value)
+                params[name] = resolve("mde" if value == "auto" else value)
         return super().set_params(**params)
 
     def _search_settings(self) -> SearchSettings:
@@ -85,13 +85,13 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         check_flag(self.polish, "polish")
         if not isinstance(self.verbose, bool | np.bool_):
             check_count(self.verbose, "verbose", 0)
+        optimizer: Any = self.optimizer
         try:
-            optimizer = (
-                None if self.optimizer == "exact" else get_optimizer(self.optimizer)
-            )
+            if optimizer not in ("auto", "exact"):
+                optimizer = get_optimizer(optimizer)
         except ValueError as error:
             if isinstance(self.optimizer, str):
-                error.args = (f"{error} It may also be 'exact'.",)
+                error.args = (f"{error} It may also be 'auto' or 'exact'.",)
             raise
         return SearchSettings(
             optimizer, self.max_iter, self.tol, self.polish, make_rng(self.random_state)
@@ -137,7 +137,7 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
             problem, method, settings, observe if task.is_watched else None
         )
         solution.history = report(solution.history)
-        if settings.optimizer is None:
+        if settings.optimizer == "exact":
             task.say("solved exactly")
         else:
             task.say(f"search ended after {len(solution.history)} generations")

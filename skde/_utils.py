@@ -104,14 +104,13 @@ def weighted_quantile(values: Floats, weights: Floats, level: Any) -> Any:
     """Quantiles along axis 0 under which a weight of two is a repeated row."""
     # The nudge keeps rounding from deciding a level that falls between two rows.
     level = np.asarray(level) * (1 - 1e-10)
-    uniform = weights.min() == weights.max()
-    return np.quantile(
-        values,
-        level,
-        axis=0,
-        weights=None if uniform else weights,
-        method="inverted_cdf",
-    )
+    if weights.min() < weights.max():
+        return np.quantile(
+            values, level, axis=0, weights=weights, method="inverted_cdf"
+        )
+    # Several times faster than NumPy's own, which also places the extremes.
+    ranks = np.maximum(np.ceil(level * len(values)).astype(np.intp) - 1, 0)
+    return np.partition(values, ranks, axis=0)[ranks]
 
 
 def robust_scale(deviations: Floats, weights: Floats) -> float:

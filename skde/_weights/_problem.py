@@ -47,6 +47,15 @@ class Problem:
     def n_weights(self) -> int:
         return self.design(slice(1)).shape[-1]
 
+    @property
+    def is_small(self) -> bool:
+        """Whether a search can be relied on: up to 20 weights and an intercept."""
+        return self.n_weights <= 21
+
+    @property
+    def is_free(self) -> bool:
+        return not len(self.constraint.inequalities(self.n_weights))
+
     def stored(self) -> Self:
         """Return the same problem, with its design built once and for all."""
         return replace(self, X=self.design(), expand=np.asarray)
@@ -68,8 +77,11 @@ class Problem:
         parts = blocks(len(self.y), VALUES_AT_ONCE // self.n_weights)
         return np.concatenate([self.design(rows) @ w for rows in parts])
 
+    def predictions(self, w: Floats) -> Floats:
+        return self.link.inverse(self._sums(w))
+
     def residuals(self, w: Floats) -> Floats:
-        return self.y - self.link.inverse(self._sums(w))
+        return self.y - self.predictions(w)
 
     def reweighted(self, loss: SmoothLoss, w: Floats) -> Self:
         """Return the data whose :meth:`least_squares` is Newton's step from ``w``."""

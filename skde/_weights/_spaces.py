@@ -10,6 +10,8 @@ from skde._weights._linalg import whitener
 from skde._weights._problem import Problem
 from skde.optimize import Box, Domain, Simplex
 
+_MAX_ROWS_FOR_SHIFTS = 10_000
+
 
 @dataclass
 class Space:
@@ -38,16 +40,34 @@ def whitened_space(
     basis = whitener(factor)
     n_axes = basis.shape[1]
     unit = 2 * (spread or 1.0) / np.sqrt(n_axes)
-    init = (np.vstack([origin, starts]) - origin) @ factor.T @ (factor @ basis) / unit
+    inverse = factor.T @ (factor @ basis) / unit
+    init = (np.vstack([origin, starts]) - origin) @ inverse
     basis *= unit
-    is_free = not len(problem.constraint.inequalities(problem.n_weights))
-    return Space(
-        Box(-np.ones(n_axes), 1, bounded=False),
-        lambda points: problem.constraint.repair(origin + points @ basis.T),
-        init,
-        np.full(n_axes, -np.inf),
-        (origin, basis) if is_free else None,
-    )
+    lower = np.full(n_axes, -np.inf)
+    if problem.is_free:
+        box = Box(-np.ones(n_axes), 1, bounded=False)
+        return Space(
+            box, lambda points: origin + points @ basis.T, init, lower, (origin, basis)
+        )
+
+    def decode(points: Floats) -> Floats:
+        return problem.constraint.repair(origin + points @ basis.T)
+
+    domain = _Repaired(n_axes, lambda points: (decode(points) - origin) @ inverse)
+    return Space(domain, decode, init, lower)
+
+
+class _Repaired(Domain):
+    """Points of feasible weights. Others would drift on the plateaus of a repair."""
+
+    def __init__(self, n_axes: int, repair: Callable[[Floats], Floats]) -> None:
+        self.n_parameters, self._repair = n_axes, repair
+
+    def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        return self._repair(rng.uniform(-1, 1, (size, self.n_parameters)))
+
+    def project(self, points: Floats) -> Floats:
+        return self._repair(points)
 
 
 class _ShiftedSimplex(Domain):
@@ -71,6 +91,7 @@ def simplex_space(problem: Problem, starts: Floats, level: float | None) -> Spac
         n, init = problem.n_weights, starts if len(starts) else None
         return Space(Simplex(n), lambda points: points, init, np.zeros(n))
     # The intercept counts from the mix of the members' own best intercepts.
+    problem = problem.sample(_MAX_ROWS_FOR_SHIFTS)
     weights, n_members = problem.sample_weight, problem.n_weights - 1
     residuals = problem.y[:, None] - problem.design()[:, 1:]
     shifts = weighted_quantile(residuals, weights, level)

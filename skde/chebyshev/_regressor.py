@@ -143,7 +143,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         extrapolation: str = "linear",
         monotonic_cst: ArrayLike | dict[str, int] | None = None,
         loss: LossLike = "squared_error",
-        optimizer: str | Optimizer = "mde",
+        optimizer: str | Optimizer = "auto",
         max_iter: int | None = None,
         tol: float = 1e-14,
         polish: bool = True,

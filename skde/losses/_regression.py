@@ -173,11 +173,12 @@ class Trimmed(Loss):
         check_real(self.share, "share", 0, 0.5, "both")
 
     def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
-        squares = (y - predictions) ** 2
+        squares = y - predictions
+        squares *= squares
         cut = weighted_quantile(squares.T, weights, 1 - self.share)
         # Capping at the cut, then taking back the ignored share of it, lets the
         # row on the boundary count in part.
-        capped = np.minimum(squares, cut[:, None]) @ weights
+        capped = np.minimum(squares, cut[:, None], out=squares) @ weights
         return np.maximum(capped - self.share * cut, 0) / (1 - self.share)
 
     def kept_weights(self, residuals: Floats, weights: Floats) -> Floats:

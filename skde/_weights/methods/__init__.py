@@ -3,7 +3,7 @@
 import numpy as np
 
 from skde import losses
-from skde._weights.methods._base import Method
+from skde._weights.methods._base import Method, Objective
 from skde._weights.methods._black_box import BlackBox
 from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._quadratic import Quadratic
@@ -11,7 +11,7 @@ from skde._weights.methods._smooth import Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
 
-__all__ = ["MEDIAN", "Method", "choose_method"]
+__all__ = ["MEDIAN", "Method", "Objective", "choose_method"]
 
 _ROBUST_REACH = 3.0
 #: The first row that fits a loss gives its method and reach.

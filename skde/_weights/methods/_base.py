@@ -17,6 +17,8 @@ Objective: TypeAlias = Callable[[Floats], Floats]
 MAX_WEIGHTS = 4000
 MANY_ROWS = 10_000
 _SAMPLE_ROWS = 2_000
+_BUDGET = 2_000
+_BUDGET_BEFORE_LARGE_SOLVE = 30
 _MAX_STORED_VALUES = 2 * 10**8
 
 
@@ -73,11 +75,24 @@ class Method:
         starts = np.vstack([*heights, starts])
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
 
-    def searched(self, problem: Problem) -> Problem:
-        """Return what to search when the polish will finish the work."""
-        if len(problem.y) <= MANY_ROWS:
-            return problem
-        return problem.sample(max(_SAMPLE_ROWS, 10 * problem.n_weights))
+    def sample_sizes(self, problem: Problem) -> list[int]:
+        """Return how many rows to search on in turn, if not on all from the start."""
+        n_rows, sizes = len(problem.y), [_SAMPLE_ROWS] * 2
+        if n_rows <= MANY_ROWS:
+            return []
+        if not problem.is_small:
+            return [max(_SAMPLE_ROWS, 10 * problem.n_weights)]
+        while sizes[-1] < n_rows:
+            sizes.append(4 * sizes[-1])
+        return sizes
+
+    def gradient(self, problem: Problem, w: Floats) -> Floats:
+        """Return the slope of the loss that a sample's should be corrected to."""
+        return np.zeros(len(w))
+
+    def importance(self, problem: Problem, w: Floats) -> Floats:
+        """Return how much each row bends the objective near these weights."""
+        return problem.sample_weight
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         """Return the problem's objective as a function of the search's points."""
@@ -89,10 +104,9 @@ class Method:
     def budget(self, problem: Problem, polish: bool) -> int:
         """Return the most generations that a search may take by default."""
         if polish and self.polish_finishes:
-            is_small = problem.n_weights <= 100 and len(problem.y) <= MANY_ROWS
-            return 150 if is_small else 30
+            return _BUDGET if problem.is_small else _BUDGET_BEFORE_LARGE_SOLVE
         # Without a solver, a loss costs a sort or a Python call per candidate.
-        return 2000 + 50 * problem.n_weights if self.has_solver else 500
+        return _BUDGET + 50 * problem.n_weights if self.has_solver else 500
 
     def noise(self, problem: Problem) -> float:
         """Return the gain over ten generations that is too small to go on for."""
@@ -129,4 +143,4 @@ class ExactMethod(Method):
     has_solver = polish_finishes = True
 
     def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
-        return self.solve(problem)
+        return self.solve(replace(problem, start=space.decode(point[None])[0]))

@@ -14,6 +14,8 @@ from skde._weights.methods._interior_point import Program
 from skde._weights.methods._screening import ScreenedObjective
 from skde.losses import PiecewiseLinearLoss
 
+_WORST_ROWS = 500
+
 
 class Linear(ExactMethod):
     loss: PiecewiseLinearLoss
@@ -31,18 +33,35 @@ class Linear(ExactMethod):
         screened = ScreenedObjective(problem, *self._slopes(problem))
         return lambda points: screened(space.decode(points))
 
+    def gradient(self, problem: Problem, w: Floats) -> Floats:
+        too_low, too_high = self._slopes(problem)
+        return np.where(problem.residuals(w) > 0, -too_low, too_high) @ problem.design()
+
+    def importance(self, problem: Problem, w: Floats) -> Floats:
+        # Only a row whose residual may change sign is more than a slope.
+        sizes = np.abs(problem.residuals(w))
+        near = np.quantile(sizes[:: len(sizes) // 1000], 0.1) or 1.0
+        return np.add(*self._slopes(problem)) / (1 + (sizes / near) ** 2)
+
     def solve(self, problem: Problem) -> Floats:
-        n_rows = len(problem.y)
-        # Portnoy and Koenker's size balances the sample against the working set.
-        size = max(int(1.2 * (n_rows**2 * problem.n_weights) ** (1 / 3)), 1500)
-        working = np.ones(n_rows, dtype=bool)
-        if n_rows > 3 * size:
-            w = self.solve(problem.sample(size))
-            residuals = problem.residuals(w)
-            working[np.argpartition(np.abs(residuals), size)[size:]] = False
-        else:
-            w = problem.rough_answer()
-            residuals = problem.residuals(w)
+        size = _working_size(problem)
+        if size < len(problem.y):
+            return self._solve_from(problem, self.solve(problem.sample(size)))
+        return self._solve_from(problem, problem.rough_answer())
+
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        if problem.is_small:
+            return self._solve_from(problem, space.decode(point[None])[0])
+        return self.solve(problem)
+
+    def _solve_from(self, problem: Problem, w: Floats) -> Floats:
+        n_rows, size, residuals = (
+            len(problem.y),
+            _working_size(problem),
+            problem.residuals(w),
+        )
+        working = np.zeros(n_rows, dtype=bool)
+        working[np.argpartition(np.abs(residuals), size - 1)[:size]] = True
         some = slice(None, None, n_rows // 2000 + 1)
         scale = robust_scale(residuals[some], problem.sample_weight[some])
         scale = scale or np.abs(residuals).mean()
@@ -60,6 +79,13 @@ class Linear(ExactMethod):
             if overlooked <= 1e-13 * scale * too_low.sum():
                 return problem.snap(answer)
             working |= wrong
+
+
+def _working_size(problem: Problem) -> int:
+    """Return Portnoy and Koenker's size, or that of all rows if they are few."""
+    n_rows = len(problem.y)
+    size = max(int(1.2 * (n_rows**2 * problem.n_weights) ** (1 / 3)), 1500)
+    return size if n_rows > 3 * size else n_rows
 
 
 def _hinge_program(
@@ -81,6 +107,10 @@ def _hinge_program(
 
 
 class Minimax(ExactMethod):
+    def importance(self, problem: Problem, w: Floats) -> Floats:
+        sizes = np.abs(problem.residuals(w))
+        return 1.0 * (sizes >= np.partition(sizes, -_WORST_ROWS)[-_WORST_ROWS])
+
     def solve(self, problem: Problem) -> Floats:
         w = problem.rough_answer()
         errors = np.abs(problem.residuals(w))

@@ -7,6 +7,7 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._spaces import Space, whitened_space
+from skde._weights._sphere import Sphere
 from skde._weights.methods._base import MAX_WEIGHTS, ExactMethod, Objective
 from skde.losses import SquaredError
 
@@ -36,11 +37,18 @@ class Quadratic(ExactMethod):
         """Look around the mean, since the usual rough answer would be the answer."""
         weights, mean = problem.sample_weight, problem.sample_weight @ problem.y
         spread = np.sqrt(weights @ (problem.y - mean) ** 2)
+        if problem.is_free and not problem.is_small:
+            # Each axis evolves on its own, and may have to explain the whole spread.
+            spread *= np.sqrt(problem.n_weights) / 2
         origin = mean * np.eye(1, problem.n_weights)[0]
         return whitened_space(problem, origin, spread, starts)
 
-    def searched(self, problem: Problem) -> Problem:
-        return problem
+    def sample_sizes(self, problem: Problem) -> list[int]:
+        return []
+
+    def budget(self, problem: Problem, polish: bool) -> int:
+        # On a sphere, the search has no need of the polish.
+        return super().budget(problem, polish and not problem.is_free)
 
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         factor, target, rest = problem.compressed
@@ -51,18 +59,10 @@ class Quadratic(ExactMethod):
     def objective(self, problem: Problem, space: Space) -> Objective:
         if space.affine is None:
             return super().objective(problem, space)
-        # In whitened coordinates, squared error is a plain distance.
-        (origin, basis), (factor, target, rest) = space.affine, problem.compressed
-        axes, offset = factor @ basis, target - factor @ origin
-        stretch = np.mean(np.vecdot(axes.T, axes.T))
-        centre = offset @ axes / stretch
-        rest += np.sum((offset - axes @ centre) ** 2)
+        return Sphere(problem, *space.affine)
 
-        def distance(points: Floats) -> Floats:
-            errors = points - centre
-            return stretch * np.vecdot(errors, errors) + rest
-
-        return distance
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        return self.solve(problem)
 
     def solve(self, problem: Problem) -> Floats:
         return problem.snap(problem.least_squares())

@@ -16,16 +16,32 @@ _ROUNDING = 1e-15
 class Smooth(ExactMethod):
     loss: SmoothLoss
 
+    def _is_exposed(self, problem: Problem) -> bool:
+        """Tell whether some weights give predictions that the loss refuses."""
+        return problem.link.lowest < self.loss.link.lowest
+
     def prepare(self, problem: Problem) -> Problem:
         problem = super().prepare(problem)
-        is_exposed = problem.link.lowest < self.loss.link.lowest
-        if is_exposed and np.isinf(problem.losses(_finite_start(problem)[None])[0]):
+        if self._is_exposed(problem) and np.isinf(
+            problem.losses(_finite_start(problem)[None])[0]
+        ):
             raise ValueError(
                 f"{self.loss!r} needs positive predictions on every row, and no member "
                 "gives them. Add one that does, such as PoissonRegressor or "
                 "DummyRegressor."
             )
         return problem
+
+    def gradient(self, problem: Problem, w: Floats) -> Floats:
+        step = problem.reweighted(self.loss, w)
+        return -2 * step.sample_weight * step.residuals(w) @ step.design()
+
+    def importance(self, problem: Problem, w: Floats) -> Floats:
+        if not self._is_exposed(problem):
+            return problem.reweighted(self.loss, w).sample_weight
+        # A prediction that nears the edge of the loss's range acts as a wall.
+        room = problem.predictions(w) - self.loss.link.lowest
+        return problem.sample_weight / np.maximum(room, 1e-3 * np.abs(room).mean())
 
     def solve(self, problem: Problem) -> Floats:
         w = _finite_start(problem)
@@ -49,7 +65,9 @@ class Likelihood(Smooth):
 def _finite_start(problem: Problem) -> Floats:
     """Return weights with a finite loss, if any simple mix has one."""
     if problem.start is not None:
-        return problem.constraint.repair(problem.start[None])[0]
+        start = problem.constraint.repair(problem.start[None])
+        if np.isfinite(problem.objective(start)[0]):
+            return start[0]
     n_weights = problem.n_weights
     centre = np.full(n_weights, 1 / n_weights)
     # Interior points come first, as log loss is flat where a probability is zero.

@@ -31,6 +31,11 @@ class Trimming(Method):
             ]
         return np.array([self._concentrate(problem, w, max_steps=2) for w in starts])
 
+    def gradient(self, problem: Problem, w: Floats) -> Floats:
+        residuals = problem.residuals(w)
+        kept = self.loss.kept_weights(residuals, problem.sample_weight)
+        return -2 * kept * residuals @ problem.design()
+
     def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
         return self._concentrate(problem, space.decode(point[None])[0])
 
