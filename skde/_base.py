@@ -14,6 +14,7 @@ from skde._progress import CallbackSupportMixin, Task, with_callbacks
 from skde._utils import Floats, Seed, check_count, check_flag, check_real, make_rng
 from skde._weights import (
     Method,
+    Prober,
     Problem,
     SearchSettings,
     Solution,
@@ -55,6 +56,8 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
     polish: bool
     random_state: Seed
     verbose: int
+    #: Whether nothing keeps the predictions positive, as some losses need.
+    _predicts_any_sign = False
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, including those of an optimiser or loss given by name.
@@ -102,7 +105,9 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
     ) -> Method:
         """Return how to fit the loss to these rows, which all have weight."""
         loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
-        method = choose_method(loss)
+        n_classes = None if classes is None else len(classes)
+        prober = Prober(y, weights / weights.sum(), n_classes)
+        method = choose_method(loss, prober, self._predicts_any_sign)
         if self.optimizer == "exact" and not method.has_solver:
             raise ValueError(
                 f"optimizer='exact' needs a loss with a solver, and {loss!r} has none. "
@@ -125,7 +130,7 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         task = parent.begin("search", settings.budget(problem, method))
 
         def report(values: Floats) -> Floats:
-            return method.loss.report(values, problem.y, problem.sample_weight)
+            return method.report(values, problem.y, problem.sample_weight)
 
         def observe(generation: int, best: float, w: Callable[[], Floats]) -> bool:
             level = 1 if generation == 1 or generation % 50 == 0 else 2

@@ -4,7 +4,7 @@ from skde._weights._constraints import Cone, Constraint, Convex, NonNegative
 from skde._weights._linalg import whitener
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._search import SearchSettings, Solution, fit_weights
-from skde._weights.methods import MEDIAN, Method, choose_method
+from skde._weights.methods import MEDIAN, Method, Prober, choose_method
 
 __all__ = [
     "MEDIAN",
@@ -14,6 +14,7 @@ __all__ = [
     "Convex",
     "Method",
     "NonNegative",
+    "Prober",
     "Problem",
     "SearchSettings",
     "Solution",

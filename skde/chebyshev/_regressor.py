@@ -132,6 +132,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     array([1.5])
     """
 
+    _predicts_any_sign = True
+
     def __init__(
         self,
         degree: int | Literal["auto"] = "auto",
@@ -282,7 +284,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             w[0, 0] += model.shift
             self.__dict__.update(store(w[0]))
             histories.append(solution.history)
-            final_losses.append(method.loss.report(problem.losses(w), y, weights)[0])
+            final_losses.append(method.rate(problem, w)[0])
 
         self.alpha_ = np.array([model.alpha for model, _ in models])[only]
         self.penalty_ = penalties[only, 1:]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -48,37 +48,34 @@ class FunctionLoss(Loss):
         return self.function(y, prediction, **weights)
 
     def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
-        # scikit-learn's metrics raise on predictions outside their range, which a
-        # search is bound to try. An error in the user's own code is not hidden.
-        is_stock = getattr(self.function, "__module__", "").startswith("sklearn.")
-        return self._rate_all(
-            y, predictions, weights, (ValueError,) if is_stock else ()
-        )
+        values = np.full(len(predictions), np.inf)
+        for i, prediction in enumerate(predictions):
+            try:
+                values[i] = self._rate_copies(y, prediction, weights)
+            except ValueError as error:
+                if not _is_refusal(error):
+                    raise
+        return np.where(np.isnan(values), np.inf, values)
 
-    def _rate_all(
-        self,
-        y: NDArray[Any],
-        predictions: Floats,
-        weights: Floats,
-        refusals: tuple[type[Exception], ...],
-    ) -> Floats:
+    def _rate_copies(
+        self, y: NDArray[Any], prediction: Floats, weights: Floats
+    ) -> float:
         labels = y if self.classes is None else self.classes[y]
         extra = {}
         if self.total_weight is not None:
             extra["sample_weight"] = weights * self.total_weight
-        values = np.full(len(predictions), np.inf)
-        for i, row in enumerate(predictions):
-            with suppress(*refusals), np.errstate(all="ignore"):
-                # Copies, since a function may work in place on its arguments.
-                value = self._rate(labels.copy(), row.copy(), **extra)
-                if np.ndim(value) != 0 or value is None:
-                    raise ValueError(f"It must return one number, got {value!r}.")
-                values[i] = value
-        return np.where(np.isnan(values), np.inf, values)
+        with np.errstate(all="ignore"):
+            # Copies, since a function may work in place on its arguments.
+            value = self._rate(labels.copy(), prediction.copy(), **extra)
+        if np.ndim(value) != 0 or value is None:
+            raise ValueError(f"It must return one number, got {value!r}.")
+        return float(value)
 
     def check_target(self, y: NDArray[Any], weights: Floats) -> None:
         try:
-            good, poor = self._rate_all(y, self._good_and_poor(y), weights, ())
+            good, poor = (
+                self._rate_copies(y, p, weights) for p in self._good_and_poor(y)
+            )
         except (TypeError, ValueError) as error:
             advice = ""
             if self.total_weight is not None and "sample_weight" in str(error):
@@ -101,7 +98,9 @@ class FunctionLoss(Loss):
         """Return two predictions that lie strictly inside the target's range."""
         if self.classes is None:
             reversed_ranks = np.sort(y)[::-1][y.argsort().argsort()]
-            return 0.999 * np.stack([y, reversed_ranks]) + 0.001 * y.mean()
+            gaps = np.diff(np.unique(y))
+            margin = np.quantile(gaps, 0.5, method="lower") / 1000 if len(gaps) else 0
+            return np.clip([y, reversed_ranks], y.min() + margin, y.max() - margin)
         n_classes = len(self.classes)
         certain = np.eye(n_classes)[np.stack([y, (y + 1) % n_classes])]
         probabilities = 0.999 * certain + 0.001 / n_classes
@@ -121,6 +120,16 @@ class ScorerLoss(FunctionLoss):
     def _rate(self, y: NDArray[Any], prediction: Floats, **weights: Floats) -> float:
         echo = _Echo() if self.classes is None else _ClassEcho(self.classes)
         return -self.function(echo, prediction, y, **weights)
+
+
+def _is_refusal(error: ValueError) -> bool:
+    """Tell whether one of scikit-learn's metrics raised, with no user's code involved.
+
+    They refuse predictions outside their range, which a search is bound to try.
+    """
+    frames = walk_tb(error.__traceback__)
+    packages = {f.f_globals.get("__name__", "").partition(".")[0] for f, _ in frames}
+    return packages - {"skde", "numpy", "scipy"} == {"sklearn"}
 
 
 def is_scorer(function: Callable[..., float]) -> bool:

@@ -1,37 +1,51 @@
 """How each family of losses is fitted. Nothing else asks what kind a loss is."""
 
-import numpy as np
+from dataclasses import replace
 
 from skde import losses
 from skde._weights.methods._base import Method, Objective
 from skde._weights.methods._black_box import BlackBox
 from skde._weights.methods._linear import Linear, Minimax
+from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
+from skde._weights.methods._recognition import recognise
 from skde._weights.methods._smooth import Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
 
-__all__ = ["MEDIAN", "Method", "Objective", "choose_method"]
+__all__ = ["MEDIAN", "Method", "Objective", "Prober", "choose_method"]
 
-_ROBUST_REACH = 3.0
-#: The first row that fits a loss gives its method and reach.
-_FAMILIES: list[tuple[tuple[type, ...], type[Method], float]] = [
-    ((losses.SquaredError, losses.Brier), Quadratic, np.inf),
-    ((losses.MaxError,), Minimax, np.inf),
-    ((losses.PiecewiseLinearLoss,), Linear, _ROBUST_REACH),
-    ((losses.LogLoss,), Likelihood, np.inf),
-    ((losses.SmoothLoss,), Smooth, _ROBUST_REACH),
-    ((losses.Trimmed,), Trimming, _ROBUST_REACH),
-    ((losses.RocAuc, losses.Accuracy, losses.F1), Stepwise, np.inf),
-    ((losses.Loss,), BlackBox, _ROBUST_REACH),
+#: The first row that fits a loss gives its method.
+_FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
+    ((losses.SquaredError, losses.Brier), Quadratic),
+    ((losses.MaxError,), Minimax),
+    ((losses.PiecewiseLinearLoss,), Linear),
+    ((losses.LogLoss,), Likelihood),
+    ((losses.SmoothLoss,), Smooth),
+    ((losses.Trimmed,), Trimming),
+    ((losses.RocAuc, losses.Accuracy, losses.F1), Stepwise),
+    ((losses.Loss,), BlackBox),
 ]
 
 
-def choose_method(loss: losses.Loss) -> Method:
-    _, family, reach = next(row for row in _FAMILIES if isinstance(loss, row[0]))
+def choose_method(loss: losses.Loss, prober: Prober, any_sign: bool = False) -> Method:
+    """Return how to fit a loss. A user's own is fitted as the built-in that it equals.
+
+    ``any_sign`` says that the model cannot keep its predictions positive.
+    """
+    is_built_in = type(loss).__module__ == losses.__name__
+    if not is_built_in or isinstance(loss, losses.FunctionLoss):
+        twin, convert = recognise(loss, prober) or (None, None)
+        if twin and convert and not (any_sign and twin.link.lowest == 0):
+            return replace(_by_kind(twin), given=loss, convert=convert)
+    return _by_kind(loss)
+
+
+def _by_kind(loss: losses.Loss) -> Method:
+    family = next(method for kinds, method in _FAMILIES if isinstance(loss, kinds))
     level = loss.quantile if isinstance(loss, losses.Quantile) else None
-    return family(loss, reach, level, isinstance(loss, losses.RowLoss))
+    return family(loss, level, isinstance(loss, losses.RowLoss))
 
 
 #: Least absolute error, which pilot fits use.
-MEDIAN = choose_method(losses.AbsoluteError())
+MEDIAN = _by_kind(losses.AbsoluteError())

@@ -10,6 +10,7 @@ from skde._utils import Floats, Mask, robust_scale, weighted_quantile
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
+from skde._weights.methods._probing import Prober
 from skde.losses import Loss
 
 Objective: TypeAlias = Callable[[Floats], Floats]
@@ -27,12 +28,13 @@ class Method:
     """How one family of losses is fitted. The base is a search and nothing more."""
 
     loss: Loss
-    #: How many robust standard deviations of a residual may steer a model's choice.
-    reach: float = np.inf
     #: The quantile of the target that the loss aims at, if it is made to.
     level: float | None = None
     #: Whether the loss is a sum over rows.
     is_additive: bool = False
+    #: The user's own loss, if ``loss`` stands in for it, and the map to its values.
+    given: Loss | None = None
+    convert: Objective = np.asarray
 
     has_solver: ClassVar[bool] = False
     #: Whether a fit to the working data is already the fit under the loss.
@@ -47,6 +49,16 @@ class Method:
         if self.loss.with_scale(1.0) is self.loss:
             return self
         return replace(self, loss=self.loss.with_scale(scale()))
+
+    def report(self, values: Floats, y: Floats, weights: Floats) -> Floats:
+        """Map values of ``loss`` to the units that the user sees."""
+        return (self.given or self.loss).report(self.convert(values), y, weights)
+
+    def rate(self, problem: Problem, candidates: Floats) -> Floats:
+        """Return what the user's loss itself says of each row of weights."""
+        loss, by_blocks = self.given or self.loss, self.is_additive and not self.given
+        values = replace(problem, loss=loss, by_blocks=by_blocks).losses(candidates)
+        return loss.report(values, problem.y, problem.sample_weight)
 
     def max_weights(self, n_rows: int) -> int:
         """Return the most columns that a design of so many rows may have."""
@@ -123,6 +135,10 @@ class Method:
     def prior_rows(self, n_members: int) -> int:
         """Return how many rows of evidence a blend's equal weights count for."""
         return 0
+
+    def is_robust(self, y: Floats, weights: Floats) -> bool:
+        """Tell whether outlying targets should not steer the choice of a model."""
+        return Prober(y, weights).is_robust(self.loss)
 
     def emphasis(self, y: Floats, weights: Floats) -> Floats:
         """Return how much an error counts on each row, from 0 to 1."""

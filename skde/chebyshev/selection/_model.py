@@ -68,7 +68,7 @@ def _pilot(data: WorkingData, method: Method, rules: TermRules) -> WorkingData:
     """Temper the target by a modest additive model that outliers cannot pull."""
     median = weighted_quantile(data.y, data.weights, 0.5)
     spread = robust_scale(data.y - median, data.weights)
-    if method.reach == np.inf or spread == 0:
+    if spread == 0 or not method.is_robust(data.y, data.weights):
         return data
     n_features = int(np.count_nonzero(rules.degree_caps)) or 1
     affordable = min(len(data.y) // 10, _MAX_PILOT_TERMS) // n_features

@@ -15,6 +15,7 @@ from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import FeatureBasis
 
 MAX_ROWS = 10_000
+_OUTLYING_SCALES = 3.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class WorkingData:
         return replace(self, X=self.X[kept], y=self.y[kept], weights=self.weights[kept])
 
     def tempered(self, method: Method, prediction: Floats, n_weights: int) -> Self:
-        """Limit the residuals from a fit of so many weights to the method's reach."""
+        """Limit the residuals from a fit that has so many weights."""
         y, weights = self.y, self.weights
         emphasis = method.emphasis(y, weights)
         residuals = (y - prediction) * emphasis
@@ -64,7 +65,7 @@ class WorkingData:
         telling[exact[: min(n_weights, len(y) - 1)]] = False
         noise = robust_scale(sizes[telling], weights[telling])
 
-        limit = method.reach * noise
+        limit = _OUTLYING_SCALES * noise
         pulled_in = prediction + np.sign(residuals) * limit / emphasis
         y = np.where(sizes > limit, pulled_in, y)
         weights = weights * emphasis**2 * method.kept_rows(sizes > limit)

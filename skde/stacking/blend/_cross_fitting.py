@@ -40,7 +40,7 @@ def choose_constraint(data: BlendData, settings: SearchSettings) -> str:
     if data.is_classification:
         return "convex"
     losses = [
-        [test.rate(test.predict(quick_mix(train, c, settings))) for c in CONSTRAINTS]
+        [test.loss(quick_mix(train, c, settings)) for c in CONSTRAINTS]
         for train, test, _ in folds(data)
     ]
     return CONSTRAINTS[first_adequate(np.transpose(losses), np.array([1.0, 0, 0]))]
@@ -54,5 +54,5 @@ def choose_shrinkage(
     for train, test, _ in folds(data):
         mix = quick_mix(train, constraint, settings)
         shrunk = (train.shrink(mix, shrinkage) for shrinkage in _SHRINKAGES)
-        losses.append([test.rate(test.predict(option)) for option in shrunk])
+        losses.append([test.loss(option) for option in shrunk])
     return float(_SHRINKAGES[first_adequate(np.transpose(losses), margin=0)])

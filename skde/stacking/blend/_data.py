@@ -41,8 +41,7 @@ class BlendData:
         )
 
     def _problem(self, design: Floats, limits: Constraint) -> Problem:
-        problem = Problem(design, self.y, self.weights, self.method.loss, limits)
-        return replace(problem, by_blocks=self.method.is_additive)
+        return Problem(design, self.y, self.weights, self.method.loss, limits)
 
     def residual_scale(self) -> float:
         """Return the robust scale of the least-absolute-error blend's residuals."""
@@ -58,16 +57,22 @@ class BlendData:
         is_positive = self.method.loss.link.lowest == 0
         return 1e-6 * float(self.weights @ self.y) if is_positive else None
 
+    def loss(self, mix: Floats) -> float:
+        """Return the value on which choices are made, the same for any form of loss."""
+        return self.method.loss.evaluate(self.y, self.predict(mix)[None], self.weights)[
+            0
+        ]
+
     def rate(self, prediction: Floats) -> float:
-        value = self.method.loss.evaluate(self.y, prediction[None], self.weights)
-        return float(self.method.loss.report(value, self.y, self.weights)[0])
+        """Return the value that users see."""
+        problem = self._problem(prediction[..., None], Constraint())
+        return float(self.method.rate(problem, np.ones((1, 1)))[0])
 
     def plain_losses(self) -> Floats:
         """Return the loss of each member, and then of their mean."""
         n_members = self.n_members
         mixes = np.vstack([np.eye(n_members), np.full(n_members, 1 / n_members)])
-        losses = self._problem(self.predictions, Constraint()).losses(mixes)
-        return self.method.loss.report(losses, self.y, self.weights)
+        return self.method.rate(self._problem(self.predictions, Constraint()), mixes)
 
     @cached_property
     def _twins(self) -> Ints:

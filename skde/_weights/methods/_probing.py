@@ -1,0 +1,106 @@
+"""Made-up predictions, which show how a loss behaves whatever form it came in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from skde._utils import Floats, robust_scale
+from skde.losses import Loss
+
+N_PROBES = 120
+_N_ERRING_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Prober:
+    """Rates losses on predictions of ``y``, which holds numbers or class numbers."""
+
+    y: NDArray[Any]
+    weights: Floats
+    n_classes: int | None = None
+
+    @cached_property
+    def scales(self) -> tuple[float, float]:
+        """The typical and the largest distance between targets."""
+        typical = robust_scale(self.y - np.median(self.y), self.weights) or 1.0
+        return typical, max(float(np.ptp(self.y)), typical)
+
+    def prediction(self, index: int) -> Floats:
+        """Return one of ``N_PROBES`` predictions, from very good to very poor.
+
+        The first is all but perfect. The second errs upwards and by much, and the
+        third downwards and by little. Any loss should accept those three.
+        """
+        rng, y, share = np.random.default_rng(index), self.y, index / N_PROBES
+        if self.n_classes is not None:
+            lead = {0: 6, 1: -1}.get(index) or rng.uniform(0, 3)
+            logits = rng.normal(size=(len(y), self.n_classes)) * (0.5 + 3 * share)
+            logits += rng.normal(size=self.n_classes) * share
+            logits[np.arange(len(y)), y] += lead
+            probabilities = softmax(logits, axis=1)
+            return probabilities[:, 1] if self.n_classes == 2 else probabilities
+        typical, largest = self.scales
+        small = 1e-3 * typical
+        top = small * (4 * largest / small) ** share
+        low, high = {
+            0: (small / 1000, small / 100),
+            1: (small, largest),
+            2: (small, 2 * small),
+        }.get(index, (top / 30, top))
+        sizes = low * (high / low) ** rng.random(len(y))
+        is_up = rng.random(len(y)) < (0.5, 1, 0)[index % 3]
+        prediction = y + np.where(is_up, sizes, -sizes)
+        return prediction if index > 2 and index % 2 else self._inside(prediction, low)
+
+    def ordinary(self) -> Floats:
+        """Return a prediction with errors as large as the targets' spread."""
+        if self.n_classes is not None:
+            return self.prediction(1)
+        return self._inside(self.y + self.scales[0], self.scales[0] / 1000)
+
+    def _inside(self, prediction: Floats, margin: float) -> Floats:
+        """Keep off the targets' extremes, where a logarithm might fail."""
+        margin = min(margin, np.ptp(self.y) / 100)
+        return prediction.clip(self.y.min() + margin, self.y.max() - margin)
+
+    def rate(self, loss: Loss, prediction: Floats) -> float:
+        """Return the loss, which may refuse a prediction beyond the targets' range."""
+        try:
+            with np.errstate(all="ignore"):
+                value = float(loss.evaluate(self.y, prediction[None], self.weights)[0])
+        except Exception:
+            # A fit need not go there. If it does, the error surfaces then.
+            is_beyond = (
+                prediction.min() < self.y.min() or prediction.max() > self.y.max()
+            )
+            if self.n_classes is not None or not is_beyond:
+                raise
+            return np.inf
+        return np.inf if np.isnan(value) else value
+
+    def is_robust(self, loss: Loss) -> bool:
+        """Tell whether one large error costs little more than the same, shared out.
+
+        Only the order of values is used, so a root or a sum changes nothing.
+        """
+        by_weight, count = self.weights.argsort(), min(_N_ERRING_ROWS, len(self.y))
+        rows = by_weight[(len(self.y) - count) // 2 :][:count]
+        typical, largest = self.scales
+        loss = loss.with_scale(largest / 1000)
+        perfect = self._inside(self.y, 1e-6 * typical)
+
+        def cost(erring: Any, error: float) -> float:
+            prediction = perfect.copy()
+            prediction[erring] += error
+            return self.rate(loss, prediction)
+
+        return all(
+            np.mean([cost(row, error) for row in rows])
+            <= cost(rows, 1.5 * error / count)
+            < np.inf
+            for error in (largest, -largest)
+        )

@@ -1,0 +1,126 @@
+"""Find the built-in loss that a user's function, scorer or class amounts to."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import brentq
+
+from skde import losses
+from skde._utils import EPSILON, Floats
+from skde._weights.methods._probing import N_PROBES, Prober
+from skde.losses import Loss
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """An increasing map, such as that from squared error to its root or to -R²."""
+
+    offset: float = 0.0
+    factor: float = 1.0
+    power: float = 1.0
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.offset + self.factor * values**self.power
+
+
+def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
+    """Return a built-in that gives the loss's value on every probe, and how."""
+    probe = lru_cache(3)(prober.prediction)
+    own = cache(lambda index: prober.rate(loss, probe(index)))
+    first = np.array([own(index) for index in range(3)])
+    if not (np.isfinite(first).all() and first[1] > first[0]):
+        return None
+
+    def first_values(twin: Loss) -> Floats:
+        return np.array([prober.rate(twin, probe(index)) for index in range(3)])
+
+    def misfit(twin: Loss) -> float:
+        """Return what no offset and factor can remove from the first three values."""
+        theirs, ours = first_values(twin), first - first[0]
+        rises = theirs[1:] - theirs[0]
+        return (rises[1] * ours[1] - rises[0] * ours[2]) / np.abs(rises).sum()
+
+    def agrees(twin: Loss, convert: Conversion) -> bool:
+        def rise(prediction: Floats) -> float:
+            return convert.factor * prober.rate(twin, prediction) ** convert.power
+
+        rounding = 64 * EPSILON * abs(convert.offset) + 1e-9 * abs(
+            rise(prober.ordinary())
+        )
+        return all(
+            np.isclose(own(index) - convert.offset, rise(probe(index)), 1e-6, rounding)
+            for index in range(2, N_PROBES)
+        )
+
+    with np.errstate(all="ignore"):
+        for twin in _candidates(prober, misfit):
+            for power in (1.0, 0.5):
+                values = first_values(twin) ** power
+                factor = (first[1] - first[0]) / (values[1] - values[0])
+                convert = Conversion(first[0] - factor * values[0], factor, power)
+                if 0 < factor < np.inf and agrees(twin, convert):
+                    # Half the absolute error is how the median's pinball loss comes.
+                    if isinstance(twin, losses.AbsoluteError) and np.isclose(
+                        factor, 0.5
+                    ):
+                        return losses.Quantile(0.5), Conversion(convert.offset)
+                    return twin, convert
+    return None
+
+
+def _candidates(prober: Prober, misfit: Callable[[Loss], float]) -> Iterator[Loss]:
+    """Yield the built-ins that suit the targets, with any setting solved for."""
+    if prober.n_classes is not None:
+        yield from (
+            losses.LogLoss(),
+            losses.Brier(),
+            losses.RocAuc(),
+            losses.Accuracy(),
+        )
+        yield from (losses.BalancedAccuracy(), losses.F1(1), losses.F1(0))
+        return
+    yield from (losses.SquaredError(), losses.AbsoluteError(), losses.MaxError())
+    typical, largest = prober.scales
+    families: list[tuple[Callable[[float], Loss], list[float]]] = [
+        (lambda _: losses.MAPE(), [0]),
+        (losses.Quantile, [1e-6, 1 - 1e-6]),
+        (losses.Tweedie, [1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4]),
+        (losses.Trimmed, [0, 0.1, 0.25, 0.5]),
+        (lambda edge: losses.Huber(1.0, edge), [1e-4 * typical, typical, largest]),
+        (losses.Huber, [0.1, 1, 2, 10]),
+    ]
+    for family, grid in families:
+        for setting in _settings(prober, family, grid, misfit):
+            yield family(setting)
+
+
+def _settings(
+    prober: Prober,
+    family: Callable[[float], Loss],
+    grid: list[float],
+    misfit: Callable[[Loss], float],
+) -> list[float]:
+    """Return the grid's settings that suit the targets, then the roots between them."""
+    misfits = {}
+    for setting in grid:
+        with suppress(ValueError):
+            family(setting).check_target(prober.y, prober.weights)
+            misfits[setting] = misfit(family(setting))
+    roots = [
+        brentq(
+            lambda setting: misfit(family(setting)),
+            low,
+            high,
+            xtol=1e-300,
+            rtol=1e-12,
+            disp=False,
+        )
+        for low, high in pairwise(misfits)
+        if misfits[low] * misfits[high] < 0
+    ]
+    # Rounded, so that 0.9 comes back as 0.9.
+    return [*misfits, *(float(f"{root:.9g}") for root in roots)]
