@@ -87,7 +87,7 @@ def _best_on_path(
     means, target = weights @ columns, root * (y - weights @ y)
     scaled = root[:, None] * (columns - means) / np.sqrt(penalty)
     # A Gram matrix could not resolve the tiny penalties that noiseless curves need.
-    axes, values, directions = np.linalg.svd(scaled, full_matrices=False)
+    axes, values, directions = _svd_beside(root, scaled)
     top = values.max(initial=0) or 1.0
     resolved = values > 1e-15 * top
     axes, values, directions = axes[:, resolved], values[resolved], directions[resolved]
@@ -116,3 +116,16 @@ def _best_on_path(
         scores += (_GAP_WEIGHT * variance + swing) / len(y)
     best = scores.sum(axis=0).argmin()
     return float(alphas[best]), scores[:, best]
+
+
+def _svd_beside(unit: Floats, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """Decompose a matrix whose columns are orthogonal to a positive unit vector.
+
+    Rounding would tilt the faintest axes towards that vector, and so spoil the
+    leverages. A reflection takes it out of the space altogether.
+    """
+    mirror = (unit + np.eye(1, len(unit))[0]) / np.sqrt(1 + unit[0])
+    reflected = matrix - np.outer(mirror, mirror @ matrix)
+    axes, values, directions = np.linalg.svd(reflected[1:], full_matrices=False)
+    axes = np.insert(axes, 0, 0, axis=0)
+    return axes - np.outer(mirror, mirror @ axes), values, directions
