@@ -56,6 +56,8 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
     polish: bool
     random_state: Seed
     verbose: int
+    #: Whose settings ``optimizer__*`` are under ``optimizer="auto"``.
+    _usual_optimizer = "de"
     #: Whether nothing keeps the predictions positive, as some losses need.
     _predicts_any_sign = False
 
@@ -78,7 +80,9 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
             if nested and isinstance(value, str):
                 if value == "exact":
                     raise ValueError(f"optimizer='exact' has no settings: {nested}.")
-                params[name] = resolve("mde" if value == "auto" else value)
+                params[name] = resolve(
+                    self._usual_optimizer if value == "auto" else value
+                )
         return super().set_params(**params)
 
     def _search_settings(self) -> SearchSettings:

@@ -13,7 +13,7 @@ from skde._weights._problem import Problem
 from skde._weights._sphere import Sphere
 from skde._weights._stand_in import StandIn
 from skde._weights.methods import Method, Objective
-from skde.optimize import LSHADE, MDE, Optimizer, minimize_loss
+from skde.optimize import Optimizer, minimize_loss
 
 _ROUNDING = 1e-11
 #: The polish supplies the digits beyond this share of the objective.
@@ -104,16 +104,12 @@ class _Run:
         return self.space.decode(point[None])[0]
 
     def _optimizer(self, objective: Objective) -> Optimizer:
-        optimizer, is_small = self._settings.optimizer, self._problem.is_small
-        if isinstance(objective, Sphere) and not is_small:
-            if not isinstance(optimizer, Optimizer):
-                # Selection by axis does the work of crossover and of restarts.
-                optimizer = MDE(30, crossover_rate=1, restart=False)
+        optimizer = self._settings.optimizer
+        if not isinstance(optimizer, Optimizer):
+            optimizer = self._method.optimizer(self._problem)
+        if isinstance(objective, Sphere) and not self._problem.is_small:
             return objective.wrap(optimizer)
-        if isinstance(optimizer, Optimizer):
-            return optimizer
-        # MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
-        return LSHADE() if is_small and not isinstance(objective, Sphere) else MDE()
+        return optimizer
 
     def search(
         self, objective: Callable[[Floats], Floats], init: Floats | None, tol: float

@@ -71,14 +71,16 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     loss : str, Loss, function or scorer, default="squared_error"
         What to minimise; see :mod:`skde.losses`. With several targets, each is
         fitted on its own.
-    optimizer : str or Optimizer, default="mde"
+    optimizer : str or Optimizer, default="auto"
         ``"mde"``, ``"de"``, ``"pso"``, ``"lshade"``, an instance, or ``"exact"``,
-        which skips the search and leaves the next four settings unused.
+        which skips the search and leaves the next four settings unused. ``"auto"``
+        is MDE, or L-SHADE where that does better; ``optimizer__*`` makes it MDE.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
     tol : float, default=1e-14
-        When the search stops; see :func:`skde.optimize.minimize`. Losses other
-        than squared error get a hundredth of it.
+        The search stops once its scores agree to this share of the best, or to a
+        hundredth of that under losses other than squared error. Before a solver,
+        1e-7 is enough. 0 runs all of ``max_iter``.
     polish : bool, default=True
         Finish with an exact or local solver.
     random_state : int, Generator or RandomState, default=None
@@ -99,8 +101,9 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     alpha_ : float or ndarray of shape (n_targets,)
         Strength of the penalty.
     penalty_ : ndarray of the shape of ``coef_``
-        Each term's penalty per unit of ``alpha_``, in the loss's units. It is
-        infinite for a term that a target does not use.
+        Each term's penalty per unit of ``alpha_``, in the loss's units (those of
+        the built-in, for a loss that equals one). It is infinite for a term that a
+        target does not use.
     domain_ : ndarray of shape (2, n_features)
         Lower and upper end of each feature's interval.
     scaling_ : str
@@ -132,6 +135,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     array([1.5])
     """
 
+    _usual_optimizer = "mde"
     _predicts_any_sign = True
 
     def __init__(

@@ -85,7 +85,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         n_jobs: int | None = None,
         passthrough: bool = False,
         loss: LossLike = "log_loss",
-        optimizer: str | Optimizer = "de",
+        optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         refit: bool = True,

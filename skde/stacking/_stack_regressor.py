@@ -113,7 +113,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         n_jobs: int | None = None,
         passthrough: bool = False,
         loss: LossLike = "squared_error",
-        optimizer: str | Optimizer = "de",
+        optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         refit: bool = True,

@@ -12,6 +12,7 @@ from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
 from skde._weights.methods._probing import Prober
 from skde.losses import Loss
+from skde.optimize import DE, LSHADE, MDE, Optimizer
 
 Objective: TypeAlias = Callable[[Floats], Floats]
 
@@ -113,12 +114,21 @@ class Method:
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         return problem.objective(candidates)
 
+    def optimizer(self, problem: Problem) -> Optimizer:
+        """Return what ``optimizer="auto"`` stands for."""
+        if isinstance(problem.constraint, Convex):
+            return DE()
+        # MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
+        return LSHADE() if problem.is_small else MDE()
+
     def budget(self, problem: Problem, polish: bool) -> int:
         """Return the most generations that a search may take by default."""
         if polish and self.polish_finishes:
             return _BUDGET if problem.is_small else _BUDGET_BEFORE_LARGE_SOLVE
+        if self.has_solver:
+            return _BUDGET + 50 * problem.n_weights
         # Without a solver, a loss costs a sort or a Python call per candidate.
-        return _BUDGET + 50 * problem.n_weights if self.has_solver else 500
+        return max(500, 50 * problem.n_weights) if problem.is_small else 500
 
     def noise(self, problem: Problem) -> float:
         """Return the gain over ten generations that is too small to go on for."""

@@ -13,6 +13,7 @@ from skde._weights.methods._base import ExactMethod, Objective
 from skde._weights.methods._interior_point import Program
 from skde._weights.methods._screening import ScreenedObjective
 from skde.losses import PiecewiseLinearLoss
+from skde.optimize import LSHADE, Optimizer
 
 _WORST_ROWS = 500
 
@@ -107,6 +108,10 @@ def _hinge_program(
 
 
 class Minimax(ExactMethod):
+    def optimizer(self, problem: Problem) -> Optimizer:
+        # Its ridges are too sharp for DE, even on the simplex.
+        return LSHADE() if problem.is_small else super().optimizer(problem)
+
     def importance(self, problem: Problem, w: Floats) -> Floats:
         sizes = np.abs(problem.residuals(w))
         return 1.0 * (sizes >= np.partition(sizes, -_WORST_ROWS)[-_WORST_ROWS])

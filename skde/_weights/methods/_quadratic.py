@@ -10,6 +10,7 @@ from skde._weights._spaces import Space, whitened_space
 from skde._weights._sphere import Sphere
 from skde._weights.methods._base import MAX_WEIGHTS, ExactMethod, Objective
 from skde.losses import SquaredError
+from skde.optimize import MDE, Optimizer
 
 
 class Quadratic(ExactMethod):
@@ -45,6 +46,12 @@ class Quadratic(ExactMethod):
 
     def sample_sizes(self, problem: Problem) -> list[int]:
         return []
+
+    def optimizer(self, problem: Problem) -> Optimizer:
+        if not problem.is_free:
+            return super().optimizer(problem)
+        # Selection by axis does the work of crossover and of restarts.
+        return MDE() if problem.is_small else MDE(30, crossover_rate=1, restart=False)
 
     def budget(self, problem: Problem, polish: bool) -> int:
         # On a sphere, the search has no need of the polish.

@@ -62,7 +62,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         self,
         loss: LossLike = "log_loss",
         *,
-        optimizer: str | Optimizer = "de",
+        optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,

@@ -25,23 +25,25 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     ----------
     loss : str, Loss, function or scorer, default="squared_error"
         What to minimise; see :mod:`skde.losses`.
-    optimizer : str or Optimizer, default="de"
+    optimizer : str or Optimizer, default="auto"
         ``"de"``, ``"pso"``, ``"mde"``, ``"lshade"``, an instance, or ``"exact"``,
         which skips the search and leaves ``max_iter``, ``tol``, ``polish`` and
-        ``random_state`` unused.
+        ``random_state`` unused. ``"auto"`` is DE, or another where that does
+        better; ``optimizer__*`` makes it DE.
     constraint : {"convex", "nonnegative", "free", "auto"}, default="convex"
         Convex weights are non-negative and sum to one. ``"nonnegative"`` and
         ``"free"`` drop the sum and add an intercept. ``"auto"`` takes the best by
         cross-fitting, but stays convex unless that is a standard error behind.
     shrinkage : float, "auto" or None, default=None
         How far to pull the weights towards equal, in [0, 1]. ``"auto"`` picks it
-        by cross-fitting. None is 0, except for a built-in step or rank loss, where
+        by cross-fitting. None is 0, except under accuracy, F1 or AUC, where
         it is ``n_members / (n_members + n_samples)``.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
     tol : float, default=1e-7
-        When the search stops; see :func:`skde.optimize.minimize`. Losses other
-        than squared error get a hundredth of it.
+        The search stops once its scores agree to this share of the best, or to a
+        hundredth of that under losses other than squared error. Before a solver,
+        1e-7 is enough. 0 runs all of ``max_iter``.
     polish : bool, default=True
         Finish with an exact or local solver.
     random_state : int, Generator or RandomState, default=None
@@ -54,7 +56,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     coef_ : ndarray of shape (n_members,)
         The weights. Members that predict the same share their weight equally.
     intercept_ : float
-        Zero for convex weights, except under :class:`~skde.losses.Quantile`.
+        Zero for convex weights, except under a quantile's pinball loss.
     constraint_ : str
         The constraint used.
     shrinkage_ : float
@@ -86,7 +88,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         self,
         loss: LossLike = "squared_error",
         *,
-        optimizer: str | Optimizer = "de",
+        optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         max_iter: int | None = None,
