@@ -3,7 +3,8 @@ Outliers that defeat Huber
 ==========================
 
 Huber's loss limits each outlier's pull, but many on one side still add up. A
-trimmed loss ignores them. It has many local minima, so it needs a search.
+trimmed loss ignores them. Of its many local minima, fits to small random subsets
+of the rows find the right one, and the search refines it.
 """
 
 import matplotlib.pyplot as plt

@@ -34,6 +34,7 @@ PRINTED_EXPONENTIALS = {
     "MDE": [2.45960489, 2.22554096, 1.34985867, 0.49658524],
 }
 SEARCHES = {
+    "default MDE, raw": MDE(),
     "published MDE, pooled": MDE.published(),
     "published MDE, parent": MDE.published().set_params(selection="parent"),
     "basic DE": DE(30, 0.8, 0.9, "best1bin", restart=False),
