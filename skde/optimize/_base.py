@@ -18,15 +18,17 @@ class Search:
     Attributes
     ----------
     domain : Domain
-        The set being searched.
+        The set being searched. For a :class:`Box`, it holds the logarithms of
+        ``log`` parameters, and ``integer`` ones before rounding.
     rng : numpy.random.Generator
         The only source of randomness that an optimiser may use.
     max_iter : int
-        The budget, in generations.
+        The budget, in generations: with ``max_evals``, those that it pays for.
     population : ndarray of shape (population_size, n_parameters)
         The individuals that survived selection.
     scores : ndarray of shape (population_size,)
-        Their scores, with ``inf`` for any that was not finite.
+        Their scores, with ``inf`` for any that was not finite. Points that
+        violate a constraint score above all others, in order of violation.
     generation : int
         Number of generations completed.
     memory : dict
@@ -68,7 +70,8 @@ class Optimizer(BaseEstimator, ABC):
     """
 
     population_size: int | None = None
-    #: Whether the loop re-spreads a population that has collapsed too early.
+    #: Whether the loop re-spreads a population that has collapsed too early. If
+    #: not, :func:`minimize` ends without success where the population stalls.
     restart: bool = False
     _min_population_size = 1
 
@@ -82,6 +85,18 @@ class Optimizer(BaseEstimator, ABC):
     def default_population_size(self, n_parameters: int) -> int:
         """Return the size to use when ``population_size`` is None."""
         return min(max(5 * n_parameters, 30), 100)
+
+    @property
+    def _may_be_rescued(self) -> bool:
+        """Whether a run goes on after its population has stalled on a slope."""
+        return self.restart
+
+    def _first_size(self, n_parameters: int, max_evals: int | None) -> int:
+        return self.population_size or self.default_population_size(n_parameters)
+
+    def _mean_size(self, first_size: int) -> float:
+        """Return the mean number of candidates per generation of a whole run."""
+        return first_size
 
     def start(self, search: Search) -> None:
         """Set up ``search.memory`` for a new or re-spread population."""

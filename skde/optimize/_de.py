@@ -75,12 +75,12 @@ class DE(Optimizer):
             lambda n: (
                 draw_donors(n, 3, shape[0], rng),
                 draw_elite_ranks((n, shape[0]), _ELITE_SHARE, rng),
-                draw_crossover((n, *shape), self.crossover_rate, rng),
+                ~draw_crossover((n, *shape), self.crossover_rate, rng),
             ),
         )
 
     def ask(self, search: Search) -> Floats:
-        donors, elite_ranks, from_mutant = next(search.memory["draws"])
+        donors, elite_ranks, from_parent = next(search.memory["draws"])
         population = search.population
         partners = population.take(donors, axis=0)
         step = partners[0] - partners[1]
@@ -95,4 +95,5 @@ class DE(Optimizer):
             step -= population
         step *= self.mutation
         step += base
-        return np.where(from_mutant, step, population)
+        np.putmask(step, from_parent, population)
+        return step

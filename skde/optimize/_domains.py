@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import Bounds
 
-from skde._utils import Floats, check_count, check_flag
+from skde._utils import Floats, Mask, check_count, check_flag
 
 
 class Domain(ABC):
@@ -37,6 +38,12 @@ class Box(Domain):
         Finite ends of the intervals. One of the two may be a scalar.
     bounded : bool, default=True
         If False, the box is only where the search starts.
+    integer : bool or array-like of bool, default=False
+        Which parameters take whole values only: one flag for all, or one each.
+        Every integer in the interval is drawn equally often, the ends included.
+    log : bool or array-like of bool, default=False
+        Which parameters are searched by their logarithm, so that every decade
+        gets the same attention. Their ``lower`` must be positive.
 
     Examples
     --------
@@ -44,10 +51,24 @@ class Box(Domain):
     >>> from skde.optimize import Box
     >>> Box([0, 0], [1, 2]).project(np.array([[-1.0, 3.0]]))
     array([[0., 2.]])
+    >>> box = Box([1, 1e-6], [8, 1], integer=[True, False], log=[False, True])
+    >>> box.project(np.array([[2.7, 0.5]]))
+    array([[3. , 0.5]])
     """
 
+    # For boxes that were pickled without these.
+    integer: Mask | bool = False
+    log: Mask | bool = False
+    _is_warped = False
+
     def __init__(
-        self, lower: ArrayLike, upper: ArrayLike, *, bounded: bool = True
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        *,
+        bounded: bool = True,
+        integer: ArrayLike = False,
+        log: ArrayLike = False,
     ) -> None:
         check_flag(bounded, "bounded")
         try:
@@ -68,16 +89,51 @@ class Box(Domain):
             raise ValueError("lower must not exceed upper.")
         self.bounded = bounded
         self.n_parameters = len(self.lower)
+        self.integer = _check_flags(integer, "integer", self.n_parameters)
+        self.log = _check_flags(log, "log", self.n_parameters)
+        self._is_warped = bool(self.integer.any() or self.log.any())
+        if (self.lower[self.log] <= 0).any():
+            raise ValueError("lower must be positive where log is True.")
+        self.lower = np.where(self.integer, np.ceil(self.lower), self.lower)
+        self.upper = np.where(self.integer, np.floor(self.upper), self.upper)
+        if (self.lower > self.upper).any():
+            raise ValueError(
+                "lower and upper must enclose an integer where integer is True."
+            )
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        """Draw ``size`` points uniformly from the box."""
+        """Draw ``size`` points uniformly, or log-uniformly where ``log`` is set."""
+        if self._is_warped:
+            return self._decode(self._unwarped().sample(size, rng))
         return rng.uniform(self.lower, self.upper, (size, self.n_parameters))
 
     def project(self, points: Floats) -> Floats:
-        """Clip each row to the box, if it is bounded."""
+        """Round the integers, and clip each row to the box if it is bounded."""
+        if self._is_warped:
+            # Adding zero turns the -0.0 that rounding can give into 0.0.
+            points = np.where(self.integer, np.rint(points) + 0.0, points)
+            least = np.where(self.integer, 1, np.finfo(np.float64).tiny)
+            points = np.where(self.log, np.maximum(points, least), points)
         if not self.bounded:
             return points
         return np.minimum(np.maximum(points, self.lower), self.upper)
+
+    def _unwarped(self) -> "Box":
+        """Return the plain box that :meth:`_decode` maps onto this one."""
+        # Half a unit more at each end gives the ends as much room as other integers.
+        margin = np.where(self.integer, 0.5, 0)
+        ends = self._encode(np.array([self.lower - margin, self.upper + margin]))
+        return Box(ends[0], ends[1], bounded=self.bounded)
+
+    def _encode(self, points: Floats) -> Floats:
+        return np.log(points, out=points.astype(np.float64), where=self.log)
+
+    def _decode(self, candidates: Floats) -> Floats:
+        points = np.where(self.log, np.exp(np.minimum(candidates, 700)), candidates)
+        # exp(log(end)) can miss the end by a rounding.
+        for end in (self.lower, self.upper):
+            points = np.where(candidates == self._encode(end), end, points)
+        return self.project(points)
 
 
 class Simplex(Domain):
@@ -124,3 +180,32 @@ class Simplex(Domain):
         # Otherwise selection would favour sums that rounding has moved off one.
         projected /= projected.dot(self._ones)
         return projected
+
+
+def as_domain(domain: Domain | Bounds | ArrayLike) -> Domain:
+    """Return a domain as it is, and SciPy's ways to give bounds as a box."""
+    if isinstance(domain, Domain):
+        return domain
+    if isinstance(domain, Bounds):
+        return Box(domain.lb, domain.ub)
+    message = (
+        "domain must be a Box, a Simplex, SciPy's Bounds, or one (low, high) pair "
+        f"per parameter, got {domain!r}."
+    )
+    try:
+        pairs = np.array(domain, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(message) from error
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise (ValueError if pairs.ndim else TypeError)(message)
+    return Box(pairs[:, 0], pairs[:, 1])
+
+
+def _check_flags(flags: ArrayLike, name: str, n_parameters: int) -> Mask:
+    mask = np.asarray(flags)
+    if mask.dtype != bool or mask.shape not in {(), (n_parameters,)}:
+        raise ValueError(
+            f"{name} must be True, False, or one of those for each of the "
+            f"{n_parameters} parameters, got {flags!r}."
+        )
+    return np.full(n_parameters, mask)

@@ -1,5 +1,7 @@
 """L-SHADE (Tanabe and Fukunaga, 2014)."""
 
+import math
+
 import numpy as np
 
 from skde._utils import Floats, Ints, check_count, check_real
@@ -14,15 +16,14 @@ class LSHADE(Optimizer):
 
     Each trial draws a step factor and a crossover rate near values that worked
     in earlier generations. Mutation is current-to-pbest/1, with an archive of
-    replaced parents among the donors. The population falls to 4 by ``max_iter``,
-    linearly in the number of evaluations. Trials that leave the domain are
-    projected, where the paper moves them halfway to the bound.
+    replaced parents among the donors. The population falls to 4 by the end of
+    the budget, linearly in the number of evaluations.
 
     Parameters
     ----------
     population_size : int, default=None
         Size at the start, at least 4. None means 18 per parameter, within 30
-        to 300.
+        to 300, and at most ``sqrt(max_evals) / 2`` (but not under 8).
     memory_size : int, default=6
         Number of successful settings remembered.
     elite_share : float, default=0.11
@@ -45,6 +46,7 @@ class LSHADE(Optimizer):
     """
 
     _min_population_size = 4
+    _may_be_rescued = True
 
     def __init__(
         self,
@@ -67,9 +69,23 @@ class LSHADE(Optimizer):
     def default_population_size(self, n_parameters: int) -> int:
         return min(max(18 * n_parameters, 30), 300)
 
+    def _first_size(self, n_parameters: int, max_evals: int | None) -> int:
+        size = super()._first_size(n_parameters, max_evals)
+        if self.population_size or max_evals is None:
+            return size
+        # Individuals and generations both grow as the root of the budget.
+        return min(size, max(round(math.sqrt(max_evals) / 2), 8))
+
+    def _mean_size(self, first_size: int) -> float:
+        last = self._min_population_size
+        if first_size == last:
+            return last
+        return (first_size - last) / math.log(first_size / last)
+
     def start(self, search: Search) -> None:
+        # The schedule belongs to the run, and outlasts a re-spread population.
+        search.memory.setdefault("first_size", len(search.population))
         search.memory.update(
-            first_size=len(search.population),
             archive=search.population[:0].copy(),
             mean_factors=np.full(self.memory_size, 0.5),
             mean_rates=np.full(self.memory_size, 0.5),
@@ -82,21 +98,22 @@ class LSHADE(Optimizer):
         slots = (rng.random(size) * self.memory_size).astype(np.intp)
         memory["factors"] = factors = _draw_factors(memory["mean_factors"][slots], rng)
         noise = _SETTING_SPREAD * rng.standard_normal(size)
-        memory["rates"] = rates = (memory["mean_rates"][slots] + noise).clip(0, 1)
+        rates = np.minimum(np.maximum(memory["mean_rates"][slots] + noise, 0.0), 1.0)
+        memory["rates"] = rates
 
         pool = np.concatenate([population, memory["archive"]])
         first, second = _draw_partners(size, len(pool), rng)
         ranks = draw_elite_ranks((size,), self.elite_share, rng)
-        elite = population[search.scores.argsort(kind="stable")[ranks]]
-        step = elite - population + pool[first] - pool[second]
+        elite = population.take(search.scores.argsort(kind="stable")[ranks], axis=0)
+        step = elite - population + pool.take(first, axis=0) - pool.take(second, axis=0)
         mutants = population + factors[:, None] * step
         from_mutant = draw_crossover(population.shape, rates[:, None], rng)
         return np.where(from_mutant, mutants, population)
 
     def tell(self, search: Search, candidates: Floats, scores: Floats) -> None:
         memory = search.memory
-        # Beating an infinite score says nothing about how good a setting is.
-        won = (scores < search.scores) & np.isfinite(search.scores)
+        # The worst score may be a failure's, whose size says nothing about a setting.
+        won = (scores < search.scores) & (search.scores < search.scores.max())
         if won.any():
             gains = search.scores[won] - scores[won]
             gains /= gains.max()
@@ -117,7 +134,8 @@ class LSHADE(Optimizer):
             search.population = search.population[kept]
             search.scores = search.scores[kept]
         capacity = round(self.archive_rate * size)
-        memory["archive"] = archive[search.rng.permutation(len(archive))[:capacity]]
+        retained = search.rng.permutation(len(archive))[:capacity]
+        memory["archive"] = archive.take(retained, axis=0)
 
 
 def _draw_factors(centres: Floats, rng: np.random.Generator) -> Floats:

@@ -88,7 +88,7 @@ class MDE(Optimizer):
             rates = 1 - rng.random((n, size, 1)) if rate == "random" else rate
             return (
                 draw_donors(n, 4, (size + 1) // 2, rng),
-                draw_crossover((n, size, n_parameters), rates, rng),
+                ~draw_crossover((n, size, n_parameters), rates, rng),
             )
 
         search.memory["draws"] = batched(search, draw)
@@ -100,10 +100,18 @@ class MDE(Optimizer):
 
         exponent = search.max_iter / (search.max_iter + search.generation + 1)
         eta = self.beta * math.expm1(exponent)
-        donors, from_offspring = next(search.memory["draws"])
-        a, b, c, d = population.take(donors, axis=0)
-        offspring = np.concatenate([population[0] + eta * (a - b), (c + d) / 2])
-        return np.where(from_offspring, offspring[: len(population)], population)
+        donors, from_parent = next(search.memory["draws"])
+        # In place, as a generation's cost is mostly that of calling NumPy.
+        partners = population.take(donors, axis=0)
+        mutants, midpoints = partners[0], partners[1]
+        mutants -= midpoints
+        mutants *= eta
+        mutants += population[0]
+        np.add(partners[2], partners[3], out=midpoints)
+        midpoints *= 0.5
+        offspring = partners.reshape(-1, population.shape[1])[: len(population)]
+        np.putmask(offspring, from_parent, population)
+        return offspring
 
     def tell(self, search: Search, candidates: Floats, scores: Floats) -> None:
         if self.selection == "parent":

@@ -1,28 +1,30 @@
-"""The loop that every optimiser runs in."""
+"""The public entry to the search, and the checks of its arguments."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import OptimizeResult
+from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, OptimizeResult
 from sklearn.utils import check_array
 
-from skde._utils import (
-    Floats,
-    Seed,
-    check_choice,
-    check_count,
-    check_real,
-    make_rng,
-)
-from skde.optimize._base import Optimizer, Search
+from skde._utils import Floats, Seed, check_choice, check_count, check_real, make_rng
+from skde.optimize._base import Optimizer
+from skde.optimize._constraints import Constraints, check_constraints, objective_values
+from skde.optimize._convergence import CheckedRule
 from skde.optimize._de import DE
-from skde.optimize._domains import Domain
+from skde.optimize._domains import Domain, as_domain
+from skde.optimize._loop import evolve, first_generation
 from skde.optimize._lshade import LSHADE
 from skde.optimize._mde import MDE
+from skde.optimize._objective import Objective
 from skde.optimize._pso import PSO
-from skde.optimize._record import LossRecord, Record
-from skde.optimize._restart import Respreader
+from skde.optimize._record import Record
+from skde.optimize._region import Region
+
+_Constraint: TypeAlias = LinearConstraint | NonlinearConstraint | Bounds
 
 _OPTIMIZERS: dict[str, Callable[[], Optimizer]] = {
     "mde": MDE,
@@ -54,38 +56,60 @@ def get_optimizer(optimizer: str | Optimizer) -> Optimizer:
 
 def minimize(
     objective: Callable[[Floats], ArrayLike],
-    domain: Domain,
-    optimizer: str | Optimizer = "mde",
+    domain: Domain | Bounds | ArrayLike,
+    optimizer: str | Optimizer = "lshade",
     *,
     init: ArrayLike | None = None,
     max_iter: int | None = None,
+    max_evals: int | None = None,
     tol: float = 1e-14,
+    constraints: _Constraint | Sequence[_Constraint] = (),
+    vectorized: bool = True,
+    n_jobs: int | None = None,
     callback: Callable[[OptimizeResult], bool | None] | None = None,
     random_state: Seed = None,
 ) -> OptimizeResult:
     """Minimise a function by a population search.
 
+    Read more in :doc:`/minimize`.
+
     Parameters
     ----------
     objective : callable
         Maps a read-only array of shape (n_candidates, n_parameters) to scores of
-        shape (n_candidates,). Lower is better; NaN and infinities rank last.
-    domain : Box or Simplex
+        shape (n_candidates,), or with ``vectorized=False`` one point to one score.
+        Lower is better; NaN and infinities rank last.
+    domain : Box, Simplex, scipy.optimize.Bounds or sequence of (low, high) pairs
         Where to search.
-    optimizer : {"mde", "de", "pso", "lshade"} or Optimizer, default="mde"
+    optimizer : {"lshade", "de", "mde", "pso"} or Optimizer, default="lshade"
         The algorithm.
     init : array-like of shape (n_points, n_parameters), default=None
         Starting points, projected onto the domain. Draws from the domain fill
         any places left; of too many points, the best are kept.
     max_iter : int, default=None
-        Budget in generations. None means ``1000 + 50 * n_parameters``.
+        Budget in generations, where each batch of the final check counts as one.
+        None means ``1000 + 50 * n_parameters``, or no limit if ``max_evals`` is
+        given.
+    max_evals : int, default=None
+        Budget in candidates, feasible or not. It is never exceeded, and MDE and
+        L-SHADE fit their schedules to it.
     tol : float, default=1e-14
-        Stop once the better half of the population, and the best of 10
-        generations ago, are within ``tol * gain`` of the best. The gain is the
-        best's lead over the first population's runner-up, so the objective's
-        units and offset do not matter. An optimiser with ``restart=True`` then
-        re-spreads, and stops if a few more generations gain nothing. 0 runs all of
-        ``max_iter``.
+        Relative precision of the parameters. Once the better half of the
+        population agrees to ``sqrt(tol)``, ties in score or creeps along a
+        valley, a local check probes around the best point and follows any
+        descent. The run succeeds when that gains no more than rounding, or a
+        relative change of ``tol`` in one parameter, can explain. 0 skips the
+        check and spends the whole budget.
+    constraints : LinearConstraint, NonlinearConstraint, Bounds or a sequence of them
+        SciPy's objects; a constraint's function always takes one point. Feasible
+        points beat infeasible ones, at which the objective is never called.
+        Candidates are moved onto equalities, which count as met within
+        ``1e-9 * max(1, abs(lb))``.
+    vectorized : bool, default=True
+        Whether the objective takes a whole population, one point per row.
+    n_jobs : int, default=None
+        Number of joblib workers for an objective with ``vectorized=False``. The
+        result does not depend on it.
     callback : callable, default=None
         Called after each generation with a result holding ``x``, ``fun``,
         ``nit`` and ``nfev``. Returning True stops the search.
@@ -95,121 +119,72 @@ def minimize(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        The best point ``x`` and its score ``fun``; the counts of generations
-        ``nit`` and evaluations ``nfev``; ``success``, whether ``tol`` was met;
-        ``improving``, whether the budget ran out while the search still gained;
-        ``message``; and ``history``, whose item ``g`` is the best score after
-        generation ``g + 1``.
+        The best point ``x`` and its score ``fun``, which is ``inf`` if no point
+        was feasible; ``constr_violation`` (also ``maxcv``), the largest violation
+        at ``x``; the counts of generations ``nit`` and of points given to the
+        objective ``nfev``; ``success``, whether ``x`` is feasible and passed the
+        check for a local minimum; ``improving``, whether the budget ran out while
+        the search still gained; ``message``; and ``history``, whose item ``g`` is
+        the best score after generation ``g + 1``.
 
     Examples
     --------
-    >>> from skde.optimize import Box, minimize
+    >>> from skde.optimize import minimize
     >>> bowl = lambda x: ((x - [1, -2]) ** 2).sum(axis=1)
-    >>> result = minimize(bowl, Box([-5, -5], [5, 5]), random_state=0)
+    >>> result = minimize(bowl, [(-5, 5), (-5, 5)], random_state=0)
     >>> result.x.round(5), result.success
     (array([ 1., -2.]), True)
     """
-    if not callable(objective):
-        raise TypeError(f"objective must be callable, got {objective!r}.")
+    scorer = Objective(objective, vectorized, n_jobs)
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be callable or None, got {callback!r}.")
-    if not isinstance(domain, Domain):
-        raise TypeError(f"domain must be a Box or a Simplex, got {domain!r}.")
-    optimizer = get_optimizer(optimizer)
-    if max_iter is None:
+    domain, optimizer = as_domain(domain), get_optimizer(optimizer)
+    starts = None if init is None else _check_init(init, domain)
+    for name, budget in (("max_iter", max_iter), ("max_evals", max_evals)):
+        if budget is not None:
+            check_count(budget, name, 1)
+    if max_iter is None and max_evals is None:
         max_iter = 1000 + 50 * domain.n_parameters
-    check_count(max_iter, "max_iter", 1)
     check_real(tol, "tol", 0)
-    record, rng = Record(objective, tol), make_rng(random_state)
-    return _run(record, domain, optimizer, init, max_iter, callback, rng)[0]
+    rng = make_rng(random_state)
+    limits = None
+    if listed := check_constraints(constraints):
+        limits = Constraints(listed, domain.sample(1, rng)[0])
 
+    def report(result: OptimizeResult) -> OptimizeResult:
+        if limits:
+            result.update(fun=float(objective_values(result.fun)), nfev=scorer.n_evals)
+        return result
 
-def minimize_loss(
-    objective: Callable[[Floats], ArrayLike],
-    domain: Domain,
-    optimizer: Optimizer,
-    *,
-    init: Floats | None,
-    max_iter: int,
-    tol: float,
-    callback: Callable[[OptimizeResult], bool | None] | None,
-    rng: np.random.Generator,
-) -> OptimizeResult:
-    """Search for an estimator, whose loss has a natural zero. Nothing is checked.
+    record = Record(
+        partial(limits.rank, scorer) if limits else scorer,
+        max_iter or math.inf,
+        max_evals or math.inf,
+        None if callback is None else lambda best: callback(report(best)),
+    )
+    region = Region(domain, limits)
+    size = optimizer._first_size(domain.n_parameters, max_evals)
+    paid_for = (record.max_evals - size) / optimizer._mean_size(size)
+    n_generations = max(math.ceil(min(record.max_iter, paid_for)), 1)
+    search = first_generation(record, region, starts, size, n_generations, rng)
+    rule = CheckedRule(record, region, tol, size, rescues=optimizer._may_be_rescued)
+    result = report(evolve(search, optimizer, region, record, rule))
 
-    Scores within ``tol * abs(best)`` of the best count as equal to it. The result
-    is that of :func:`minimize`, with the final ``population``.
-    """
-    record = LossRecord(objective, tol)
-    result, search = _run(record, domain, optimizer, init, max_iter, callback, rng)
-    result.population = search.population
+    result.constr_violation = result.maxcv = 0.0
+    if limits:
+        result.history = objective_values(result.history)
+        violation = float(limits.violations(result.x[None]).max(initial=0))
+        result.constr_violation = result.maxcv = violation
+        if result.fun == math.inf:
+            result.message += f" x violates a constraint by {violation:.3g}."
     return result
 
 
-def _run(
-    record: Record,
-    domain: Domain,
-    optimizer: Optimizer,
-    init: ArrayLike | None,
-    max_iter: int,
-    callback: Callable[[OptimizeResult], bool | None] | None,
-    rng: np.random.Generator,
-) -> tuple[OptimizeResult, Search]:
-    size = optimizer.population_size or optimizer.default_population_size(
-        domain.n_parameters
-    )
-    points = _starting_points(domain, init, size, rng)
-    scores = record.evaluate(points)
-    kept = scores.argsort(kind="stable")[:size]
-    search = Search(domain, rng, max_iter, points[kept], scores[kept])
-    optimizer.start(search)
-    respreader = Respreader(search)
-
-    fresh = None
-    converged = stopped = False
-    while search.generation < max_iter and not (converged or stopped):
-        if fresh is None:
-            candidates = domain.project(optimizer.ask(search))
-            optimizer.tell(search, candidates, record.evaluate(candidates))
-        else:
-            search.population = domain.project(fresh)
-            search.population[0] = record.x
-            search.scores = record.evaluate(search.population)
-            optimizer.start(search)
-        search.generation += 1
-        record.history.append(record.fun)
-
-        converged = record.has_converged(search.scores)
-        fresh = respreader.after_collapse(search) if optimizer.restart else None
-        if converged and optimizer.restart and not record.is_confirmed():
-            converged, fresh = False, respreader.second_look(search)
-            record.last_look = search.generation
-        if record.fun == np.inf:
-            # With no finite score, selection has nothing to go on.
-            fresh = domain.sample(size, rng)[-size:]
-        stopped = callback is not None and bool(callback(record.result()))
-
-    if record.fun == np.inf:
-        raise ValueError("The objective was not finite for any candidate.")
-    reason = "tol was met" if converged else "max_iter was reached"
-    return record.result(
-        success=converged,
-        improving=not (converged or stopped) and record.is_improving(),
-        message=f"Stopped because {'the callback asked' if stopped else reason}.",
-        history=np.array(record.history),
-    ), search
-
-
-def _starting_points(
-    domain: Domain, init: ArrayLike | None, size: int, rng: np.random.Generator
-) -> Floats:
-    if init is None:
-        return domain.sample(size, rng)
+def _check_init(init: ArrayLike, domain: Domain) -> Floats:
     points = check_array(np.atleast_2d(init), dtype=np.float64, input_name="init")
     if points.shape[1] != domain.n_parameters:
         raise ValueError(
             f"init has {points.shape[1]} columns, but the domain has "
             f"{domain.n_parameters} parameters."
         )
-    draws = domain.sample(max(size - len(points), 0), rng)
-    return np.vstack([domain.project(points), draws])
+    return points

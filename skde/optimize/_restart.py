@@ -1,6 +1,7 @@
 """Spreading a population again when it has collapsed too early."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,40 +12,62 @@ _PERIOD = 10
 _COLLAPSED = 0.3
 
 
+@dataclass
+class Restart:
+    """A population to go on from, whose first row may give way to the run's best."""
+
+    population: Floats
+    keeps_best: bool = True
+
+
 class Respreader:
     """Proposes new populations around the best individual."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, *, learns_units: bool) -> None:
+        self._learns_units = learns_units
         self._anchor = search.best.copy()
         # Distances count in first spreads, so the parameters' units do not matter.
         spread = search.population.std(axis=0)
         self._unit = np.where(spread > 0, spread, 1.0)
 
-    def after_collapse(self, search: Search) -> Floats | None:
+    def after_collapse(self, search: Search) -> Restart | None:
         """Re-spread if the population is much narrower than its best's last move."""
         if search.generation % _PERIOD:
             return None
         best = search.best.copy()
-        move = (best - self._anchor) / self._unit
+        move, self._anchor = best - self._anchor, best
+        size = len(search.population)
+        spreads = np.full(size, 1 / size).dot(np.abs(search.population - best))
+        if self._learns_units:
+            self._learn_units(np.abs(move) + spreads)
+        move /= self._unit
         moved = math.sqrt(move.dot(move) / len(move))
-        self._anchor = best
-        spreads = np.abs(search.population - best).sum(axis=0)
-        spreads /= len(search.population) * self._unit
         # Parameters that rest on a bound have no spread, and need none.
-        spreads = np.sort(spreads[spreads > 0])
-        if not spreads.size or spreads[len(spreads) // 2] >= _COLLAPSED * moved:
+        relative = sorted(filter(None, (spreads / self._unit).tolist()))
+        if not relative or relative[len(relative) // 2] >= _COLLAPSED * moved:
             return None
         noise = search.rng.standard_normal(search.population.shape)
-        return best + moved * self._unit * noise
+        return Restart(best + moved * self._unit * noise)
 
-    def second_look(self, search: Search) -> Floats:
-        """Step from a converged best towards fresh draws, by many distances.
+    def _learn_units(self, activity: Floats) -> None:
+        """Put the units in proportion to how far each parameter now ranges.
 
-        A population that has flattened onto a face of the domain cannot leave
-        it by differences of its own members, and so looks converged.
+        Bounds are often generous by very different factors, and a parameter whose
+        unit stayed that of its bounds would be thrown too far at every re-spread.
         """
-        size, rng = len(search.population), search.rng
-        draws = search.domain.sample(size // 2, rng)
-        targets = draws[rng.permutation(max(size, len(draws)))[:size] % len(draws)]
-        shares = 10 ** rng.uniform(-4, -1, (size, 1))
-        return search.best + shares * (targets - search.best)
+        # Those at rest keep their size relative to the one that ranges furthest.
+        if furthest := (activity / self._unit).max():
+            self._unit = np.where(activity, activity, furthest * self._unit)
+
+
+def second_look(search: Search) -> Restart:
+    """Step from a converged best towards fresh draws, by many distances.
+
+    A population that has flattened onto a face of the domain cannot leave it by
+    differences of its own members, and so looks converged.
+    """
+    size, rng = len(search.population), search.rng
+    draws = search.domain.sample(size // 2, rng)
+    targets = draws[rng.permutation(max(size, len(draws)))[:size] % len(draws)]
+    shares = 10 ** rng.uniform(-4, -1, (size, 1))
+    return Restart(search.best + shares * (targets - search.best))
