@@ -11,7 +11,16 @@ import numpy as np
 import scipy
 import sklearn
 
-NAMES = ("stacking", "chebyshev", "chebyshev_full", "speed", "scale", "bbob")
+NAMES = (
+    "stacking",
+    "chebyshev",
+    "chebyshev_full",
+    "speed",
+    "scale",
+    "bbob",
+    "design",
+    "one_basin",
+)
 
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1]))
