@@ -366,4 +366,4 @@ def test_loss_search_stops_relative_to_the_best():
     assert high.nit < low.nit < perfect.nit < 500
     assert high.fun <= 100 * (1 + 1e-6)
     assert low.fun <= 1e-4 * (1 + 1e-6)
-    assert (low.success, low.improving, low.population.shape) == (True, False, (30, 4))
+    assert (low.success, low.improving) == (True, False)

@@ -103,67 +103,63 @@ class _Run:
     def decode(self, point: Floats) -> Floats:
         return self.space.decode(point[None])[0]
 
-    def _optimizer(self, objective: Objective) -> Optimizer:
-        optimizer = self._settings.optimizer
-        if not isinstance(optimizer, Optimizer):
-            optimizer = self._method.optimizer(self._problem)
-        if isinstance(objective, Sphere) and not self._problem.is_small:
-            return objective.wrap(optimizer)
-        return optimizer
-
     def search(
-        self, objective: Callable[[Floats], Floats], init: Floats | None, tol: float
+        self, objective: Objective, init: Floats | None, tol: float
     ) -> OptimizeResult:
-        observer, done = self._observer, len(self.history)
-        noise = self._method.noise(self._problem) if tol else 0
+        """Run one search on what is left of the budget."""
+        problem, observer, done = self._problem, self._observer, len(self.history)
+        optimizer, combine = self._settings.optimizer, None
+        if not isinstance(optimizer, Optimizer):
+            optimizer = self._method.optimizer(problem)
+        if isinstance(objective, Sphere) and not problem.is_small:
+            combine = objective.select_by_axis
+        noise = self._method.noise(problem) if tol else 0
         recent = deque([np.inf], maxlen=11)
 
         def callback(best: OptimizeResult) -> bool:
-            recent.append(best.fun)
             generation = done + best.nit
             if observer and observer(generation, best.fun, lambda: self.decode(best.x)):
                 self._budget = generation
-            return generation == self._budget or bool(
-                noise and recent[0] - best.fun < noise
-            )
+                return True
+            recent.append(best.fun)
+            return noise > 0 and bool(recent[0] - best.fun < noise)
 
         result = minimize_loss(
             objective,
             self.space.domain,
-            self._optimizer(objective),
+            optimizer,
             init=init,
             max_iter=self._budget - done,
             tol=tol,
             callback=callback if observer or noise else None,
             rng=self._settings.rng,
+            combine=combine,
         )
         self.history.extend(result.history)
         return result
 
     def on_samples(self, sizes: list[int], tol: float) -> Floats:
         """Search ever larger stand-ins, until all the rows bear one's result out."""
-        problem, method, space = self._problem, self._method, self.space
-        stand_in, init = StandIn(problem, method, space), space.init
-        best, lowest = np.empty(0), np.inf
+        stand_in = StandIn(self._problem, self._method, self.space)
+        init, best, lowest = self.space.init, np.empty(0), np.inf
         for size in sizes:
             done = len(self.history)
             # Nothing is gained by searching a sample more finely than it is true.
-            coarse = _AGREEMENT / 3 if done else 10 * _AGREEMENT
-            result = self.search(
-                stand_in.objective(size), init, tol and max(tol, coarse)
-            )
+            coarse = max(tol, _AGREEMENT / 3 if done else 10 * _AGREEMENT) if tol else 0
+            result = self.search(stand_in.objective(size), init, coarse)
             w = self.decode(result.x)
             value = stand_in.check(w)
             if value <= lowest:
                 best, lowest = result.x, value
-            self.history[done:] = np.maximum(
-                result.history - result.fun + value, lowest
+            estimates = result.history - result.fun + value
+            self.history[done:] = np.maximum(estimates, lowest)
+            is_borne_out = (
+                done and abs(value - result.fun) <= _AGREEMENT * abs(lowest) < np.inf
             )
-            is_borne_out = done and abs(value - result.fun) < _AGREEMENT * lowest
             if is_borne_out or len(self.history) == self._budget or size == sizes[-1]:
                 break
             stand_in.focus(w)
-            draws = space.domain.sample(100, self._settings.rng)
+            draws = self.space.domain.sample(100, self._settings.rng)
             init = np.vstack([best, best + 0.2 * (draws - best)])
         self.history = list(np.minimum.accumulate(self.history))
         return best

@@ -1,12 +1,9 @@
 """Squared error in whitened coordinates, where it is a plain distance."""
 
-from copy import copy
-
 import numpy as np
 
 from skde._utils import Floats
 from skde._weights._problem import Problem
-from skde.optimize import Optimizer, Search
 
 
 class Sphere:
@@ -31,13 +28,3 @@ class Sphere:
         """
         is_better = np.abs(trials - self._centre) <= np.abs(parents - self._centre)
         return np.where(is_better, trials, parents)
-
-    def wrap(self, optimizer: Optimizer) -> Optimizer:
-        wrapped = copy(optimizer)
-
-        def ask(search: Search) -> Floats:
-            trials = optimizer.ask(search)
-            return self.select_by_axis(trials, search.population)
-
-        wrapped.ask = ask
-        return wrapped

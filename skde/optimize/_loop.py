@@ -1,7 +1,9 @@
 """The loop that every optimiser runs in."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import OptimizeResult
@@ -14,6 +16,8 @@ from skde.optimize._restart import Respreader, Restart
 
 #: Generations that a search gets to show some progress.
 PATIENCE = 10
+#: Makes the candidates out of an optimiser's trials and their parents.
+Combine: TypeAlias = Callable[[Floats, Floats], Floats]
 
 
 class StoppingRule(ABC):
@@ -62,6 +66,7 @@ def evolve(
     region: Region,
     record: Record,
     rule: StoppingRule,
+    combine: Combine | None = None,
 ) -> OptimizeResult:
     """Run generations until the rule, the budget or the callback ends them."""
     optimizer.start(search)
@@ -70,7 +75,10 @@ def evolve(
     with suppress(RunOver):
         while not (rule.reason or record.is_over):
             if restart is None:
-                candidates, points = region.admit(optimizer.ask(search), search)
+                trials = optimizer.ask(search)
+                if combine is not None:
+                    trials = combine(trials, search.population)
+                candidates, points = region.admit(trials, search)
                 optimizer.tell(search, candidates, record.generation(points))
             else:
                 _start_again(search, restart, region, record)

@@ -9,7 +9,13 @@ from scipy.optimize import OptimizeResult
 from skde._utils import EPSILON, Floats
 from skde.optimize._base import Optimizer, Search
 from skde.optimize._domains import Domain
-from skde.optimize._loop import PATIENCE, StoppingRule, evolve, first_generation
+from skde.optimize._loop import (
+    PATIENCE,
+    Combine,
+    StoppingRule,
+    evolve,
+    first_generation,
+)
 from skde.optimize._record import Record
 from skde.optimize._region import Region
 from skde.optimize._restart import Restart, second_look
@@ -17,7 +23,7 @@ from skde.optimize._restart import Restart, second_look
 _NOTABLE_SHARE_OF_BEST = 1e-4
 _PERFECT_SHARE_OF_START = 1e-8
 # A perfect fit ends in rounding, whose size the loss itself no longer shows.
-_ROUNDING_SHARE_OF_START = 1e-20
+_ROUNDING_SHARE_OF_START = 1e-29
 
 
 def minimize_loss(
@@ -30,19 +36,17 @@ def minimize_loss(
     tol: float,
     callback: Callable[[OptimizeResult], bool | None] | None,
     rng: np.random.Generator,
+    combine: Combine | None = None,
 ) -> OptimizeResult:
     """Search for an estimator, whose loss has a natural zero. Nothing is checked.
 
-    Scores within ``tol * abs(best)`` of the best count as equal to it. The result
-    is that of :func:`minimize`, with the final ``population``.
+    Scores within ``tol * abs(best)`` of the best count as equal to it.
     """
     record, region = Record(objective, max_iter, callback=callback), Region(domain)
     size = optimizer._first_size(domain.n_parameters, None)
     search = first_generation(record, region, init, size, max_iter, rng)
     rule = _RelativeRule(record, tol, size, looks_again=optimizer.restart)
-    result = evolve(search, optimizer, region, record, rule)
-    result.population = region.decode(search.population)
-    return result
+    return evolve(search, optimizer, region, record, rule, combine)
 
 
 class _RelativeRule(StoppingRule):

@@ -91,16 +91,21 @@ class LSHADE(Optimizer):
             mean_rates=np.full(self.memory_size, 0.5),
             n_updates=0,
         )
+        self._draw_settings(search)
+
+    def _draw_settings(self, search: Search) -> None:
+        """Give each individual its step factor and crossover rate for one trial."""
+        memory, rng, size = search.memory, search.rng, len(search.population)
+        slots = (rng.random(size) * self.memory_size).astype(np.intp)
+        memory["factors"] = _draw_factors(memory["mean_factors"][slots], rng)
+        rates = memory["mean_rates"][slots] + _SETTING_SPREAD * rng.standard_normal(
+            size
+        )
+        memory["rates"] = np.minimum(np.maximum(rates, 0.0), 1.0)
 
     def ask(self, search: Search) -> Floats:
         population, memory, rng = search.population, search.memory, search.rng
-        size = len(population)
-        slots = (rng.random(size) * self.memory_size).astype(np.intp)
-        memory["factors"] = factors = _draw_factors(memory["mean_factors"][slots], rng)
-        noise = _SETTING_SPREAD * rng.standard_normal(size)
-        rates = np.minimum(np.maximum(memory["mean_rates"][slots] + noise, 0.0), 1.0)
-        memory["rates"] = rates
-
+        size, factors, rates = len(population), memory["factors"], memory["rates"]
         pool = np.concatenate([population, memory["archive"]])
         first, second = _draw_partners(size, len(pool), rng)
         ranks = draw_elite_ranks((size,), self.elite_share, rng)
@@ -136,6 +141,7 @@ class LSHADE(Optimizer):
         capacity = round(self.archive_rate * size)
         retained = search.rng.permutation(len(archive))[:capacity]
         memory["archive"] = archive.take(retained, axis=0)
+        self._draw_settings(search)
 
 
 def _draw_factors(centres: Floats, rng: np.random.Generator) -> Floats:
