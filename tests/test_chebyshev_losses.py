@@ -107,6 +107,15 @@ def test_noiseless_curves_stay_exact(loss):
     assert curve_error(model.fit(LINE[:, None], sine(LINE)), sine) < 1e-9
 
 
+@pytest.mark.parametrize("loss", ["absolute_error", "huber", "max_error"])
+@pytest.mark.parametrize("function", [sine, np.exp, lambda x: x**3])
+@pytest.mark.parametrize("n_rows", [37, 100, 250])
+def test_rounding_does_not_set_the_penalty(loss, function, n_rows):
+    x = np.linspace(-1, 1, n_rows)
+    model = DEChebyshevRegressor(loss=loss, optimizer="exact")
+    assert curve_error(model.fit(x[:, None], function(x)), function) < 1e-6
+
+
 def test_mape_over_several_magnitudes(rng):
     y = np.exp(4 * LINE) * (1 + 0.05 * rng.normal(size=400))
     model = DEChebyshevRegressor(loss="mape").fit(LINE[:, None], y)

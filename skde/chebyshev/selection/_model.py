@@ -126,10 +126,8 @@ def _carry_over(
     is_measured = data.noise and not rules.directions.any()
     misfit = 0 if is_measured else robust_scale(residuals, data.weights)
     method = method.with_scale(lambda: max(data.noise, misfit))
-    perfect, actual = method.loss.evaluate(y, np.stack([y, y - residuals]), weights)
-    squared = float(data.weights @ residuals**2)
-    unit = (float(actual) - float(perfect)) / squared if squared else 0.0
-    unit = unit if 0 < unit < np.inf else 0.0
+    penalty = model.weight_penalties @ ridge.weights**2
+    unit = _unit(method, y, weights, residuals, data.weights @ residuals**2, penalty)
     if method.level in (None, 0.5):
         return replace(model, unit=unit, start=ridge.weights), method
 
@@ -143,6 +141,28 @@ def _carry_over(
     problem = Problem(design, y, weights, method.loss, _FREE, penalty, start)
     shift = _coverage_shift(problem, method) if rules.alpha is None else 0.0
     return replace(model, unit=unit, start=start, shift=shift), method
+
+
+def _unit(
+    method: Method,
+    y: Floats,
+    weights: Floats,
+    residuals: Floats,
+    squared: float,
+    penalty: float,
+) -> float:
+    """Return the loss per unit of squared error, at the size of a ridge's objective.
+
+    A noiseless fit's residuals are far below its penalty. Measured on them, a loss
+    with a kink would be so steep that the penalty ruled the fit.
+    """
+    if not squared:
+        return 0.0
+    size = max(squared, penalty)
+    trials = np.stack([y, y - residuals * np.sqrt(size / squared)])
+    perfect, actual = map(float, method.loss.evaluate(y, trials, weights))
+    unit = (actual - perfect) / size
+    return unit if 0 < unit < np.inf else 0.0
 
 
 def _ridge(
