@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-from copy import deepcopy
 from pathlib import Path
 
 import joblib
@@ -21,9 +20,6 @@ from skde._migrations import FORMAT
 FORMAT_1 = "8a98d00"
 TESTS = Path(__file__).parent
 CASES = cases()
-#: Under a loss with no solver, ``summary`` cross-fits the blend by a short search. Its
-#: random draws are no part of the format, so that one figure may move by this share.
-SEARCHED = {"stack, function": 1e-3, "stack, scorer": 1e-3, "classifier, F1": 0.05}
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +53,7 @@ def assert_same(actual, expected, path=""):
         for index, pair in enumerate(zip(actual, expected, strict=True)):
             assert_same(*pair, f"{path}/{index}")
     elif np.asarray(expected).dtype.kind == "f":
-        # A solver finds the cross-fitted weights afresh; all else is only recalled.
+        # The cross-fitted weights are found afresh; all else is only recalled.
         rtol = 1e-6 if path.startswith("/summary") else 1e-10
         assert_allclose(actual, expected, rtol, 1e-12, err_msg=path, strict=True)
     else:
@@ -70,12 +66,7 @@ def test_format_1_tells_the_same(folder, name):
     opened = pickle.loads(record["fitted"])
     stored_again = pickle.loads(pickle.dumps(opened))
     for model in (opened, stored_again, joblib.load(folder / f"{name}.joblib")):
-        seen = observe(model, X, record["attributes"])
-        expected = deepcopy(record["seen"])
-        if name in SEARCHED:
-            now, then = (view["summary"][-1].pop("loss") for view in (seen, expected))
-            assert now == pytest.approx(then, rel=SEARCHED[name])
-        assert_same(seen, expected)
+        assert_same(observe(model, X, record["attributes"]), record["seen"])
 
 
 @pytest.mark.parametrize("name", CASES)

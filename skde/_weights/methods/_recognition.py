@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import pairwise
 
@@ -48,9 +48,8 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
         def rise(prediction: Floats) -> float:
             return convert.factor * prober.rate(twin, prediction) ** convert.power
 
-        rounding = 64 * EPSILON * abs(convert.offset) + 1e-9 * abs(
-            rise(prober.ordinary())
-        )
+        rounding = 64 * EPSILON * abs(convert.offset)
+        rounding += 1e-9 * abs(rise(prober.ordinary()))
         return all(
             np.isclose(own(index) - convert.offset, rise(probe(index)), 1e-6, rounding)
             for index in range(2, N_PROBES)
@@ -63,25 +62,23 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
                 factor = (first[1] - first[0]) / (values[1] - values[0])
                 convert = Conversion(first[0] - factor * values[0], factor, power)
                 if 0 < factor < np.inf and agrees(twin, convert):
-                    # Half the absolute error is how the median's pinball loss comes.
-                    if isinstance(twin, losses.AbsoluteError) and np.isclose(
-                        factor, 0.5
-                    ):
-                        return losses.Quantile(0.5), Conversion(convert.offset)
-                    return twin, convert
+                    return _as_named(twin, convert)
     return None
+
+
+def _as_named(twin: Loss, convert: Conversion) -> tuple[Loss, Conversion]:
+    """Take half the absolute error for the median's pinball loss, which it is."""
+    if isinstance(twin, losses.AbsoluteError) and np.isclose(convert.factor, 0.5):
+        return losses.Quantile(0.5), replace(convert, factor=1.0)
+    return twin, convert
 
 
 def _candidates(prober: Prober, misfit: Callable[[Loss], float]) -> Iterator[Loss]:
     """Yield the built-ins that suit the targets, with any setting solved for."""
     if prober.n_classes is not None:
-        yield from (
-            losses.LogLoss(),
-            losses.Brier(),
-            losses.RocAuc(),
-            losses.Accuracy(),
-        )
-        yield from (losses.BalancedAccuracy(), losses.F1(1), losses.F1(0))
+        yield from (losses.LogLoss(), losses.Brier(), losses.RocAuc())
+        yield from (losses.Accuracy(), losses.BalancedAccuracy())
+        yield from (losses.F1(positive=1), losses.F1(positive=0))
         return
     yield from (losses.SquaredError(), losses.AbsoluteError(), losses.MaxError())
     typical, largest = prober.scales
