@@ -367,3 +367,10 @@ def test_loss_search_stops_relative_to_the_best():
     assert high.fun <= 100 * (1 + 1e-6)
     assert low.fun <= 1e-4 * (1 + 1e-6)
     assert (low.success, low.improving) == (True, False)
+
+
+def test_integers_in_a_wide_box():
+    centre, box = np.array([1.25e8, 7, 20, 3]), Box([0] * 4, 1e9, integer=True)
+    for seed in range(5):
+        result = minimize(lambda x: bowl(x - centre + 1), box, random_state=seed)
+        assert_array_equal(result.x, centre)

@@ -259,4 +259,9 @@ class LocalCheck:
         jolts = lengths * rng.standard_normal((size, len(steps))) @ steps
         units = np.diag(integer)[integer].astype(np.float64)
         hops = rng.integers(-1, 2, (4 * len(units), len(units))) @ units
-        return np.vstack([jolts, units, -units, hops])
+        # Steps of one would take for ever to cross a wide range.
+        widest = self._region.width.max(where=integer, initial=1)
+        leaps = np.kron(
+            4.0 ** np.arange(np.log2(max(widest, 1)) // 2 + 1)[:, None], units
+        )
+        return np.vstack([jolts, leaps, -leaps, hops])
