@@ -105,12 +105,17 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         )
 
     def _choose_method(
-        self, y: NDArray[Any], weights: Floats, weighted: bool, classes: Any = None
+        self,
+        y: NDArray[Any],
+        weights: Floats,
+        weighted: bool,
+        classes: Any = None,
+        members: Floats | None = None,
     ) -> Method:
         """Return how to fit the loss to these rows, which all have weight."""
         loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
         n_classes = None if classes is None else len(classes)
-        prober = Prober(y, weights / weights.sum(), n_classes)
+        prober = Prober(y, weights / weights.sum(), n_classes, members)
         method = choose_method(loss, prober, self._predicts_any_sign)
         if self.optimizer == "exact" and not method.has_solver:
             raise ValueError(

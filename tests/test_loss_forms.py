@@ -200,3 +200,36 @@ def test_a_function_may_refuse_what_the_fit_never_tries():
         return np.mean((y_true - y_pred) ** 2)
 
     assert_same(DEBlendRegressor, "squared_error", strict, *predictions())
+
+    def precision(y_true, y_pred):
+        sure = y_pred > 0.97
+        return -int(y_true[sure].sum()) / int(sure.sum())
+
+    P, y = probabilities(2)
+    P[1] = 0.99
+    assert DEBlendClassifier(precision, random_state=0).fit(P, y).loss_ == -1
+
+
+def test_an_error_that_comes_only_once_surfaces():
+    calls = iter(range(10**6))
+
+    def flaky(y_true, y_pred):
+        if next(calls) == 50:
+            raise OSError("a passing fault")
+        return np.mean((y_true - y_pred) ** 2)
+
+    with pytest.raises(OSError, match="a passing fault"):
+        DEBlendRegressor(flaky).fit(*predictions())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_metric_that_differs_only_where_a_member_goes(seed):
+    def clipped(y_true, y_pred):
+        return np.sqrt(np.mean((y_true - y_pred.clip(0)) ** 2))
+
+    rng = np.random.default_rng(seed)
+    y = rng.uniform(420, 495, 500)
+    P = y[:, None] + rng.normal(size=(500, 2)) * [1, 30]
+    P[0, 0] = -9999
+    blend = DEBlendRegressor(clipped, random_state=0).fit(P, y)
+    assert blend.loss_ <= clipped(y, P[:, 0])

@@ -1,7 +1,7 @@
 """Made-up predictions, which show how a loss behaves whatever form it came in."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,26 @@ from scipy.special import softmax
 from skde._utils import Floats, robust_scale
 from skde.losses import Loss
 
-N_PROBES = 120
+_N_MADE_UP = 120
 _N_ERRING_ROWS = 8
 
 
 @dataclass(frozen=True)
 class Prober:
-    """Rates losses on predictions of ``y``, which holds numbers or class numbers."""
+    """Rates losses on predictions of ``y``, which holds numbers or class numbers.
+
+    ``members`` holds real predictions on its last axis. They may be wilder than any
+    that is made up.
+    """
 
     y: NDArray[Any]
     weights: Floats
     n_classes: int | None = None
+    members: Floats | None = None
+
+    @property
+    def n_predictions(self) -> int:
+        return _N_MADE_UP + (0 if self.members is None else self.members.shape[-1])
 
     @cached_property
     def scales(self) -> tuple[float, float]:
@@ -30,12 +39,14 @@ class Prober:
         return typical, max(float(np.ptp(self.y)), typical)
 
     def prediction(self, index: int) -> Floats:
-        """Return one of ``N_PROBES`` predictions, from very good to very poor.
+        """Return a prediction: from very good to very poor, and then the members'.
 
         The first is all but perfect. The second errs upwards and by much, and the
         third downwards and by little. Any loss should accept those three.
         """
-        rng, y, share = np.random.default_rng(index), self.y, index / N_PROBES
+        if self.members is not None and index >= _N_MADE_UP:
+            return self.members[..., index - _N_MADE_UP]
+        rng, y, share = np.random.default_rng(index), self.y, index / _N_MADE_UP
         if self.n_classes is not None:
             lead = {0: 6, 1: -1}.get(index) or rng.uniform(0, 3)
             logits = rng.normal(size=(len(y), self.n_classes)) * (0.5 + 3 * share)
@@ -68,18 +79,21 @@ class Prober:
         return prediction.clip(self.y.min() + margin, self.y.max() - margin)
 
     def rate(self, loss: Loss, prediction: Floats) -> float:
-        """Return the loss, which may refuse a prediction beyond the targets' range."""
-        try:
-            with np.errstate(all="ignore"):
-                value = float(loss.evaluate(self.y, prediction[None], self.weights)[0])
-        except Exception:
-            # A fit need not go there. If it does, the error surfaces then.
-            is_beyond = (
-                prediction.min() < self.y.min() or prediction.max() > self.y.max()
-            )
-            if self.n_classes is not None or not is_beyond:
+        """Return the loss, or infinity if it refuses the prediction.
+
+        A fit need not go there. If it does, the error surfaces then.
+        """
+        evaluate = partial(loss.evaluate, self.y, prediction[None], self.weights)
+        with np.errstate(all="ignore"):
+            try:
+                value = float(evaluate()[0])
+            except Exception:
+                try:
+                    evaluate()
+                except Exception:
+                    return np.inf
+                # An error that does not recur was not the prediction's doing.
                 raise
-            return np.inf
         return np.inf if np.isnan(value) else value
 
     def is_robust(self, loss: Loss) -> bool:

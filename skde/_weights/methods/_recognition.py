@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 
 from skde import losses
 from skde._utils import EPSILON, Floats
-from skde._weights.methods._probing import N_PROBES, Prober
+from skde._weights.methods._probing import Prober
 from skde.losses import Loss
 
 
@@ -52,7 +52,7 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
         rounding += 1e-9 * abs(rise(prober.ordinary()))
         return all(
             np.isclose(own(index) - convert.offset, rise(probe(index)), 1e-6, rounding)
-            for index in range(2, N_PROBES)
+            for index in range(2, prober.n_predictions)
         )
 
     with np.errstate(all="ignore"):

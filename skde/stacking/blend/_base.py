@@ -37,17 +37,20 @@ class BaseBlend(SearchEstimator, ABC):
         return self._search_settings()
 
     def _check_target(
-        self, y: ArrayLike, sample_weight: ArrayLike | None, classes: Any
+        self,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: Any,
+        members: Floats | None = None,
     ) -> tuple[NDArray[Any], Floats, Method]:
         """Return the target, as class numbers if it has labels, and its weights."""
         y = np.asarray(y, float) if classes is None else np.searchsorted(classes, y)
         weights = check_sample_weight(sample_weight, len(y))
-        kept, weighted = weights > 0, sample_weight is not None
-        return (
-            y,
-            weights,
-            self._choose_method(y[kept], weights[kept], weighted, classes),
-        )
+        kept = slice(None) if weights.all() else weights > 0
+        members = None if members is None else members[kept]
+        weighted = sample_weight is not None
+        method = self._choose_method(y[kept], weights[kept], weighted, classes, members)
+        return y, weights, method
 
     def check_target(
         self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
@@ -62,10 +65,10 @@ class BaseBlend(SearchEstimator, ABC):
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> BlendData:
         """Gather the rows of positive weight."""
-        classes = getattr(self, "classes_", None)
-        y, weights, method = self._check_target(y, sample_weight, classes)
+        classes, members = getattr(self, "classes_", None), self._by_member(X)
+        y, weights, method = self._check_target(y, sample_weight, classes, members)
         data = BlendData(
-            self._by_member(X), y, weights / weights.sum(), method, classes is not None
+            members, y, weights / weights.sum(), method, classes is not None
         )
         data = data if weights.all() else data.take(weights > 0)
         return replace(data, method=method.with_scale(data.residual_scale))
