@@ -49,6 +49,14 @@ def test_one_absurd_member_does_no_harm(loss, polish, rng):
     assert blend.loss_ <= best * (1 + 1e-6)
 
 
+@pytest.mark.parametrize("constraint", ["nonnegative", "free"])
+def test_one_wild_prediction_does_not_stall_newton(constraint):
+    P, y = predictions()
+    blend = DEBlendRegressor(Huber(scale=0.5), optimizer="exact", constraint=constraint)
+    best = blend.fit(P, y).loss_
+    assert blend.fit(np.c_[P, np.r_[1e12, y[1:]]], y).loss_ <= best * (1 + 1e-6)
+
+
 def test_fixed_shrinkage():
     P, y = predictions()
     plain = DEBlendRegressor().fit(P, y).coef_

@@ -128,6 +128,17 @@ def test_blends_of_twenty(check, loss, constraint):
     check(measure)
 
 
+@pytest.mark.parametrize("loss", ["max_error", Quantile(0.95), "poisson"])
+def test_members_that_are_all_but_twins(check, loss):
+    def measure(seed):
+        P, y = predictions(300, 5, seed)
+        P = np.column_stack([P, P[:, 1] * (1 + 1e-9)])
+        y = y + np.random.default_rng(seed).exponential(np.exp((P[:, 0] - 20) / 2))
+        return excess(DEBlendRegressor(loss, constraint="nonnegative"), P, y, seed)
+
+    check(measure, seeds=range(4))
+
+
 @pytest.mark.parametrize("loss", ["log_loss", "brier"])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_blends_of_probabilities(check, loss, n_classes):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skde._utils import Floats, robust_scale, weighted_quantile
-from skde._weights._linalg import whitener
+from skde._weights._linalg import triangle, unit_columns, whitener
 from skde._weights._problem import Problem
 from skde.optimize import Box, Domain, Simplex
 
@@ -37,6 +37,10 @@ def whitened_space(
     The first draws move the predictions by about ``spread``.
     """
     factor = problem.compressed[0]
+    if not problem.is_free:
+        # Near twins would be drawn vast and opposite weights, which no repair survives.
+        share = spread / (np.std(problem.y) or 1.0)
+        factor = triangle(np.vstack([factor, np.diag(share * unit_columns(factor)[1])]))
     basis = whitener(factor)
     n_axes = basis.shape[1]
     unit = 2 * (spread or 1.0) / np.sqrt(n_axes)

@@ -42,6 +42,8 @@ class Method:
     is_least_squares: ClassVar[bool] = False
     #: Whether the polish reaches an optimum however early the search ends.
     polish_finishes: ClassVar[bool] = False
+    #: MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
+    small_optimizer: ClassVar[type[Optimizer]] = LSHADE
     #: Along the ridges of most losses, slow progress can pass for convergence.
     tol_factor: ClassVar[float] = 0.01
 
@@ -118,8 +120,7 @@ class Method:
         """Return what ``optimizer="auto"`` stands for."""
         if isinstance(problem.constraint, Convex):
             return DE()
-        # MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
-        return LSHADE() if problem.is_small else MDE()
+        return self.small_optimizer() if problem.is_small else MDE()
 
     def budget(self, problem: Problem, polish: bool) -> int:
         """Return the most generations that a search may take by default."""

@@ -10,11 +10,12 @@ from skde._weights._spaces import Space, whitened_space
 from skde._weights._sphere import Sphere
 from skde._weights.methods._base import MAX_WEIGHTS, ExactMethod, Objective
 from skde.losses import SquaredError
-from skde.optimize import MDE, Optimizer
+from skde.optimize import DE, MDE, Optimizer
 
 
 class Quadratic(ExactMethod):
     is_least_squares = True
+    small_optimizer = DE
     tol_factor = 1.0
 
     def max_weights(self, n_rows: int) -> int:

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from skde._utils import Floats
+from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights.methods._base import ExactMethod
 from skde.losses import SmoothLoss
+from skde.optimize import DE
 
 _MAX_STEPS = 200
 _ROUNDING = 1e-15
@@ -15,6 +17,7 @@ _ROUNDING = 1e-15
 
 class Smooth(ExactMethod):
     loss: SmoothLoss
+    small_optimizer = DE
 
     def _is_exposed(self, problem: Problem) -> bool:
         """Tell whether some weights give predictions that the loss refuses."""
@@ -69,6 +72,12 @@ def _finite_start(problem: Problem) -> Floats:
         if np.isfinite(problem.objective(start)[0]):
             return start[0]
     n_weights = problem.n_weights
+    if not isinstance(problem.constraint, Convex):
+        # The intercept alone, which no wild column can spoil.
+        constants = np.outer(
+            [problem.sample_weight @ problem.y, 0], np.eye(1, n_weights)
+        )
+        return constants[problem.objective(constants).argmin()]
     centre = np.full(n_weights, 1 / n_weights)
     # Interior points come first, as log loss is flat where a probability is zero.
     for share in (1, 1e-2, 1e-6, 0):

@@ -126,8 +126,9 @@ def _carry_over(
     is_measured = data.noise and not rules.directions.any()
     misfit = 0 if is_measured else robust_scale(residuals, data.weights)
     method = method.with_scale(lambda: max(data.noise, misfit))
-    penalty = model.weight_penalties @ ridge.weights**2
-    unit = _unit(method, y, weights, residuals, data.weights @ residuals**2, penalty)
+    squared = float(data.weights @ residuals**2)
+    charged = float(model.weight_penalties @ ridge.weights**2)
+    unit = _unit(method, y, weights, residuals, squared, charged)
     if method.level in (None, 0.5):
         return replace(model, unit=unit, start=ridge.weights), method
 
