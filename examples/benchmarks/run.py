@@ -15,6 +15,8 @@ NAMES = (
     "stacking",
     "chebyshev",
     "chebyshev_full",
+    "awkward",
+    "uncertainty",
     "speed",
     "scale",
     "bbob",

@@ -1,0 +1,55 @@
+"""Accuracy, interval coverage and the honesty of ``cv_loss_`` on real tables."""
+
+import numpy as np
+import suite
+from common import scaled
+from joblib import Parallel, delayed
+from report import print_table
+from scipy.stats import gmean
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import mean_squared_error
+from sklearn.model_selection import KFold
+
+from skde import DEChebyshevRegressor
+
+
+def measure(name):
+    """Return RMSE over ridge's, 90% coverage, and RMSE over the claimed RMSE.
+
+    Squared errors and claims are averaged over three folds before the root.
+    """
+    X, y = suite.load(name)
+    folds = []
+    for train, test in KFold(3, shuffle=True, random_state=0).split(X):
+        encoder = suite.encoder()
+        X_train = encoder.fit_transform(X.iloc[train])
+        X_test = encoder.transform(X.iloc[test])
+        model = DEChebyshevRegressor(random_state=0).fit(X_train, y[train])
+        ridge = scaled(RidgeCV(np.logspace(-3, 5, 17))).fit(X_train, y[train])
+        low, high = model.predict_interval(X_test, level=0.9).T
+        inside = (low <= y[test]) & (y[test] <= high)
+        errors = [
+            mean_squared_error(y[test], m.predict(X_test)) for m in (model, ridge)
+        ]
+        folds.append([*errors, model.cv_loss_, inside.mean()])
+    ours, theirs, claimed, covered = np.mean(folds, axis=0)
+    return np.sqrt(ours / theirs), covered, np.sqrt(ours / claimed)
+
+
+def row(name, to_ridge, covered, to_claim):
+    return [name, f"{to_ridge:.3f}", f"{covered:.1%}", f"{to_claim:.3f}"]
+
+
+def main():
+    for role in ("design", "check"):
+        names = suite.names("regression", role)
+        results = Parallel(n_jobs=-1)(delayed(measure)(name) for name in names)
+        rows = [row(name, *r) for name, r in zip(names, results, strict=True)]
+        to_ridge, covered, to_claim = np.transpose(results)
+        rows.append(row("**mean**", gmean(to_ridge), covered.mean(), gmean(to_claim)))
+        rows.append(row("**worst**", to_ridge.max(), covered.min(), to_claim.max()))
+        print_table(
+            f"The {role} tables (means of ratios are geometric)",
+            ["table", "RMSE / ridge's", "90% coverage", "RMSE / sqrt(cv_loss_)"],
+            rows,
+        )
