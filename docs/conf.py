@@ -17,7 +17,7 @@ templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 html_theme = "pydata_sphinx_theme"
 html_theme_options = {"header_links_before_dropdown": 4}
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "inherited-members": "list"}
