@@ -23,8 +23,8 @@ def trimmed_reference(y, p, sample_weight):
 
 
 def max_reference(y, p, sample_weight):
-    kept = slice(None) if sample_weight is None else sample_weight > 0
-    return metrics.max_error(y[kept], p[kept])
+    scales = 1 if sample_weight is None else sample_weight / sample_weight.max()
+    return metrics.max_error(scales * y, scales * p)
 
 
 @pytest.fixture(params=["unweighted", "weighted"])

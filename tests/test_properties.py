@@ -128,7 +128,11 @@ def test_chebyshev_ignores_units_and_offsets(
 
 
 @quick
-@given(seeds, residual_losses, st.sampled_from(["blend", "chebyshev", "stack"]))
+@given(
+    seeds,
+    st.sampled_from([loss for loss in RESIDUAL_LOSSES if loss != "max_error"]),
+    st.sampled_from(["blend", "chebyshev", "stack"]),
+)
 def test_weights_are_repeats(seed, loss, kind):
     X, y = predictions(50, 3, seed)
     counts, folds = np.random.default_rng(seed).integers(0, 4, 50), np.arange(50) % 3

@@ -84,10 +84,22 @@ class Quantile(PiecewiseLinearLoss):
 
 
 class MaxError(Loss):
-    """Largest absolute error among rows of positive weight: ``"max_error"``."""
+    """Largest absolute error: ``"max_error"``.
+
+    Each error is scaled by its row's weight, as a share of the largest weight. With
+    weights of ``1 / tolerance``, every row is held to its own tolerance.
+
+    Examples
+    --------
+    >>> from skde.losses import MaxError
+    >>> MaxError()([0.0, 0.0], [1.0, 6.0], sample_weight=[4, 1])
+    1.5
+    """
 
     def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
-        return np.abs(y - predictions).max(axis=1)
+        errors = y - predictions
+        errors *= weights / weights.max()
+        return np.abs(errors, out=errors).max(axis=1)
 
 
 class Huber(SmoothLoss):

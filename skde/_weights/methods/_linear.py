@@ -4,6 +4,8 @@ Few rows decide either optimum, so a large problem is solved on a working set of
 which grows until the answer holds for all the others.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from skde._utils import Floats, Mask, robust_scale, weighted_quantile
@@ -12,7 +14,7 @@ from skde._weights._spaces import Space
 from skde._weights.methods._base import ExactMethod, Objective
 from skde._weights.methods._interior_point import Program
 from skde._weights.methods._screening import ScreenedObjective
-from skde.losses import PiecewiseLinearLoss
+from skde.losses import Loss, PiecewiseLinearLoss
 from skde.optimize import LSHADE, Optimizer
 
 _WORST_ROWS = 500
@@ -107,7 +109,36 @@ def _hinge_program(
     return Program(design, y, low + high, high @ design, *_side_terms(problem))
 
 
+class _WorstRow(Loss):
+    """The largest error, whatever weights a sample gives the rows that it draws."""
+
+    def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
+        return np.abs(y - predictions).max(axis=1)
+
+
 class Minimax(ExactMethod):
+    def prepare(self, problem: Problem) -> Problem:
+        """Scale each row by its weight, after which all rows count alike."""
+        problem, weights = super().prepare(problem), problem.sample_weight
+        if np.ptp(weights):
+            scales = weights / weights.max()
+            problem = replace(
+                problem,
+                X=scales[:, None] * problem.X,
+                y=scales * problem.y,
+                sample_weight=np.full(len(weights), weights.mean()),
+            )
+        return replace(problem, loss=_WorstRow())
+
+    def rate(self, problem: Problem, candidates: Floats) -> Floats:
+        # A user's own form may need the weights, which a prepared problem has lost.
+        values = replace(problem, loss=self.loss).losses(candidates)
+        return self.report(values, problem.y, problem.sample_weight)
+
+    def is_robust(self, y: Floats, weights: Floats) -> bool:
+        # A probe would take large errors on light rows for forgiven ones.
+        return False
+
     def optimizer(self, problem: Problem) -> Optimizer:
         # Its ridges are too sharp for DE, even on the simplex.
         return LSHADE() if problem.is_small else super().optimizer(problem)
