@@ -179,7 +179,7 @@ def take_params(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, An
     """Slice the fit parameters that have one value per row."""
 
     def is_per_row(value: Any) -> bool:
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | range):
             return len(value) == n_rows
         return getattr(value, "shape", ())[:1] == (n_rows,)
 

@@ -4,7 +4,9 @@ import inspect
 from typing import Any
 
 from sklearn import get_config
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -13,6 +15,8 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 from sklearn.utils.validation import has_fit_parameter
+
+from skde.stacking._members import NamedMembers
 
 Params = dict[str, Any]
 
@@ -55,8 +59,12 @@ def route(
                 "cv=GroupKFold(), or leave groups out."
             )
     if not routing_enabled():
-        by_member = {n: _weight_params(m, weights, n) for n, m in models.items()}
-        return by_member, params, _weight_params(top, weights)
+        by_member = {
+            name: _weight_params(model, weights, name) | _group_params(model, params)
+            for name, model in models.items()
+        }
+        for_top = _weight_params(top, weights) | _group_params(top, params)
+        return by_member, params, for_top
 
     # The top layer has a router of its own, since it gets the weights unasked.
     router = MetadataRouter("stack").add(top=top, method_mapping=calls("fit", "fit"))
@@ -80,6 +88,30 @@ def _uses_groups(splitter: Any) -> bool:
     if not (is_declared or routing_enabled()):
         return True
     return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def _group_params(estimator: Any, params: Params) -> Params:
+    """Return any groups under the keyword that takes them with routing off."""
+    if "groups" not in params or not hasattr(estimator, "fit"):
+        return {}
+    if isinstance(estimator, Pipeline):
+        # After a step that resamples, the groups no longer match the rows.
+        if any(hasattr(step, "fit_resample") for _, step in estimator.steps):
+            return {}
+        name, last = estimator.steps[-1]
+        return {f"{name}__{k}": v for k, v in _group_params(last, params).items()}
+    if isinstance(estimator, TransformedTargetRegressor):
+        return _group_params(estimator.regressor, params)
+    takes_them = has_fit_parameter(estimator, "groups")
+    if isinstance(estimator, BaseSearchCV | NamedMembers):
+        # A stack refuses groups that its splitter ignores, and a search warns.
+        cv = estimator.cv
+        takes_them = (
+            hasattr(cv, "get_n_splits")
+            and "groups" in inspect.signature(cv.split).parameters
+            and _uses_groups(cv)
+        )
+    return {"groups": params["groups"]} if takes_them else {}
 
 
 def _weight_params(estimator: Any, weights: Any, member: str | None = None) -> Params:

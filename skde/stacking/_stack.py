@@ -79,8 +79,8 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights, for the members and the top layer.
         **params : dict
-            ``groups`` for the splitter and, with metadata routing on, whatever
-            the members request.
+            ``groups`` for the splitter and the members that take them and, with
+            metadata routing on, whatever the members request.
 
         Returns
         -------
