@@ -60,10 +60,33 @@ def check_real(
     )
 
 
+def refuse_masks(**arrays: Any) -> None:
+    """Raise if an entry is masked, since validation would read what lies beneath."""
+    for name, values in arrays.items():
+        if _is_masked(values):
+            raise ValueError(
+                f"{name} has masked entries, and a mask is not supported. Fill them "
+                "in, or leave those rows out."
+            )
+
+
+def _is_masked(values: Any) -> bool:
+    if isinstance(values, np.ma.MaskedArray):
+        # Unlike any(), this also reads the mask of an array with named fields.
+        return bool(np.count_nonzero(values.mask))
+    if not isinstance(values, list | tuple):
+        return False
+    # The types come first, to spare a long list of numbers a call for each.
+    holders = (list, tuple, np.ma.MaskedArray)
+    is_nested = any(issubclass(kind, holders) for kind in set(map(type, values)))
+    return is_nested and any(map(_is_masked, values))
+
+
 def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     """Return one finite, non-negative weight per row, not all zero."""
     if sample_weight is None:
         return np.ones(n_rows)
+    refuse_masks(sample_weight=sample_weight)
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(

@@ -11,7 +11,9 @@ import tables
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import KFold
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GroupKFold, KFold
+from support import classifiers, probabilities, regressors
 
 from skde import (
     DEBlendClassifier,
@@ -19,7 +21,10 @@ from skde import (
     DEChebyshevRegressor,
     DEStackingClassifier,
     DEStackingRegressor,
+    StandardizedClassifier,
+    StandardizedRegressor,
 )
+from skde.losses import get_loss
 
 
 @pytest.fixture(params=[DEChebyshevRegressor, DEBlendRegressor, DEStackingRegressor])
@@ -133,6 +138,88 @@ def test_bad_data_changes_nothing(model, data, change, cause):
         model.fit(*arguments)
     assert pickle.dumps(arguments) == before
     assert_array_equal(model.predict(data[0]), expected)
+
+
+def masked(array):
+    return np.ma.array(array, mask=spoil(np.zeros(array.shape, bool), True))
+
+
+every_mask = pytest.mark.parametrize(
+    "mask",
+    [
+        masked,
+        lambda a: tuple(masked(a)),
+        lambda a: [list(row) if a.ndim == 2 else row for row in masked(a)],
+    ],
+    ids=["array", "rows", "entries"],
+)
+every_estimator = pytest.mark.parametrize(
+    "estimator",
+    [
+        DEChebyshevRegressor(random_state=0),
+        DEBlendRegressor(random_state=0),
+        DEBlendClassifier(random_state=0),
+        DEStackingRegressor(regressors(), random_state=0),
+        DEStackingClassifier(classifiers(), random_state=0),
+        StandardizedRegressor(Ridge()),
+        StandardizedClassifier(LogisticRegression()),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+
+
+@pytest.fixture
+def arguments():
+    X, y = probabilities(2, 40)
+    return {"X": X, "y": y, "sample_weight": 1.0 + np.arange(40) % 3}
+
+
+@every_estimator
+@every_mask
+def test_a_mask_is_never_dropped(estimator, mask, arguments):
+    model = clone(estimator).fit(**arguments)
+    for method in ("fit", "cross_fitted_loss"):
+        for name, values in arguments.items() if hasattr(model, method) else ():
+            with pytest.raises(ValueError, match=f"^{name} .*mask"):
+                getattr(model, method)(**arguments | {name: mask(values)})
+    for method in ("predict", "predict_proba", "decision_function", "transform"):
+        if hasattr(model, method):
+            with pytest.raises(ValueError, match=r"^X .*mask"):
+                getattr(model, method)(mask(arguments["X"]))
+
+
+@every_estimator
+def test_an_empty_mask_is_ordinary_input(estimator, arguments):
+    unmasked = {name: np.ma.array(a, mask=False) for name, a in arguments.items()}
+    expected = clone(estimator).fit(**arguments).predict(arguments["X"])
+    actual = clone(estimator).fit(**unmasked).predict(unmasked["X"])
+    assert type(actual) is np.ndarray
+    assert_allclose(actual, expected)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        DEChebyshevRegressor(),
+        DEStackingRegressor(cv=GroupKFold()),
+        DEStackingClassifier(cv=GroupKFold()),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+@every_mask
+def test_masked_groups(estimator, mask, arguments):
+    with pytest.raises(ValueError, match=r"^groups .*mask"):
+        estimator.fit(**arguments, groups=mask(np.arange(40) // 4))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss"])
+@pytest.mark.parametrize("name", ["y_true", "y_pred", "sample_weight"])
+@every_mask
+def test_masks_in_a_call_of_a_loss(loss, name, mask):
+    P, y = probabilities(2, 40)
+    given = {"y_true": y, "y_pred": P[:, 0], "sample_weight": P[:, 1]}
+    with pytest.raises(ValueError, match=f"^{name} .*mask"):
+        get_loss(loss)(**given | {name: mask(given[name])})
 
 
 BAD_SETTINGS = {

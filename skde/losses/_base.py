@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from skde._utils import Floats, check_sample_weight
+from skde._utils import Floats, check_sample_weight, refuse_masks
 from skde.losses._links import IDENTITY, Link
 
 
@@ -35,6 +35,7 @@ class Loss(BaseEstimator, ABC):
         sample_weight: ArrayLike | None = None,
     ) -> float:
         """Return the loss of one prediction."""
+        refuse_masks(y_true=y_true, y_pred=y_pred)
         check_consistent_length(y_true, y_pred)
         self.check_settings()
         y, prediction = self._encode(y_true, y_pred)

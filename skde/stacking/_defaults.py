@@ -24,7 +24,13 @@ from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
-from skde._utils import Floats, check_sample_weight, robust_scale, weighted_quantile
+from skde._utils import (
+    Floats,
+    check_sample_weight,
+    refuse_masks,
+    robust_scale,
+    weighted_quantile,
+)
 
 _INPUT = {"accept_sparse": "csr", "dtype": np.float64}
 
@@ -41,6 +47,7 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: ArrayLike | None
     ) -> tuple[Any, NDArray[Any], Floats]:
         """Fit the scaler, and return the rows of positive weight."""
+        refuse_masks(X=X, y=y)
         X, y = validate_data(self, X, y, **_INPUT)
         weights = check_sample_weight(sample_weight, len(y))
         if not weights.all():
@@ -56,6 +63,7 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
 
     def _transform(self, X: Any) -> Any:
         check_is_fitted(self)
+        refuse_masks(X=X)
         X = validate_data(self, X, reset=False, **_INPUT)
         is_centred = self.scaler_.with_mean and sparse.issparse(X)
         return self.scaler_.transform(X.toarray() if is_centred else X)

@@ -26,7 +26,7 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 
 from skde._base import atomic_fit
 from skde._progress import Task
-from skde._utils import Floats, check_flag, check_sample_weight
+from skde._utils import Floats, check_flag, check_sample_weight, refuse_masks
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
@@ -88,6 +88,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             The fitted stack.
         """
         params = check_params(self, params)
+        refuse_masks(X=X, y=y, groups=params.get("groups"))
         self._check_settings()
         memory = None if self.memory is None else check_memory(self.memory)
         estimators = self._check_members()
@@ -274,6 +275,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     def _features(self, X: Any, skip_unweighted: bool) -> Any:
         """Return what the top layer sees."""
         check_is_fitted(self)
+        refuse_masks(X=X)
         needed = self.members_
         if skip_unweighted and self._is_blended and self.weights_.any():
             needed = list(compress(needed, self.weights_))

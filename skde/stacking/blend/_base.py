@@ -12,7 +12,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import SearchEstimator
 from skde._progress import Task
-from skde._utils import Floats, check_choice, check_real, check_sample_weight, is_auto
+from skde._utils import (
+    Floats,
+    check_choice,
+    check_real,
+    check_sample_weight,
+    is_auto,
+    refuse_masks,
+)
 from skde._weights import Method, SearchSettings
 from skde.stacking.blend import _cross_fitting as cross_fitting
 from skde.stacking.blend._data import CONSTRAINTS, BlendData, floored
@@ -56,6 +63,7 @@ class BaseBlend(SearchEstimator, ABC):
         self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
     ) -> None:
         """Raise the error that ``fit`` would for these arguments and the settings."""
+        refuse_masks(y=y)
         if classes is None and is_classifier(self):
             classes = np.unique(y)
         self._check_settings()
@@ -114,6 +122,7 @@ class BaseBlend(SearchEstimator, ABC):
         It takes the arguments of ``fit``, and gives NaN if there are too few rows.
         """
         predictions = self._check_predictions(X)
+        refuse_masks(y=y)
         check_consistent_length(predictions, y)
         data = self._data(predictions, column_or_1d(y), sample_weight)
         settings = replace(self._check_settings(), rng=np.random.default_rng(0))
@@ -126,6 +135,7 @@ class BaseBlend(SearchEstimator, ABC):
 
     def _check_predictions(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
+        refuse_masks(X=X)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _weighted_sum(self, X: ArrayLike) -> Floats:

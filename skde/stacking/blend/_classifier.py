@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import EPSILON, Floats, Seed
+from skde._utils import EPSILON, Floats, Seed, refuse_masks
 from skde._weights import SearchSettings
 from skde.losses import LossLike
 from skde.optimize import Optimizer
@@ -117,6 +117,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         self
             The fitted estimator.
         """
+        refuse_masks(X=X, y=y)
         probabilities, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels if classes is None else classes)

@@ -9,7 +9,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import Floats, Seed
+from skde._utils import Floats, Seed, refuse_masks
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
@@ -127,6 +127,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         self
             The fitted estimator.
         """
+        refuse_masks(X=X, y=y)
         predictions, target = validate_data(
             self, X, y, dtype=np.float64, y_numeric=True
         )
