@@ -38,7 +38,7 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
     mean = np.exp(X @ [1, -0.5, 0])
     if power is None:
         loss, link, y = LogLoss(), Logit(), 1 * (rng.poisson(mean) > 0)
-        peer = LogisticRegression(C=1e20, **TIGHT)
+        peer = LogisticRegression(**TIGHT)
     else:
         loss, link = Tweedie(power), Tweedie.link
         y = rng.gamma(2, mean) if power == 2 else 1.0 * rng.poisson(mean)
@@ -48,7 +48,8 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
     w = method.solve(
         method.prepare(Problem(design, y, weights, loss, Constraint(), link=link))
     )
-    peer.fit(X, y, weights)
+    # Such weights leave the default penalty no say.
+    peer.fit(X, y, 1e20 * weights)
     assert_allclose(w, np.append(peer.intercept_, peer.coef_), atol=1e-7)
 
 
