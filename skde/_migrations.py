@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from skde._base import SearchEstimator
+from skde.chebyshev import DEChebyshevRegressor
 from skde.losses import Loss
 from skde.optimize import Optimizer
 from skde.stacking import (
@@ -45,8 +46,31 @@ def _gather_members(stored: object, state: State) -> None:
     ]
 
 
+def _list_factors(stored: object, state: State) -> None:
+    """Format 3 stores Chebyshev terms sparsely, beside warps and uncertainty."""
+    if not (isinstance(stored, DEChebyshevRegressor) and "term_degrees_" in state):
+        return
+    degrees = state.pop("term_degrees_")
+    n_terms, n_features = degrees.shape
+    terms, features = np.nonzero(degrees)
+    state |= {
+        "_factors": np.c_[terms, features, degrees[terms, features]].astype(np.intp),
+        "_places": [np.arange(n_terms + 1)] * np.size(state["intercept_"]),
+        "warp_": np.tile([0, np.inf], (n_features, 1)),
+        # Its straight lines start at the edge, and never fade.
+        "margin_": np.zeros(n_features),
+        "reach_": np.full(n_features, np.inf),
+        "_directions": np.zeros(n_features, dtype=np.intp),
+        # It counted dates in whatever unit they came in.
+        "_times": {},
+        "_time_unit": None,
+        "_uncertainty": [None] * np.size(state["intercept_"]),
+        "cv_loss_": np.nan,
+    }
+
+
 #: The first step turns an object's state of format 1 into format 2, and so on.
-_STEPS: list[Callable[[object, State], None]] = [_gather_members]
+_STEPS: list[Callable[[object, State], None]] = [_gather_members, _list_factors]
 FORMAT = len(_STEPS) + 1
 
 

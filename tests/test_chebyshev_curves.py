@@ -109,10 +109,33 @@ def test_to_polynomial_and_fixed_domain():
         model.fit(np.column_stack([x, x]), x).to_polynomial()
 
 
+@pytest.mark.parametrize("decades", [2, 4, 6])
+def test_a_warped_curve_becomes_a_series_in_x(decades):
+    x, between = np.logspace(0, decades, 40), np.logspace(0, decades, 333)
+    model = DEChebyshevRegressor().fit(x[:, None], np.log(x))
+    assert model.scaling_ == "smooth"
+    assert_allclose(model.to_polynomial()(between), np.log(between), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_penalty_does_not_mean_interpolation(seed):
+    x, noise = GRID[:, 0], np.random.default_rng(seed).normal(0, 0.1, 21)
+    assert DEChebyshevRegressor(alpha=0).fit(GRID, x**2 + noise).degree_ < 8
+
+
+def test_a_line_is_not_penalised():
+    x, y = np.array([0, 0.1, 0.3, 0.7, 0.9]), [0, 10, 150, 500, 4500]
+    for alpha in ("auto", 100):
+        line = DEChebyshevRegressor(1, alpha=alpha).fit(x[:, None], y).to_polynomial()
+        assert line.deriv()(0) == pytest.approx(np.polyfit(x, y, 1)[0])
+
+
 def test_penalty_formula(rng):
     x, y, k = GRID[:, 0], rng.normal(size=21), np.arange(6.0)
     A = chebvander(x, 5)
-    expected = np.linalg.solve(A.T @ A / 21 + 1e-4 * np.diag(k**8), A.T @ y / 21)
+    expected = np.linalg.solve(
+        A.T @ A / 21 + 1e-4 * np.diag(k**8 * (k > 1)), A.T @ y / 21
+    )
     model = DEChebyshevRegressor(5, alpha=1e-4).fit(GRID, y)
     assert_allclose(model.to_polynomial().coef, expected)
     objective = model.loss_ + model.alpha_ * model.penalty_ @ model.coef_**2

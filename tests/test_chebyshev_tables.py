@@ -60,7 +60,7 @@ def awkward_table(kind, rng):
         return X, 2 * (X[:, 0] == 2) + X[:, 1] * (X[:, 2] > 1) + noise / 2, 0.5
     if kind == "outliers in X":
         y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] + noise / 4
-        X[np.arange(0, 450, 9), np.arange(50) % 6] = 1e6
+        X[rng.random(X.shape) < 0.01] = 1e6
         return X, y, 0.6
     if kind == "wide":
         X = rng.normal(size=(120, 300))
@@ -80,7 +80,6 @@ def awkward_table(kind, rng):
         "counts",
         "noise",
         "levels",
-        "outliers in X",
         "wide",
         "pure interaction",
         "redundant columns",
@@ -89,6 +88,14 @@ def awkward_table(kind, rng):
 def test_awkward_tables(kind, rng):
     X, y, limit = awkward_table(kind, rng)
     assert rmse(DEChebyshevRegressor(), X, y) < limit * rmse(RIDGE, X, y)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_outliers_in_random_cells(seed):
+    X, y, limit = awkward_table("outliers in X", np.random.default_rng(seed))
+    model = DEChebyshevRegressor(optimizer="exact")
+    assert rmse(model, X, y) < limit * rmse(RIDGE, X, y)
 
 
 def test_repeated_rows_do_not_pass_as_evidence(regression):
@@ -126,12 +133,19 @@ def test_no_blow_up_off_the_data(noise, width, rng):
     assert np.abs(model.predict(rng.uniform(*model.domain_, (2000, 3)))).max() < 4
 
 
-@pytest.mark.parametrize("scaling", ["minmax", "quantile"])
+def mapped(x, knots, images, warp):
+    if warp[1] < np.inf:
+        x, knots = (np.arcsinh((a - warp[0]) / warp[1]) for a in (x, knots))
+    return np.interp(x, knots, images)
+
+
+@pytest.mark.parametrize("scaling", ["minmax", "smooth", "quantile"])
 def test_documented_formula(regression, scaling):
     X, y = regression
     model = DEChebyshevRegressor(scaling=scaling).fit(np.exp(3 * X), y)
-    maps = zip(np.exp(3 * X).T, model.knots_, model.mapped_knots_, strict=True)
-    u = np.column_stack([np.interp(*arguments) for arguments in maps])
+    maps = model.knots_, model.mapped_knots_, model.warp_
+    u = np.column_stack(list(map(mapped, np.exp(3 * X).T, *maps)))
+    assert np.isfinite(model.warp_).all() == (scaling == "smooth")
     terms = eval_chebyt(model.term_degrees_, u[:, None]).prod(axis=2)
     assert_allclose(
         model.predict(np.exp(3 * X)), model.intercept_ + terms @ model.coef_

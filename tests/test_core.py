@@ -1,6 +1,7 @@
 """The types that the estimators are built from, against independent answers."""
 
 import ast
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import skde
 from skde._held_out import first_adequate, fold_masks
 from skde._weights import Constraint, Prober, Problem, choose_method
 from skde.chebyshev._expansion import Expansion
-from skde.chebyshev._features import make_bases
+from skde.chebyshev._features import Bases
 from skde.losses import LogLoss, Loss, Tweedie
 from skde.losses._links import Link
 
@@ -54,20 +55,14 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
 
 
 def test_expansion(rng):
-    X, y = rng.uniform(-1, 1, (50, 3)), rng.normal(size=50)
-    degrees, ends = (
-        np.array([[1, 0, 0], [3, 0, 0], [2, 0, 4]]),
-        np.tile([-1, 1], (3, 1)),
-    )
-    penalty, weights = np.array([0, 0.1, 0.2, 0.3]), np.full(50, 0.02)
-    empty = Expansion.of(make_bases(ends, ends, "linear"), degrees)
-    fitted = empty.fitted(X, y, weights, penalty, Constraint())
+    X, w = rng.uniform(-1, 1, (50, 3)), rng.normal(size=4)
+    degrees = np.array([[1, 0, 0], [3, 0, 0], [2, 0, 4]])
+    bases = Bases.linear(np.c_[[-1.0, 1]].repeat(3, 1), np.zeros(3, int), "linear")
+    function = replace(Expansion.of(bases, degrees), weights=w)
 
     A = np.c_[np.ones(50), eval_chebyt(degrees, X[:, None]).prod(axis=2)]
-    covariance = np.linalg.inv(A.T @ A / 50 + np.diag(penalty))
-    assert_allclose(fitted.covariance, covariance)
-    assert_allclose(fitted(X), A @ covariance @ A.T @ y / 50)
-    assert_allclose(fitted.derivatives(0)[:, 2], Chebyshev.basis(3).deriv().coef)
+    assert_allclose(function(X), A @ w)
+    assert_allclose(function.derivatives(0)[:, 2], Chebyshev.basis(3).deriv().coef)
 
 
 def test_one_standard_error_rule():

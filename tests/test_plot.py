@@ -92,3 +92,28 @@ def test_unsuitable_estimators(regression):
         ConvergenceDisplay.from_estimator(ridge)
     with pytest.raises(ValueError, match="needs a DEChebyshevRegressor"):
         ChebyshevDisplay.from_estimator(ridge, regression[0])
+
+
+def test_bands_are_the_models_own(rng):
+    X = pd.DataFrame({"day": pd.date_range("2024", periods=60).as_unit("ms")})
+    y = np.sin(np.arange(60) / 9) + 0.2 * rng.normal(size=60)
+    model = DEChebyshevRegressor().fit(X, y)
+    display = ChebyshevDisplay.from_estimator(model, X, y, level=0.95)
+    display.figure_.canvas.draw()
+    days = pd.DataFrame({"day": display.lines_[0].get_xdata()})
+    mean, std = model.predict(days, return_std=True)
+    band, interval = (b.get_paths()[0].vertices[:, 1] for b in display.bands_)
+    assert band.max() == pytest.approx(np.max(mean + 1.959964 * std))
+    assert interval.min() == pytest.approx(model.predict_interval(days, 0.95).min())
+    assert not ChebyshevDisplay.from_estimator(model, X, level=None).bands_
+
+
+def test_an_effects_band_is_the_error_of_its_mean(rng):
+    X = rng.uniform(size=(300, 2))
+    model = DEChebyshevRegressor(1, alpha=0).fit(X, rng.normal(X[:, 0], 0.1))
+    display = ChebyshevDisplay.from_estimator(model, X)
+    # A linear model's mean over rows is its value at their mean.
+    points = np.c_[display.grids[0], np.full(60, X[:, 1].mean())]
+    std = model.predict(points, return_std=True)[1]
+    assert_allclose(np.ptp(display.bands[0], axis=1), 2 * 1.6448536 * std, rtol=1e-6)
+    assert len(display.bands_) == 2

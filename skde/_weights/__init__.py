@@ -1,7 +1,7 @@
 """Find the weights ``w`` that minimise ``loss(y, link.inverse(A @ w))``."""
 
 from skde._weights._constraints import Cone, Constraint, Convex, NonNegative
-from skde._weights._linalg import whitener
+from skde._weights._linalg import inverse_root, triangle, whitener
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._search import SearchSettings, Solution, fit_weights
 from skde._weights.methods import MEDIAN, Method, Prober, choose_method
@@ -20,5 +20,7 @@ __all__ = [
     "Solution",
     "choose_method",
     "fit_weights",
+    "inverse_root",
+    "triangle",
     "whitener",
 ]

@@ -40,3 +40,20 @@ def triangle(matrix: Floats) -> Floats:
     if missing := matrix.shape[1] - len(factor):
         return np.pad(factor, [(0, missing), (0, 0)])
     return factor
+
+
+def inverse_root(gram: Floats) -> Floats:
+    """Return the upper triangle ``W`` that makes ``W.T @ gram @ W`` the identity."""
+    return _invert_triangle(np.linalg.cholesky(gram).T)
+
+
+def _invert_triangle(upper: Floats) -> Floats:
+    """Invert by halves: less stable than ``inv``, but several times faster."""
+    if len(upper) <= 32:
+        return np.linalg.inv(upper)
+    half = len(upper) // 2
+    inverse = np.zeros_like(upper)
+    inverse[:half, :half] = first = _invert_triangle(upper[:half, :half])
+    inverse[half:, half:] = second = _invert_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ second
+    return inverse

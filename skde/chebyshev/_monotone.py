@@ -38,15 +38,13 @@ def check_directions(
     return directions.astype(np.intp)
 
 
-def monotone_constraint(
-    expansion: Expansion, directions: Ints, w: Floats | None = None
-) -> Constraint:
+def monotone_constraint(expansion: Expansion, w: Floats | None = None) -> Constraint:
     """Bound the sign of each constrained feature's slope.
 
     The bound holds on a fine grid. Given weights ``w``, it holds where their slope
     is most extreme, so that its repair leaves no dip anywhere.
     """
-    groups = {}
+    groups, directions = {}, expansion.bases.directions
     for feature in np.flatnonzero(directions).tolist():
         slopes = expansion.derivatives(feature)
         if not slopes.any():

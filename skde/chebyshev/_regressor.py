@@ -1,18 +1,19 @@
 """The Chebyshev network as a scikit-learn regressor."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from skde._base import SearchEstimator, atomic_fit
 from skde._progress import Task
+from skde._times import count_times
 from skde._utils import (
     Floats,
     Ints,
@@ -20,16 +21,27 @@ from skde._utils import (
     check_choice,
     check_count,
     check_real,
-    check_sample_weight,
     is_auto,
+    refuse_masks,
 )
-from skde._weights import Method, Problem, SearchSettings
-from skde.chebyshev._expansion import Expansion
-from skde.chebyshev._features import EXTRAPOLATIONS, check_domain, make_bases
+from skde._weights import Constraint, Problem, SearchSettings
+from skde.chebyshev._expansion import Expansion, merge_terms
+from skde.chebyshev._extrapolation import choose_margin, choose_reach
+from skde.chebyshev._features import EXTRAPOLATIONS, Bases
+from skde.chebyshev._inputs import (
+    TIME_UNIT,
+    Rows,
+    read_domain,
+    read_new_rows,
+    read_rows,
+)
 from skde.chebyshev._monotone import check_directions, monotone_constraint
-from skde.chebyshev.selection._model import select_models, shared_terms
-from skde.chebyshev.selection._ridge import Selection
+from skde.chebyshev._series import as_series
+from skde.chebyshev._shortfalls import warn_of_shortfalls
+from skde.chebyshev._uncertainty import Uncertainty, assess
+from skde.chebyshev.selection._model import Choice, choose_models
 from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules, degree_caps
+from skde.chebyshev.selection._working import WorkingData
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 
@@ -55,13 +67,13 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         such term is used; otherwise terms are chosen from the data.
     alpha : float or "auto", default="auto"
         Strength of the ridge penalty; 0 turns it off.
-    scaling : {"auto", "minmax", "quantile"}, default="auto"
-        Map features to [-1, 1] linearly, or by a monotone warp that spreads out
-        skewed columns. ``"auto"`` is min-max for one feature, and otherwise
-        whichever predicts left-out rows better.
+    scaling : {"auto", "minmax", "smooth", "quantile"}, default="auto"
+        Map features to [-1, 1] linearly, by a logarithm-like warp, or piecewise
+        between quantiles. ``"auto"`` chooses from the data. One feature with a given
+        ``degree`` or ``alpha`` stays linear.
     domain : (low, high), default=None
-        The interval mapped to [-1, 1]. Each end is a number, or an array with one
-        value per feature. None means the range of the training rows.
+        The interval mapped to [-1, 1]. Each end is a number or a date, or an array
+        with one per feature. None means the range of the training rows.
     extrapolation : {"linear", "constant", "continue", "error"}, default="linear"
         Beyond the domain: go on with the mean slope of the nearer half, hold the
         value at the edge, follow the polynomial, or raise an error.
@@ -107,13 +119,23 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     domain_ : ndarray of shape (2, n_features)
         Lower and upper end of each feature's interval.
     scaling_ : str
-        ``"minmax"`` or ``"quantile"``.
+        ``"minmax"``, ``"smooth"`` or ``"quantile"``.
+    warp_ : ndarray of shape (n_features, 2)
+        The centre and width of each feature's warp, ``asinh((x - centre) / width)``.
+        An infinite width means that it has none.
     knots_ : ndarray of shape (n_features, n_knots)
-        Feature values between which the map to [-1, 1] is linear.
+        Feature values between which the map to [-1, 1] is linear, after any warp.
     mapped_knots_ : ndarray of shape (n_features, n_knots)
-        Their images: ``u[j] = numpy.interp(x[j], knots_[j], mapped_knots_[j])``.
+        Their images. Without a warp, ``u[j]`` is
+        ``numpy.interp(x[j], knots_[j], mapped_knots_[j])``.
+    margin_, reach_ : ndarray of shape (n_features,)
+        Under ``extrapolation="linear"``, for how many half ranges beyond the domain
+        the polynomials are followed, and for how many more the straight line is.
     loss_ : float
         Loss on the training rows without the penalty, averaged over targets.
+    cv_loss_ : float
+        An estimate of the same loss on new rows, or on new groups if there were any.
+        It is NaN if the model has a free weight for each row.
     loss_curve_ : ndarray of shape (``n_iter_``,)
         The search's best objective after each generation, before any polish.
     n_iter_ : int
@@ -137,6 +159,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
 
     _usual_optimizer = "mde"
     _predicts_any_sign = True
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -173,18 +196,25 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
 
     @atomic_fit
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Choose the model and find its weights.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Finite numbers.
+            Finite numbers, dates or durations.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Targets. One column counts as one-dimensional.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights; only their ratios matter.
+        groups : array-like of shape (n_samples,), default=None
+            Labels, such as a patient's or a batch's. The model is then chosen and
+            assessed for groups that it has not seen.
 
         Returns
         -------
@@ -193,39 +223,44 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         """
         self._check_settings()
         settings = self._search_settings()
-        features, Y, weights = self._check_data(X, y, sample_weight)
-        weighted = sample_weight is not None
-        methods = [self._choose_method(column, weights, weighted) for column in Y.T]
+        rows = read_rows(self, X, y, sample_weight, groups)
+        self._times, self._time_unit = rows.times, TIME_UNIT
+        methods = [
+            self._choose_method(column, rows.given_weights, sample_weight is not None)
+            for column in rows.Y.T
+        ]
         if methods[0].loss.link.lowest > -np.inf:
             raise ValueError(
                 f"loss={self.loss!r} is for blends only: it needs positive "
                 "predictions, and the Chebyshev network has no link function."
             )
-        weights = weights / weights.sum()
         names = getattr(self, "feature_names_in_", None)
-        directions = check_directions(self.monotonic_cst, self.n_features_in_, names)
-        self.domain_ = check_domain(self.domain, features)
+        self._directions = check_directions(self.monotonic_cst, rows.X.shape[1], names)
+        self.domain_ = read_domain(self.domain, rows)
         given: list[Any] = [self.degree, self.max_interaction, self.alpha]
         degree, order, alpha = (None if value == "auto" else value for value in given)
-        caps, most = degree_caps(features), methods[0].max_weights(len(features))
-        rules = TermRules(degree, order, alpha, caps, directions, most)
+        caps, most = degree_caps(rows.X), methods[0].max_weights(len(rows.X))
+        rules = TermRules(degree, order, alpha, caps, self._directions, most)
         rules.check_size()
 
-        task = Task.root(self, Y.shape[1], X, y, sample_weight)
-        ends = np.tile([-1.0, 1.0], (self.n_features_in_, 1))
-        plain = make_bases(self.domain_.T, ends, self.extrapolation)
-        self.scaling_, bases, models = select_models(
-            features, Y, weights, methods, rules, self.scaling, plain
-        )
-        self.knots_ = np.array([basis.knots for basis in bases])
-        self.mapped_knots_ = np.array([basis.images for basis in bases])
-        self.term_degrees_ = shared_terms([model for model, _ in models])
-        self.degree_ = int(self.term_degrees_.sum(axis=1).max(initial=0))
+        task = Task.root(self, len(methods), X, y, sample_weight)
+        plain = Bases.linear(self.domain_, self._directions, self.extrapolation)
+        drawn = WorkingData.draw(rows.X, rows.Y, rows.weights, rows.groups, plain)
+        choices = choose_models(drawn, methods, rules, self.scaling)
+        bases = choices[0].bases
+        self.scaling_, self.warp_ = bases.scaling, bases.warps
+        self.margin_, self.reach_ = bases.margin, bases.reach
+        self.knots_, self.mapped_knots_ = bases.knots, bases.images
+        expansions = [choice.model.expansion(bases) for choice in choices]
+        self._factors, self._places = merge_terms(expansions)
+        degrees = np.bincount(self._factors[:, 0], self._factors[:, 2])
+        self.degree_ = int(degrees.max(initial=0))
         task.say(
-            f"chose {len(self.term_degrees_)} terms of degree up to {self.degree_}, "
+            f"chose {len(degrees)} terms of degree up to {self.degree_}, "
             f"with {self.scaling_} scaling"
         )
-        self._fit_targets(features, Y, weights, models, directions, settings, task)
+        self._fit_targets(rows, choices, len(degrees), settings, task)
+        self._assess(choices, rules)
         task.end(dict)
         return self
 
@@ -236,91 +271,118 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             check_count(self.max_interaction, "max_interaction", 1)
         if not is_auto(self.alpha, "alpha"):
             check_real(self.alpha, "alpha", 0)
-        check_choice(self.scaling, "scaling", ["auto", "minmax", "quantile"])
+        check_choice(self.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
         check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
-
-    def _check_data(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None
-    ) -> tuple[Floats, Floats, Floats]:
-        """Return the rows of positive weight, with one column per target."""
-        X, y = validate_data(
-            self, X, y, dtype=np.float64, multi_output=True, y_numeric=True
-        )
-        Y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        Y = Y.reshape(len(X), -1)
-        weights = check_sample_weight(sample_weight, len(X))
-        kept = slice(None) if weights.all() else weights > 0
-        return X[kept], Y[kept], weights[kept]
 
     def _fit_targets(
         self,
-        X: Floats,
-        Y: Floats,
-        weights: Floats,
-        models: list[tuple[Selection, Method]],
-        directions: Ints,
+        rows: Rows,
+        choices: list[Choice],
+        n_terms: int,
         settings: SearchSettings,
         task: Task,
     ) -> None:
-        places = {term.tobytes(): i for i, term in enumerate(self.term_degrees_, 1)}
-        table = np.zeros((len(models), len(places) + 1))
+        table = np.zeros((len(choices), n_terms + 1))
         penalties = np.full(table.shape, np.inf)
-        only = 0 if len(models) == 1 else slice(None)
+        only = 0 if len(choices) == 1 else slice(None)
 
-        def fitted(target: int, columns: list[int], w: Floats) -> dict[str, Any]:
-            table[target, columns] = w
+        def fitted(target: int, w: Floats) -> dict[str, Any]:
+            table[target, self._places[target]] = w
             intercept, coef = table[only, 0].copy(), table[only, 1:].copy()
             return {"intercept_": intercept, "coef_": coef}
 
         histories, final_losses = [], []
-        for target, (model, method) in enumerate(models):
-            y, expansion = Y[:, target].copy(), self._expansion(model.terms)
-            columns = [0, *(places[term.tobytes()] for term in model.terms)]
-            penalties[target, columns] = np.r_[0, model.unit * model.penalty]
-            limits = monotone_constraint(expansion, directions)
-            penalty = model.unit * model.weight_penalties
-            problem = Problem(X, y, weights, method.loss, limits, penalty, model.start)
-            problem = method.prepare(replace(problem, expand=expansion.design))
-            store = partial(fitted, target, columns)
-            solution = self._find_weights(problem, method, settings, task, store)
+        for target, choice in enumerate(choices):
+            method, expansion = choice.method, choice.model.expansion(choice.bases)
+            shape = choice.unit * np.r_[0, choice.model.penalty]
+            penalties[target, self._places[target]] = shape
+            problem = Problem(
+                rows.X,
+                rows.Y[:, target].copy(),
+                rows.weights,
+                method.loss,
+                monotone_constraint(expansion),
+                choice.alpha * shape,
+                choice.start,
+                expand=expansion.design,
+            )
+            prepared, store = method.prepare(problem), partial(fitted, target)
+            solution = self._find_weights(prepared, method, settings, task, store)
             w = solution.weights[None]
-            w = monotone_constraint(expansion, directions, w[0]).repair(w)
-            w[0, 0] += model.shift
+            w = monotone_constraint(expansion, w[0]).repair(w)
+            w[0, 0] += choice.shift
             self.__dict__.update(store(w[0]))
             histories.append(solution.history)
             final_losses.append(method.rate(problem, w)[0])
 
-        self.alpha_ = np.array([model.alpha for model, _ in models])[only]
+        self.alpha_ = np.array([choice.alpha for choice in choices])[only]
         self.penalty_ = penalties[only, 1:]
         self.loss_ = float(np.mean(final_losses))
         self.n_iter_ = max(map(len, histories))
         padded = [np.pad(h, (0, self.n_iter_ - len(h)), mode="edge") for h in histories]
         self.loss_curve_ = np.mean(padded, axis=0)
 
-    def _expansion(self, terms: Ints) -> Expansion:
-        bases = make_bases(self.knots_, self.mapped_knots_, self.extrapolation)
-        return Expansion.of(bases, terms)
+    def _assess(self, choices: list[Choice], rules: TermRules) -> None:
+        """Measure each target's uncertainty, and warn of a fit that falls short."""
+        self._uncertainty: list[dict[str, Any] | None] = [None] * len(choices)
+        losses, margin, reach = np.full(len(choices), np.nan), self.margin_, self.reach_
+        for target, choice in enumerate(choices):
+            trial, data, method = choice.trial, choice.observed, choice.method
+            if trial.is_saturated:
+                continue
+            expansion = self._target_expansion(target)
+            uncertainty, unseen = assess(trial, expansion, data.y, data.weights)
+            self._uncertainty[target] = uncertainty.stored()
+            margin = np.maximum(margin, choose_margin(expansion, uncertainty, data))
+            spread = trial.fit.data.spread
+            reach = np.minimum(reach, choose_reach(expansion, uncertainty, spread))
+            loss = method.loss
+            problem = Problem(np.c_[unseen], data.y, data.weights, loss, Constraint())
+            losses[target] = method.rate(problem, np.ones((1, 1)))[0]
+            warn_of_shortfalls(trial, rules, target if len(choices) > 1 else None)
+        self.margin_, self.reach_, self.cv_loss_ = margin, reach, float(losses.mean())
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predict, in blocks of rows.
+    @property
+    def term_degrees_(self) -> Ints:
+        """Each term's degree in each feature. It is built anew on every use."""
+        terms, features, degrees = self._factors.T
+        table = np.zeros((terms.max(initial=-1) + 1, self.n_features_in_), np.intp)
+        table[terms, features] = degrees
+        return table
 
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Finite numbers.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions.
-        """
-        check_is_fitted(self)
+    def _expansion(self) -> Expansion:
         check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
-        features = validate_data(self, X, dtype=np.float64, reset=False)
+        maps = self.knots_, self.mapped_knots_, self.warp_, self.margin_, self.reach_
+        bases = Bases(self.scaling_, *maps, self._directions, self.extrapolation)
         weights = np.insert(self.coef_.T, 0, self.intercept_, axis=0)
-        expansion = replace(self._expansion(self.term_degrees_), weights=weights)
+        return Expansion.from_factors(bases, self._factors, weights)
+
+    def _target_expansion(self, target: int) -> Expansion:
+        whole, own = self._expansion(), self._places[target]
+        weights = whole.weights.reshape(len(whole.weights), -1)[own, target]
+        return Expansion(whole.bases, whole.terms[own], weights)
+
+    def _assessed(self, target: int) -> tuple[Expansion, Uncertainty]:
+        if (fields := self._uncertainty[target]) is None:
+            raise ValueError(
+                "This model's uncertainty is unknown. Either it has a free weight for "
+                "each training row, and needs more rows or a penalty; or it was "
+                "stored by skde 0.1.0, and needs fitting again."
+            )
+        return self._target_expansion(target), Uncertainty.restore(fields)
+
+    def _by_target(self, measure: Callable[[Expansion, Uncertainty], Floats]) -> Floats:
+        with np.errstate(over="ignore"):
+            results = [measure(*self._assessed(t)) for t in range(len(self._places))]
+        return np.stack(results, axis=1) if self.coef_.ndim > 1 else results[0]
+
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return read_new_rows(self, X, self._times, self._time_unit)
+
+    def _predict(self, features: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            prediction = expansion(features)
+            prediction = self._expansion()(features)
         if not np.isfinite(prediction).all():
             raise ValueError(
                 "X lies so far outside the domain that the prediction overflows "
@@ -328,29 +390,95 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             )
         return prediction
 
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
+
+    @overload
+    def predict(
+        self, X: ArrayLike, return_std: Literal[True]
+    ) -> tuple[Floats, Floats]: ...
+
+    def predict(
+        self, X: ArrayLike, return_std: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
+        """Predict, in blocks of rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Finite numbers, dates or durations.
+        return_std : bool, default=False
+            Whether to return the standard errors too.
+
+        Returns
+        -------
+        prediction : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        std : ndarray of the same shape
+            The standard error of the fitted function, without the noise of a new
+            observation. Only with ``return_std=True``.
+        """
+        features = self._read(X)
+        prediction = self._predict(features)
+        if not return_std:
+            return prediction
+        return prediction, self._by_target(lambda f, u: u.standard_errors(f, features))
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
+        """Return bounds that hold a new observation with the given probability.
+
+        They come from the held-out errors, and widen where those are large and far
+        from the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Finite numbers, dates or durations.
+        level : float, default=0.9
+            The probability, in (0, 1). Half of the rest lies on each side.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper bound.
+        """
+        features = self._read(X)
+        check_real(level, "level", 0, 1, "neither")
+        self._predict(features)
+        return self._by_target(lambda f, u: u.interval(f, features, level))
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², averaged over targets. The arguments are as in :meth:`fit`."""
+        check_is_fitted(self)
+        refuse_masks(y=y, sample_weight=sample_weight)
+        return super().score(X, count_times(y, self._time_unit)[0], sample_weight)
+
     def to_polynomial(self) -> Chebyshev:
         """Return the fitted curve, which equals :meth:`predict` inside the domain.
 
-        It needs one feature, one target and min-max scaling.
+        It needs one feature and one target. A curve with a smooth warp is no
+        polynomial in ``x``, and is interpolated to 1e-12 of its size.
 
         Returns
         -------
         numpy.polynomial.Chebyshev
-            The series, with its domain. For coefficients of powers of ``x``, call
-            its ``convert(kind=numpy.polynomial.Polynomial)``.
+            The series, with its domain. Keep it in this form: converting it to
+            powers of ``x`` can lose every digit.
         """
         check_is_fitted(self)
-        if self.n_features_in_ > 1 or self.coef_.ndim > 1 or self.scaling_ != "minmax":
+        if (
+            self.n_features_in_ > 1
+            or self.coef_.ndim > 1
+            or self.scaling_ == "quantile"
+        ):
             raise ValueError(
-                "to_polynomial needs one feature, one target and scaling='minmax'; "
+                "to_polynomial needs one feature, one target and a smooth curve; "
                 f"this model has {self.n_features_in_} feature(s), "
                 f"{np.size(self.intercept_)} target(s) and scaling={self.scaling_!r}."
             )
-        domain = self.domain_[:, 0]
-        # NumPy cannot map an interval of no length, as a constant feature has.
-        return Chebyshev(
-            np.r_[self.intercept_, self.coef_], domain if np.ptp(domain) else None
-        )
+        return as_series(self._expansion())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

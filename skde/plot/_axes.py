@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -54,3 +55,13 @@ def fitted_model(estimator: Any) -> Any:
 
 def loss_name(loss: Any) -> str:
     return loss if isinstance(loss, str) else getattr(loss, "__name__", repr(loss))
+
+
+def set_ticks(axes: Any, x: Any, most: int) -> None:
+    """Keep the ticks of the x axis few, and short if they are dates."""
+    if x.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=2, maxticks=most + 2)
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    else:
+        axes.locator_params(axis="x", nbins=most)

@@ -6,7 +6,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from skde._utils import Floats, Mask, robust_scale, weighted_quantile
+from skde._utils import Floats, robust_scale, weighted_quantile
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
@@ -42,6 +42,8 @@ class Method:
     is_least_squares: ClassVar[bool] = False
     #: Whether the polish reaches an optimum however early the search ends.
     polish_finishes: ClassVar[bool] = False
+    #: Whether outliers have no say at all, and not just a limited one.
+    ignores_outliers: ClassVar[bool] = False
     #: MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
     small_optimizer: ClassVar[type[Optimizer]] = LSHADE
     #: Along the ridges of most losses, slow progress can pass for convergence.
@@ -151,6 +153,10 @@ class Method:
         """Tell whether outlying targets should not steer the choice of a model."""
         return Prober(y, weights).is_robust(self.loss)
 
+    def square_weights(self, weights: Floats) -> Floats:
+        """Return the weights under which least squares treats rows as the loss does."""
+        return weights
+
     def emphasis(self, y: Floats, weights: Floats) -> Floats:
         """Return how much an error counts on each row, from 0 to 1."""
         return np.ones(len(y))
@@ -159,9 +165,21 @@ class Method:
         """Return a fit that shows up outliers, given that of least absolute error."""
         return w
 
-    def kept_rows(self, is_outlying: Mask) -> Mask:
-        """Return the rows that still have a say in the choice of a model."""
-        return np.ones_like(is_outlying)
+    @property
+    def ignored_signs(self) -> tuple[int, ...]:
+        """The signs of the outlying residuals that a curve should not follow."""
+        if self.level in (None, 0.5):
+            return ()
+        return (-1,) if self.level > 0.5 else (1,)
+
+    @property
+    def inefficiency(self) -> float:
+        """How many rows are worth one under least squares, if noise is Gaussian."""
+        return 1.0
+
+    def without_outliers(self) -> Self:
+        """Return how to fit targets that are known to have no noise."""
+        return self
 
 
 class ExactMethod(Method):

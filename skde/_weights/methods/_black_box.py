@@ -33,7 +33,9 @@ class BlackBox(Method):
             # Scaled so that the first step is short, whatever the loss's units.
             unit = 1e2 * np.linalg.norm(gradient)
             if not 0 < unit < np.inf:
-                return decode(point[None])[0]
+                # On a plateau, the least-squares weights are the safest of equals.
+                is_tied = problem.start is not None and unit == 0
+                return problem.rough_answer() if is_tied else decode(point[None])[0]
 
             def scaled(x: Floats) -> tuple[float, Floats]:
                 if not np.isfinite(decode(x[None])).all():

@@ -7,6 +7,7 @@ which grows until the answer holds for all the others.
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import norm
 
 from skde._utils import Floats, Mask, robust_scale, weighted_quantile
 from skde._weights._problem import Problem
@@ -31,6 +32,11 @@ class Linear(ExactMethod):
     def emphasis(self, y: Floats, weights: Floats) -> Floats:
         slopes = np.add(*self.loss.slopes(y)) * np.ones(len(y))
         return np.minimum(slopes / weighted_quantile(slopes, weights, 0.9), 1)
+
+    @property
+    def inefficiency(self) -> float:
+        level = self.level or 0.5
+        return float(level * (1 - level) / norm.pdf(norm.ppf(level)) ** 2)
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         screened = ScreenedObjective(problem, *self._slopes(problem))
@@ -134,6 +140,9 @@ class Minimax(ExactMethod):
         # A user's own form may need the weights, which a prepared problem has lost.
         values = replace(problem, loss=self.loss).losses(candidates)
         return self.report(values, problem.y, problem.sample_weight)
+
+    def square_weights(self, weights: Floats) -> Floats:
+        return weights**2 / (weights @ weights)
 
     def is_robust(self, y: Floats, weights: Floats) -> bool:
         # A probe would take large errors on light rows for forgiven ones.

@@ -1,10 +1,12 @@
 """Trimmed squares, by FAST-LTS (Rousseeuw and Van Driessen, 2006) and a search."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from scipy.stats import chi2
 
-from skde._utils import Floats, Mask, robust_scale
+from skde._utils import Floats, robust_scale
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method
@@ -17,7 +19,7 @@ _MAX_WEIGHTS_FOR_SUBSETS = 30
 
 class Trimming(Method):
     loss: Trimmed
-    polish_finishes = True
+    polish_finishes = ignores_outliers = True
 
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
         """Fit small random subsets, and refit each twice on its best rows."""
@@ -57,5 +59,10 @@ class Trimming(Method):
         starts = self.starts(problem, np.random.default_rng(0))
         return self._concentrate(problem, starts[problem.objective(starts).argmin()])
 
-    def kept_rows(self, is_outlying: Mask) -> Mask:
-        return ~is_outlying
+    @property
+    def inefficiency(self) -> float:
+        return float(1 / chi2.cdf(chi2.ppf(1 - self.loss.share, 1), 3))
+
+    def without_outliers(self) -> Self:
+        # Every curve through the kept rows would tie, whatever it did elsewhere.
+        return replace(self, loss=Trimmed(0), given=self.given or self.loss)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._rules import DEGREE_TYPE, TermRules
 from skde.chebyshev.selection._working import WorkingData
 
 _MAX_FEATURE_DEGREE = 20
@@ -12,7 +12,7 @@ _MAX_ORDER = 4
 
 def single_terms(features: Ints, degree: int, n_features: int) -> Ints:
     """Return a term of this degree for each of the features."""
-    return degree * (features[:, None] == np.arange(n_features)).astype(np.intp)
+    return degree * (features[:, None] == np.arange(n_features)).astype(DEGREE_TYPE)
 
 
 class Screen:
@@ -32,9 +32,16 @@ class Screen:
         self._values = values - np.average(values, axis=1, weights=weights)[:, None]
         self._low = slice(np.count_nonzero(self._terms.sum(axis=1) <= 2))
         self._root = np.sqrt(weights)
+        #: The share of the last residuals that all pairs of features could explain.
+        self.unexplained = 0.0
 
     def find(
-        self, parents: Ints, columns: Floats, residuals: Floats, noise: float
+        self,
+        parents: Ints,
+        columns: Floats,
+        residuals: Floats,
+        noise: float,
+        inflation: float,
     ) -> tuple[Ints, Floats]:
         """Return terms and their squared z-scores, given weighted, centred parents."""
         low = self._low
@@ -46,13 +53,15 @@ class Screen:
             (0 * parents[:1], self._root[None], slice(None)),
             (self._terms[low], self._values[low] * self._root, low),
         ]
-        # Standard errors allow for uneven noise.
-        spread = (residuals**2 + noise) / 2
+        # Standard errors allow for uneven noise, and for groups that share theirs.
+        spread = inflation * (residuals**2 + noise) / 2
         scores = [
             (left @ (self._values[some] * residuals).T) ** 2
             / (left**2 @ (self._values[some] ** 2 * spread).T + 1e-12 * noise)
             for _, left, some in groups
         ]
+        # Each pair is there twice, and chance gives it a score of one.
+        self.unexplained = float(np.sum(scores[-1] - 1) / 2 / len(residuals))
         # So high that no candidate should reach it by chance.
         threshold = 2 * np.log(sum(score.size for score in scores)) + 4
         terms = []

@@ -1,110 +1,97 @@
 """Choose a model under the user's loss, by way of the working data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skde._held_out import fold_masks
-from skde._utils import Floats, Ints, robust_scale, weighted_quantile
-from skde._weights import MEDIAN, Constraint, Method, Problem
-from skde.chebyshev._expansion import Expansion
-from skde.chebyshev._features import FeatureBasis, quantile_bases
+from skde._utils import Floats, robust_scale, weighted_quantile
+from skde._weights import Constraint, Method, Problem
+from skde.chebyshev._features import Bases
 from skde.chebyshev._monotone import monotone_constraint
 from skde.chebyshev.selection._ridge import Selection
+from skde.chebyshev.selection._robust import outdo_pilot, pilot, settle
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._terms import prefers_warp, select_terms
-from skde.chebyshev.selection._working import MAX_ROWS, WorkingData
+from skde.chebyshev.selection._scaling import candidate_bases, choose_bases
+from skde.chebyshev.selection._terms import select_terms
+from skde.chebyshev.selection._trial import Trial, try_out
+from skde.chebyshev.selection._working import WorkingData
+from skde.losses import SquaredError
 
-_MAX_ROUNDS = 6
-_MAX_PILOT_TERMS = 400
+_MAX_PROBED_DEGREE = 160
 _N_FOLDS = 5
 _FREE = Constraint()
 
 
-def select_models(
-    X: Floats,
-    Y: Floats,
-    weights: Floats,
-    methods: list[Method],
-    rules: TermRules,
-    scaling: str,
-    plain: list[FeatureBasis],
-) -> tuple[str, list[FeatureBasis], list[tuple[Selection, Method]]]:
-    """Return the scaling and bases that the targets share, and a model for each."""
-    drawn = WorkingData.draw(X, Y, weights, plain)
-    if scaling == "auto" and rules.is_curve:
-        scaling = "minmax"
-    bases = plain
-    if scaling != "minmax":
-        bases = quantile_bases(drawn[0].X, drawn[0].weights, plain)
-    working = [
-        _pilot(replace(data, bases=bases), method, rules)
-        for data, method in zip(drawn, methods, strict=True)
-    ]
-    if scaling == "auto":
-        warp = prefers_warp([data.counted() for data in working], plain, rules)
-        scaling, bases = ("quantile", bases) if warp else ("minmax", plain)
+@dataclass(frozen=True)
+class Choice:
+    """What to fit to one target, and how it did on units that it had not seen."""
 
-    # Guards against noise were set on a share of the rows, and all of them need less.
-    share = min(MAX_ROWS / len(X), 1) if rules.alpha is None else 1
-    models = []
+    observed: WorkingData
+    trial: Trial
+    method: Method
+    alpha: float
+    #: The loss per unit of squared error, rough weights, and what to add to the
+    #: intercept after the fit.
+    unit: float = 1.0
+    start: Floats | None = None
+    shift: float = 0.0
+
+    @property
+    def model(self) -> Selection:
+        return self.trial.fit.model
+
+    @property
+    def bases(self) -> Bases:
+        return self.trial.fit.data.bases
+
+
+def choose_models(
+    drawn: list[WorkingData], methods: list[Method], rules: TermRules, scaling: str
+) -> list[Choice]:
+    """Return a model for each target, all on the same bases."""
+    plain = drawn[0].bases
+    bases, working = _temper(drawn, methods, rules, scaling)
+    # Targets share their bases, so only a lone one can fall back on others.
+    linear = plain if scaling == "auto" and len(drawn) == 1 else bases
+
+    choices = []
     for observed, data, method in zip(drawn, working, methods, strict=True):
         observed, data = replace(observed, bases=bases), replace(data, bases=bases)
-        model, data = _settle(observed, data, method, rules)
-        if not method.is_least_squares:
-            model, method = _carry_over(model, observed, data, method, rules)
-        model = replace(model, alpha=share * model.alpha, shift=share * model.shift)
-        models.append((model, method))
-    return scaling, bases, models
+        model, data = settle(observed, data, method, rules)
+        if method.is_least_squares:
+            trial = try_out(model, data, rules, linear)
+            choice = Choice(observed, trial, method, trial.fit.model.alpha)
+        else:
+            choice = _carry_over(model, observed, data, method, rules, linear)
+        if rules.alpha is None:
+            # Guards against noise were set on a share of the rows; all need less.
+            alpha, shift = data.share * choice.alpha, data.share * choice.shift
+            choice = replace(choice, alpha=alpha, shift=shift)
+        choices.append(choice)
+    return choices
 
 
-def shared_terms(models: list[Selection]) -> Ints:
-    """Return the terms that any target uses, the simplest first."""
-    terms = np.unique(np.vstack([model.terms for model in models]), axis=0)[::-1]
-    return terms[np.lexsort((terms.sum(axis=1), np.count_nonzero(terms, axis=1)))]
-
-
-def _pilot(data: WorkingData, method: Method, rules: TermRules) -> WorkingData:
-    """Temper the target by a modest additive model that outliers cannot pull."""
-    median = weighted_quantile(data.y, data.weights, 0.5)
-    spread = robust_scale(data.y - median, data.weights)
-    if spread == 0 or not method.is_robust(data.y, data.weights):
-        return data
-    n_features = int(np.count_nonzero(rules.degree_caps)) or 1
-    affordable = min(len(data.y) // 10, _MAX_PILOT_TERMS) // n_features
-    degree = min(max(affordable, 1), rules.degree or 8, 8)
-    terms = rules.main_effects(degree)[: rules.max_terms // 2]
-    design = data.design(terms)
-    # Light, but enough that the fit cannot swing out to a lone row.
-    penalty = np.r_[0, terms.sum(axis=1) ** 2] * np.var(design, axis=0)
-    penalty /= 10 * len(data.y) * spread
-    start = median * np.eye(1, len(penalty))[0]
-    weights = data.weights * method.emphasis(data.y, data.weights)
-    problem = Problem(design, data.y, weights, MEDIAN.loss, _FREE, penalty, start)
-    w = method.pilot(problem, MEDIAN.solve(problem))
-    return data.tempered(method, design @ w, len(w))
-
-
-def _settle(
-    observed: WorkingData, data: WorkingData, method: Method, rules: TermRules
-) -> tuple[Selection, WorkingData]:
-    """Choose and temper in turn, as what looked outlying may be a sharp effect."""
-    model = select_terms(data, rules)
-    y, emphasis = observed.y, method.emphasis(observed.y, observed.weights)
-    weights = observed.weights * emphasis
-    for _ in range(_MAX_ROUNDS if data.noise else 0):
-        design, w = data.design(model.terms), _ridge(data, model).weights
-        if data.weights.all():
-            # A median follows most rows however far away, and ignores a lone one.
-            penalty = model.weight_penalties * (weights @ emphasis) / (2 * data.noise)
-            w = MEDIAN.solve(
-                Problem(design, y, weights, MEDIAN.loss, _FREE, penalty, w)
-            )
-        earlier, data = data, observed.tempered(method, design @ w, len(w))
-        if data.resembles(earlier) or not data.noise:
-            break
-        model = select_terms(data, rules)
-    return model, data
+def _temper(
+    drawn: list[WorkingData], methods: list[Method], rules: TermRules, scaling: str
+) -> tuple[Bases, list[WorkingData]]:
+    """Choose the bases, and return each target as it should steer the choice."""
+    candidates = candidate_bases(drawn[0], rules, scaling)
+    working = [
+        pilot(replace(data, bases=candidates[-1]), method, rules)
+        for data, method in zip(drawn, methods, strict=True)
+    ]
+    if rules.is_curve and rules.is_open and any(data.noise for data in working):
+        brief = rules.limited(_MAX_PROBED_DEGREE)
+        bases = choose_bases(drawn, candidates, brief)
+        better = [
+            outdo_pilot(replace(data, bases=bases), piloted, method, brief)
+            for data, piloted, method in zip(drawn, working, methods, strict=True)
+        ]
+        working = [new or old for new, old in zip(better, working, strict=True)]
+        if all(better):
+            return bases, working
+    return choose_bases(working, candidates, rules), working
 
 
 def _carry_over(
@@ -113,35 +100,52 @@ def _carry_over(
     data: WorkingData,
     method: Method,
     rules: TermRules,
-) -> tuple[Selection, Method]:
+    linear: Bases,
+) -> Choice:
     """Put the penalty in the loss's units, and the loss on the residuals' scale."""
-    y, weights = observed.y[data.weights > 0], observed.weights[data.weights > 0]
-    data, weights = data.counted(), weights / weights.sum()
-    limits = monotone_constraint(
-        Expansion.of(data.bases, model.terms), rules.directions
-    )
-    ridge = _ridge(data, model, limits)
-    residuals = data.y - ridge(data.X)
+    if data.is_noiseless:
+        method = method.without_outliers()
+    is_quantile = method.level not in (None, 0.5)
+    if not is_quantile:
+        trial = try_out(model, data, rules, linear)
+        model, data = trial.fit.model, trial.fit.data
+    kept = observed.take(data.weights > 0)
+    y, weights, counted = kept.y, kept.weights, data.counted()
+    expansion = model.expansion(data.bases)
+    limits, design = monotone_constraint(expansion), expansion.design(counted.X)
+    start = Problem(
+        design,
+        counted.y,
+        counted.weights,
+        SquaredError(),
+        limits,
+        model.weight_penalties,
+    ).least_squares()
+    residuals = counted.y - design @ start
     # A constraint that the data break leaves larger residuals than the noise.
     is_measured = data.noise and not rules.directions.any()
-    misfit = 0 if is_measured else robust_scale(residuals, data.weights)
+    misfit = 0 if is_measured else robust_scale(residuals, counted.weights)
     method = method.with_scale(lambda: max(data.noise, misfit))
-    squared = float(data.weights @ residuals**2)
-    charged = float(model.weight_penalties @ ridge.weights**2)
+    squared = float(counted.weights @ residuals**2)
+    charged = float(model.weight_penalties @ start**2)
     unit = _unit(method, y, weights, residuals, squared, charged)
-    if method.level in (None, 0.5):
-        return replace(model, unit=unit, start=ridge.weights), method
+    if not is_quantile:
+        return Choice(observed, trial, method, model.alpha, unit, start)
 
     # Add the residuals' sizes, so that terms for the spread are chosen too.
     sizes = np.abs(residuals)
     sizes /= weights @ sizes or 1.0
     height = weighted_quantile(residuals, weights, method.level)
-    model = select_terms(replace(data, y=data.y + height * sizes), rules)
-    design, start = data.design(model.terms), _ridge(data, model).weights
+    raised = data.y.copy()
+    raised[data.weights > 0] += height * sizes
+    data, y, weights = replace(data, y=raised), observed.y, observed.weights
+    trial = try_out(select_terms(data, rules), data, rules, linear)
+    model, start = trial.fit.model, trial.fit.weights
+    design = model.expansion(trial.fit.data.bases).design(data.X)
     penalty = unit * model.weight_penalties
     problem = Problem(design, y, weights, method.loss, _FREE, penalty, start)
-    shift = _coverage_shift(problem, method) if rules.alpha is None else 0.0
-    return replace(model, unit=unit, start=start, shift=shift), method
+    shift = _coverage_shift(problem, method, data) if rules.alpha is None else 0.0
+    return Choice(observed, trial, method, model.alpha, unit, start, shift)
 
 
 def _unit(
@@ -166,24 +170,19 @@ def _unit(
     return unit if 0 < unit < np.inf else 0.0
 
 
-def _ridge(
-    data: WorkingData, model: Selection, limits: Constraint = _FREE
-) -> Expansion:
-    expansion, penalty = Expansion.of(data.bases, model.terms), model.weight_penalties
-    return expansion.fitted(data.X, data.y, data.weights, penalty, limits)
-
-
-def _coverage_shift(problem: Problem, method: Method) -> float:
-    """Return how far a quantile fit falls short on rows that it has not seen.
+def _coverage_shift(problem: Problem, method: Method, data: WorkingData) -> float:
+    """Return how far a quantile fit falls short on units that it has not seen.
 
     The fit bends to its own rows, so that it covers too few fresh ones.
     """
-    n_rows = len(problem.y)
-    if not 2 * _N_FOLDS <= n_rows <= 200 * problem.n_weights:
+    if not (
+        data.n_units >= 2 * _N_FOLDS and data.n_effective <= 200 * problem.n_weights
+    ):
         return 0.0
-    residuals = np.empty(n_rows)
+    residuals = np.empty(len(problem.y))
     # The units are sorted, so neighbours go to different folds.
-    for held_out in fold_masks(np.arange(n_rows) // _N_FOLDS, _N_FOLDS):
+    for units in fold_masks(np.arange(data.n_units) // _N_FOLDS, _N_FOLDS):
+        held_out = units[data.units]
         w = method.solve(problem.take(~held_out))
         residuals[held_out] = problem.take(held_out).residuals(w)
     return float(weighted_quantile(residuals, problem.sample_weight, method.level))

@@ -34,7 +34,8 @@ class Prior:
     def _traits(self, terms: Ints) -> tuple[Floats, Floats]:
         """Return the terms' traits, and the part of their log-variance that is set."""
         own = terms[:, self._features]
-        present, roughness = own > 0, np.log(np.maximum(own, 1))
+        present, roughness = own > 0, np.zeros(own.shape)
+        roughness[own > 1] = np.log(own[own > 1], dtype=float)
         total, order = terms.sum(axis=1), np.count_nonzero(terms, axis=1)
         rough = roughness.sum(axis=1)
         shared = (
@@ -68,8 +69,9 @@ class Prior:
         for _ in range(2):
             used = coef**2 / current()
             curvature = np.maximum(determined, used) * _TAIL / (_TAIL + determined) / 2
+            scaled = traits * np.sqrt(curvature)[:, None]
             self._effects += np.linalg.solve(
-                (traits.T * curvature) @ traits + np.diag(self._precision),
+                scaled.T @ scaled + np.diag(self._precision),
                 (used - determined) @ traits / 2
                 - self._precision * (self._effects - self._expected),
             )

@@ -1,8 +1,9 @@
 """Which terms the settings allow. A term is a row of degrees, one per feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from skde._utils import Floats, Ints
 
 MAX_DEGREE = 1000
 MAX_GROUPS = 10**6
+DEGREE_TYPE: type = np.int16
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class TermRules:
         return bool(np.count_nonzero(self.degree_caps) <= 1)
 
     @property
+    def is_open(self) -> bool:
+        """Whether both the degree and the penalty are left to choose."""
+        return self.degree is None and self.alpha is None
+
+    @property
     def is_fixed(self) -> bool:
         """Whether the settings alone say what the terms are."""
         return self.degree == 1 or None not in (self.degree, self.max_interaction)
@@ -37,6 +44,13 @@ class TermRules:
     @property
     def _partners(self) -> Ints:
         return np.flatnonzero((self.directions == 0) & (self.degree_caps > 0))
+
+    def narrow(self, features: Ints) -> Self:
+        caps, directions = self.degree_caps[features], self.directions[features]
+        return replace(self, degree_caps=caps, directions=directions)
+
+    def limited(self, n_terms: int) -> Self:
+        return replace(self, max_terms=min(self.max_terms, n_terms))
 
     def check_size(self) -> None:
         """Refuse settings that ask for too much, by counting and not building."""
@@ -74,7 +88,7 @@ class TermRules:
     def main_effects(self, degree: int) -> Ints:
         """Return the terms of one feature each, lowest degrees first."""
         powers, features = np.nonzero(np.arange(degree)[:, None] < self.degree_caps)
-        terms = np.zeros((len(powers), len(self.degree_caps)), dtype=np.intp)
+        terms: Ints = np.zeros((len(powers), len(self.degree_caps)), dtype=DEGREE_TYPE)
         terms[np.arange(len(powers)), features] = powers + 1
         return terms
 
@@ -84,7 +98,9 @@ class TermRules:
         for size in range(2, min(self.max_interaction or 1, degree) + 1):
             for group in map(list, combinations(self._partners, size)):
                 powers = _powers(self.degree_caps[group], degree)
-                terms.append(np.zeros((len(powers), len(self.degree_caps)), np.intp))
+                terms.append(
+                    np.zeros((len(powers), len(self.degree_caps)), DEGREE_TYPE)
+                )
                 terms[-1][:, group] = powers
         return np.vstack(terms)
 
@@ -103,9 +119,12 @@ def _powers(caps: Ints, degree: int) -> list[list[int]]:
 
 def degree_caps(X: Floats) -> Ints:
     """Return one less than each column's number of distinct values."""
-    caps = []
-    for column in X.T:
-        # Most columns show enough values in their first rows.
-        count = len(np.unique(column[: 2 * MAX_DEGREE]))
-        caps.append((count if count > MAX_DEGREE else len(np.unique(column))) - 1)
+
+    def count(rows: Floats) -> Ints:
+        return np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+
+    # Most columns show enough values in their first rows.
+    caps = count(X[: 2 * MAX_DEGREE])
+    for j in np.flatnonzero(caps < MAX_DEGREE) if len(X) > 2 * MAX_DEGREE else ():
+        caps[j] = count(X[:, j])
     return np.minimum(caps, MAX_DEGREE)

@@ -1,0 +1,57 @@
+"""Decide, from a fit's uncertainty, how each feature goes on beyond its domain."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skde._utils import Floats
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._uncertainty import Uncertainty
+from skde.chebyshev.selection._working import WorkingData
+
+#: In half ranges: the least reach, and the margin of the features that get one.
+_LEAST_REACH, _MARGIN = 10.0, 1.0
+#: Higher degrees grow too fast to be followed.
+_MAX_FOLLOWED_DEGREE = 4
+_STRETCH = 1.3
+_MAX_STRETCHED_ROWS = 200
+
+
+def choose_reach(
+    expansion: Expansion, uncertainty: Uncertainty, spread: float
+) -> Floats:
+    """Return how far each feature's line goes before it may be off by ``spread``."""
+    reach = np.full(len(expansion.bases), np.inf)
+    variances = np.vecdot(uncertainty.root, uncertainty.root)
+    for j, terms, _ in expansion.factors():
+        if drift := np.sqrt(uncertainty.bends[j] ** 2 + variances[terms].sum()):
+            reach[j] = max(spread / drift, _LEAST_REACH)
+    return reach
+
+
+def choose_margin(
+    expansion: Expansion, uncertainty: Uncertainty, data: WorkingData
+) -> Floats:
+    """Give the features a margin if rows that move outwards are much safer with one.
+
+    Correlated columns, as in a spectrum, get large terms that cancel. Straight lines
+    that start at different places undo that, and the polynomials keep it.
+    """
+    bases, margin = expansion.bases, np.zeros(len(expansion.bases))
+    for j, _, degrees in expansion.factors():
+        is_tame = degrees.max() <= _MAX_FOLLOWED_DEGREE and not bases.directions[j]
+        margin[j] = _MARGIN * is_tame
+    if np.count_nonzero(margin) < 2:
+        return 0 * margin
+    bases, centre = replace(bases, extrapolation="linear"), data.weights @ data.X
+    stretched = centre + _STRETCH * (data.X - centre)
+    far = bases.rows_to_extend(stretched)
+    stretched = stretched[far[:: len(far) // _MAX_STRETCHED_ROWS + 1]]
+
+    def variance(margin: Floats) -> float:
+        design = replace(expansion, bases=replace(bases, margin=margin)).design(
+            stretched
+        )
+        return float(np.sum((design @ uncertainty.root) ** 2))
+
+    return margin * (2 * variance(margin) < variance(0 * margin))

@@ -1,0 +1,156 @@
+"""How far a fitted function can be trusted: standard errors and intervals."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import stats
+
+from skde._utils import Floats, weighted_quantile
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._features import polynomials
+from skde.chebyshev._noise import NoiseModel
+from skde.chebyshev.selection._trial import Trial
+
+_MAX_QUANTILES = 1000
+#: Beyond the most extreme errors seen, tails are taken to fall like this.
+_TAIL = stats.t(4)
+
+
+class Uncertainty(NamedTuple):
+    """What is known about the errors of one target's fit."""
+
+    #: The weights' covariance is ``root @ root.T``.
+    root: Floats
+    #: For each feature, how far its effect departs from a straight line.
+    bends: Floats
+    noise: NoiseModel
+    #: Quantiles of the held-out errors, in units of the noise, and their levels.
+    quantiles: Floats
+    levels: Floats
+
+    def stored(self) -> dict[str, Any]:
+        """Return the fields as plain arrays, which any version can read."""
+        return self._asdict() | {"noise": self.noise._asdict()}
+
+    @classmethod
+    def restore(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)._replace(noise=NoiseModel(**fields["noise"]))
+
+    def standard_errors(self, expansion: Expansion, X: Floats) -> Floats:
+        """Return the standard error of the function at each row.
+
+        Beyond the domain it allows for a trend that goes on, and for one that bends.
+        """
+        bases = expansion.bases
+        unlimited = np.full(len(bases), np.inf)
+        straight = replace(
+            expansion, bases=replace(bases, reach=unlimited, extrapolation="linear")
+        )
+        variances = np.concatenate(
+            [np.sum((part @ self.root) ** 2, axis=1) for part in straight.designs(X)]
+        )
+        far = straight.bases.rows_to_extend(X)
+        if len(far):
+            variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
+            for j in np.flatnonzero(self.bends).tolist():
+                on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
+                variances[far] += (self.bends[j] * on_line) ** 2
+        return np.sqrt(variances)
+
+    def interval(self, expansion: Expansion, X: Floats, level: float) -> Floats:
+        """Return bounds for a new observation: shape (n_rows, 2)."""
+        prediction, tails = expansion(X), np.array([1 - level, 1 + level]) / 2
+        noise = self.noise(expansion.bases, X, prediction)[:, None]
+        middle = np.interp(0.5, self.levels, self.quantiles)
+        seen = tails.clip(self.levels[0], self.levels[-1])
+        sides = np.interp(tails, self.levels, self.quantiles) - middle
+        sides *= np.divide(
+            _TAIL.ppf(tails), _TAIL.ppf(seen), np.ones(2), where=seen != 0.5
+        )
+        unknown = stats.norm.ppf(tails) * self.standard_errors(expansion, X)[:, None]
+        widths = np.hypot(noise * sides, unknown)
+        return prediction[:, None] + noise * middle + widths * [-1, 1]
+
+
+def assess(
+    trial: Trial, expansion: Expansion, y: Floats, weights: Floats
+) -> tuple[Uncertainty, Floats]:
+    """Return a final fit's uncertainty, and its predictions for rows as if unseen.
+
+    ``y`` and ``weights`` are those observed on the trial's rows.
+    """
+    fit, data = trial.fit, trial.fit.data
+    prediction, own_part = expansion(data.X), np.sqrt(fit.spare)
+    errors = trial.errors * own_part
+    if data.n_units == len(y):
+        sizes = NoiseModel.fit(data.bases, data.X, prediction, errors, data.weights)[1]
+    else:
+        sizes = errors
+    root = _covariance_root(trial, errors, sizes) * np.sqrt(data.share)
+
+    # Least squares is the steadiest fit, so what sets another apart is extra noise.
+    change = prediction - (data.y - fit.residuals)
+    change -= data.weights @ change
+    variance = data.weights @ np.sum((fit.whitened @ root) ** 2, axis=1)
+    inflation = np.sqrt(
+        1 + data.share * data.weights @ change**2 / (variance or np.inf)
+    )
+    optimism = data.share * min(inflation, 2) * (trial.errors - fit.residuals)
+
+    unseen = y - prediction + optimism
+    errors = unseen * np.sqrt(1 - data.share * (1 - fit.spare))
+    noise, sizes = NoiseModel.fit(data.bases, data.X, prediction, errors, weights)
+    quantiles, levels = _quantiles(errors / sizes, weights)
+    root = inflation * fit.whitener @ root
+    return Uncertainty(root, _bends(expansion), noise, quantiles, levels), y - unseen
+
+
+def _covariance_root(trial: Trial, errors: Floats, sizes: Floats) -> Floats:
+    """Return a root of the covariance along the whitened axes.
+
+    It is the sandwich estimate, which allows for uneven and shared noise, plus the
+    bias that the penalty leads one to expect (Nychka, 1988). ``sizes`` gives the
+    pattern of the noise, and ``errors`` its amount.
+    """
+    fit, data = trial.fit, trial.fit.data
+
+    def scores(values: Floats) -> Floats:
+        return data.membership @ (fit.whitened * (data.weights * values)[:, None])
+
+    total, pattern = np.sum(scores(errors) ** 2), scores(sizes)
+    pattern *= np.sqrt(total / (np.sum(pattern**2) or 1.0))
+    noise = total / np.sum(1 - fit.spare)
+    bias = np.sqrt(noise * fit.model.weight_penalties)[:, None] * fit.whitener
+    covariance = pattern.T @ pattern + bias.T @ bias
+    least = 1e-12 * covariance.diagonal().max() + 1e-300
+    return np.linalg.cholesky(covariance + least * np.eye(len(covariance)))
+
+
+def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return sample quantiles, each with the chance that a new value lies below it."""
+    n_rows = float(1 / (weights @ weights))
+    count = int(np.clip(round(n_rows), 2, _MAX_QUANTILES))
+    shares = (np.arange(count) + 0.5) / count
+    return weighted_quantile(values, weights, shares), (shares * n_rows + 0.5) / (
+        n_rows + 1
+    )
+
+
+def _bends(expansion: Expansion) -> Floats:
+    """Return each feature's largest departure from the chord over its domain."""
+    bends, steps = np.zeros(len(expansion.bases)), np.linspace(0, 1, 17)
+    orders = np.bincount(expansion.terms.indices, minlength=len(expansion.weights))
+    for j, terms, degrees in expansion.factors():
+        basis = expansion.bases[j]
+        if degrees.max() == 1 and basis.is_straight:
+            continue
+        x = np.interp(steps, [0, 1], basis.knots[[0, -1]])
+        values = polynomials(basis.map(x), degrees.max())[degrees]
+        values -= np.outer(values[:, 0], 1 - steps) + np.outer(values[:, -1], steps)
+        parts, is_main = values * expansion.weights[terms, None], orders[terms] == 1
+        squares = (
+            parts[is_main].sum(axis=0) ** 2 + np.sum(parts[~is_main] ** 2, axis=0) / 2
+        )
+        bends[j] = 2 * np.sqrt(squares.max())
+    return bends

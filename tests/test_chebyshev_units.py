@@ -1,0 +1,117 @@
+"""What is left out in choosing a model: groups, repeated rows, and weights."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import gmean
+from sklearn import config_context
+from sklearn.metrics import mean_squared_error
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skde import DEChebyshevRegressor, DEStackingRegressor
+from skde.chebyshev._features import Bases
+from skde.chebyshev.selection._ridge import Ridge, Selection
+from skde.chebyshev.selection._units import MAX_ROWS, draw_rows
+from skde.chebyshev.selection._working import WorkingData
+
+
+def patients(rng, n_patients, n_visits):
+    """Return visits that differ little, with an error that each patient keeps."""
+    groups = np.arange(n_patients).repeat(n_visits)
+    X = rng.normal(rng.normal(size=(n_patients, 4))[groups], 0.05)
+    y = X[:, 0] - X[:, 1] + rng.normal(size=n_patients)[groups]
+    return X, rng.normal(y, 0.2), groups
+
+
+@pytest.mark.parametrize("n_units", [3, 20, 60])
+def test_left_out_errors_are_those_of_refitting(n_units, rng):
+    X, y = rng.uniform(-1, 1, (60, 2)), rng.normal(size=60)
+    weights, units = rng.dirichlet(np.ones(60)), np.arange(60) % n_units
+    bases = Bases.linear(np.array([[-1.0, -1], [1, 1]]), np.zeros(2, int), "linear")
+    model = Selection(np.array([[1, 0], [0, 1], [1, 1]]), np.array([1.0, 2, 3]), 0.01)
+    A, expected = np.c_[np.ones(60), X, X.prod(axis=1)], np.empty(60)
+    for out in units == np.c_[:n_units]:
+        pull = A[~out].T * weights[~out]
+        w = np.linalg.solve(
+            pull @ A[~out] + np.diag([0, 0.01, 0.02, 0.03]), pull @ y[~out]
+        )
+        expected[out] = y[out] - A[out] @ w
+    assert_allclose(
+        Ridge(WorkingData(X, y, weights, bases, units), model).left_out, expected
+    )
+
+
+def test_groups_give_a_model_and_a_claim_for_new_groups():
+    gains, claims = [], []
+    for rng in map(np.random.default_rng, range(5)):
+        X, y, groups = patients(rng, 60, 6)
+        X_new, y_new, _ = patients(rng, 2000, 1)
+        grouped, blind = (
+            DEChebyshevRegressor(optimizer="exact").fit(X, y, groups=labels)
+            for labels in (groups, None)
+        )
+        errors = [mean_squared_error(y_new, m.predict(X_new)) for m in (grouped, blind)]
+        gains.append(errors[0] / errors[1])
+        claims.append(errors[0] / grouped.cv_loss_)
+    assert max(gains) < 0.8
+    assert gmean(claims) == pytest.approx(1, abs=0.2)
+
+
+def test_labels_of_any_type_name_the_same_groups(rng):
+    X, y, groups = patients(rng, 30, 4)
+    model = DEChebyshevRegressor(optimizer="exact")
+    expected = model.fit(X, y, groups=groups).predict(X)
+    for labels in ([f"p{g:02}" for g in groups], groups / 7 - 1):
+        assert_allclose(model.fit(X, y, groups=labels).predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("groups", "cause"),
+    [
+        ([0, 1], "shape"),
+        ([0] * 6, "at least two"),
+        ([0, 0, 1, 1, 2, np.nan], "missing"),
+        (["a", "a", "b", "b", None, None], "missing"),
+    ],
+)
+def test_bad_groups(groups, cause):
+    with pytest.raises(ValueError, match=cause):
+        DEChebyshevRegressor().fit(np.c_[:6], np.arange(6), groups=groups)
+
+
+def test_groups_are_routed_without_being_asked_for(rng):
+    X, y, groups = patients(rng, 40, 5)
+    model = DEChebyshevRegressor(optimizer="exact")
+    pipeline, cv = make_pipeline(StandardScaler(), model), GroupKFold(2)
+    search = GridSearchCV(model, {"scaling": ["auto"]}, cv=cv)
+    stack = DEStackingRegressor([("smooth", model)], cv=cv)
+    with config_context(enable_metadata_routing=True):
+        claims = [
+            search.fit(X, y, groups=groups).best_estimator_.cv_loss_,
+            stack.fit(X, y, groups=groups).estimators_[0].cv_loss_,
+            pipeline.fit(X, y, groups=groups)[-1].cv_loss_,
+        ]
+    assert_allclose(claims, model.fit(X, y, groups=groups).cv_loss_)
+    assert model.fit(X, y).cv_loss_ < claims[0] / 2
+
+
+def test_rows_of_next_to_no_weight_are_no_evidence(rng):
+    X = rng.normal(size=(2400, 4))
+    y = X[:, 0] + rng.normal(size=2400)
+    weights = np.r_[np.ones(40), np.full(360, 1e-9)]
+    model = DEChebyshevRegressor(optimizer="exact")
+    padded = model.fit(X[:400], y[:400], weights).predict(X[400:])
+    alone = model.fit(X[:40], y[:40]).predict(X[400:])
+    errors = [mean_squared_error(y[400:], each) for each in (padded, alone)]
+    assert errors[0] < 1.1 * errors[1]
+
+
+def test_a_large_table_is_sampled_by_weight(rng):
+    n_rows = 10 * MAX_ROWS
+    X, weights = rng.random((n_rows, 1)), np.where(np.arange(n_rows) < 500, 1e3, 1)
+    rows, drawn = draw_rows(X, weights / weights.sum(), np.arange(n_rows))
+    assert set(range(500)) <= set(rows)
+    assert len(rows) <= MAX_ROWS + 2
+    assert drawn[rows >= 500].sum() == pytest.approx(99_500 / weights.sum(), rel=0.05)
