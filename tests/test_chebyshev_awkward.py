@@ -82,6 +82,14 @@ def test_a_shifted_run_is_trimmed_from_a_noiseless_curve():
     assert_allclose(model.predict(x[:, None]), np.sin(2 * x), atol=0.01)
 
 
+def test_a_noisy_trend_goes_on_for_many_ranges():
+    for rng in map(np.random.default_rng, range(5)):
+        x = rng.random((60, 1))
+        model = DEChebyshevRegressor().fit(x, rng.normal(2 * x[:, 0], 0.2))
+        near, far = model.predict([[2], [10]])
+        assert (far - near) / 8 == pytest.approx(2, abs=0.6)
+
+
 def test_one_wild_new_value_does_little_harm(regression):
     X, y = regression
     model, wild = DEChebyshevRegressor(optimizer="exact").fit(X, y), X[:5].copy()

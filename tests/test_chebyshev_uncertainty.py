@@ -120,6 +120,23 @@ def test_repeats_at_one_or_two_levels_show_the_noise(n_levels, rng):
     assert_allclose(std, 0.1, rtol=0.2)
 
 
+def test_more_columns_than_rows_still_give_intervals():
+    shares = []
+    for rng in map(np.random.default_rng, range(5)):
+        X = rng.normal(size=(1030, 60))
+        y = rng.normal(X[:, :3].sum(axis=1), 0.3)
+        shares.append(covered(exact().fit(X[:30], y[:30]), X[30:], y[30:]).mean())
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.08)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "huber", "trimmed"])
+def test_one_row_with_nearly_all_the_weight(loss, rng):
+    x = rng.uniform(0, 6, (100, 1))
+    y, weights = rng.normal(np.sin(x[:, 0]), 0.1), np.r_[1e6, np.ones(99)]
+    model = DEChebyshevRegressor(loss=loss, random_state=0).fit(x, y, weights)
+    assert model.predict(x[:1]) == pytest.approx(y[0], abs=1e-3)
+
+
 def messages(X, y, **settings):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

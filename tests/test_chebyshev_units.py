@@ -115,3 +115,28 @@ def test_a_large_table_is_sampled_by_weight(rng):
     assert set(range(500)) <= set(rows)
     assert len(rows) <= MAX_ROWS + 2
     assert drawn[rows >= 500].sum() == pytest.approx(99_500 / weights.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(("n_levels", "n_repeats"), [(4, 4), (7, 50), (24, 15)])
+def test_levels_like_weekdays_get_their_own_means(n_levels, n_repeats):
+    x = np.arange(n_levels).repeat(n_repeats)
+    for rng in map(np.random.default_rng, range(4)):
+        y = rng.normal(5 * rng.normal(size=n_levels)[x], 0.5)
+        model = DEChebyshevRegressor(optimizer="exact").fit(x[:, None], y)
+        means = y.reshape(n_levels, -1).mean(axis=1)
+        assert_allclose(model.predict(np.c_[:n_levels]), means, atol=0.4)
+
+
+def test_one_large_group_does_not_speak_for_all():
+    groups, shares = np.arange(30).repeat(np.r_[400, [3] * 29]), []
+    for rng in map(np.random.default_rng, range(8)):
+        x = rng.normal(rng.random(30)[groups], 0.05)
+        y = rng.normal(x + rng.normal(size=30)[groups], 0.2)
+        model = DEChebyshevRegressor(optimizer="exact").fit(
+            x[:, None], y, groups=groups
+        )
+        x = rng.random(2000)
+        low, high = model.predict_interval(x[:, None]).T
+        y = rng.normal(x, 1.02)
+        shares.append(np.mean((low <= y) & (y <= high)))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.06)

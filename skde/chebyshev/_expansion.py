@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,11 @@ class Expansion:
         terms, features, degrees = factors.T
         entries, shape = (degrees, (terms + 1, features)), (len(weights), len(bases))
         return cls(bases, sparse.csc_array(entries, shape), weights)
+
+    @cached_property
+    def orders(self) -> Ints:
+        """How many features each term has."""
+        return np.bincount(self.terms.indices, minlength=len(self.weights))
 
     def factors(self) -> Iterator[tuple[int, Ints, Ints]]:
         """Yield each feature in use, the terms that have it, and their degrees."""

@@ -20,12 +20,17 @@ _MAX_STRETCHED_ROWS = 200
 def choose_reach(
     expansion: Expansion, uncertainty: Uncertainty, spread: float
 ) -> Floats:
-    """Return how far each feature's line goes before it may be off by ``spread``."""
+    """Return how far each feature's line goes before it may be off by ``spread``.
+
+    The clearer a trend, the further it is followed in any case.
+    """
     reach = np.full(len(expansion.bases), np.inf)
     variances = np.vecdot(uncertainty.root, uncertainty.root)
-    for j, terms, _ in expansion.factors():
+    for j, terms, degrees in expansion.factors():
         if drift := np.sqrt(uncertainty.bends[j] ** 2 + variances[terms].sum()):
-            reach[j] = max(spread / drift, _LEAST_REACH)
+            is_trend = (expansion.orders[terms] == 1) & (degrees % 2 == 1)
+            clarity = abs(expansion.weights[terms] @ is_trend) / drift
+            reach[j] = max(spread / drift, _LEAST_REACH * np.clip(clarity, 1, 10))
     return reach
 
 

@@ -103,9 +103,9 @@ def _fit_by_input(
     shape = np.tile(np.arange(1.0, degree + 1) ** 3, (len(pulls) // degree, 1))
     variances, residuals = np.full((len(shape), 1), 0.1), y
     for _ in range(10):
-        penalties = (
-            ((weights * residuals) @ (weights * residuals) + 1e-9) * shape / variances
-        )
+        # The sizes of errors scatter by nature, even if a few heavy rows hide it.
+        noise = weights**2 @ residuals**2 + 0.01 * weights @ weights
+        penalties = noise * shape / np.minimum(variances, 100)
         root = inverse_root(gram + np.diag(penalties.ravel()))
         coef = root @ (pulls @ root)
         residuals = y - columns @ coef

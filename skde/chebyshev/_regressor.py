@@ -38,7 +38,7 @@ from skde.chebyshev._inputs import (
 from skde.chebyshev._monotone import check_directions, monotone_constraint
 from skde.chebyshev._series import as_series
 from skde.chebyshev._shortfalls import warn_of_shortfalls
-from skde.chebyshev._uncertainty import Uncertainty, assess
+from skde.chebyshev._uncertainty import Uncertainty, assess, even_out
 from skde.chebyshev.selection._model import Choice, choose_models
 from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules, degree_caps
 from skde.chebyshev.selection._working import WorkingData
@@ -331,13 +331,14 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             if trial.is_saturated:
                 continue
             expansion = self._target_expansion(target)
-            uncertainty, unseen = assess(trial, expansion, data.y, data.weights)
+            evened = even_out(trial, data.weights)
+            uncertainty, unseen = assess(trial, expansion, data.y, evened)
             self._uncertainty[target] = uncertainty.stored()
             margin = np.maximum(margin, choose_margin(expansion, uncertainty, data))
             spread = trial.fit.data.spread
             reach = np.minimum(reach, choose_reach(expansion, uncertainty, spread))
-            loss = method.loss
-            problem = Problem(np.c_[unseen], data.y, data.weights, loss, Constraint())
+            weights = evened if method.is_additive else data.weights
+            problem = Problem(np.c_[unseen], data.y, weights, method.loss, Constraint())
             losses[target] = method.rate(problem, np.ones((1, 1)))[0]
             warn_of_shortfalls(trial, rules, target if len(choices) > 1 else None)
         self.margin_, self.reach_, self.cv_loss_ = margin, reach, float(losses.mean())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import stats
 
-from skde._utils import Floats, weighted_quantile
+from skde._utils import Floats, Mask, weighted_quantile
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import polynomials
 from skde.chebyshev._noise import NoiseModel
@@ -99,11 +99,34 @@ def assess(
     optimism = data.share * min(inflation, 2) * (trial.errors - fit.residuals)
 
     unseen = y - prediction + optimism
-    errors = unseen * np.sqrt(1 - data.share * (1 - fit.spare))
+    # An interval adds the doubt about the weights again. It cannot for a level that
+    # training never saw, and the rows with a level of their own stand for those.
+    doubt = (1 - fit.spare) * ~_has_own_level(data.X)
+    errors = unseen * np.sqrt(1 - data.share * doubt)
     noise, sizes = NoiseModel.fit(data.bases, data.X, prediction, errors, weights)
     quantiles, levels = _quantiles(errors / sizes, weights)
     root = inflation * fit.whitener @ root
     return Uncertainty(root, _bends(expansion), noise, quantiles, levels), y - unseen
+
+
+def _has_own_level(X: Floats) -> Mask:
+    """Mark the rows that alone keep some column from being constant."""
+    # Of any three rows, two have such a column's usual value.
+    is_unusual = np.median(X[:3], axis=0) != X
+    return is_unusual[:, is_unusual.sum(axis=0) == 1].any(axis=1)
+
+
+def even_out(trial: Trial, weights: Floats) -> Floats:
+    """Lighten the rows of large units, as far as their errors are one and the same."""
+    data, errors = trial.fit.data, trial.errors
+    sizes = np.bincount(data.units)[data.units]
+    if not np.ptp(sizes):
+        return weights
+    means = np.bincount(data.units, errors)[data.units] / sizes
+    within = np.sum((errors - means) ** 2) / (len(errors) - data.n_units)
+    shared = 1 - within / (np.average(errors**2, weights=1 / sizes) or np.inf)
+    weights = weights / (1 + (sizes - 1) * max(shared, 0))
+    return weights / weights.sum()
 
 
 def _covariance_root(trial: Trial, errors: Floats, sizes: Floats) -> Floats:
@@ -140,7 +163,6 @@ def _quantiles(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def _bends(expansion: Expansion) -> Floats:
     """Return each feature's largest departure from the chord over its domain."""
     bends, steps = np.zeros(len(expansion.bases)), np.linspace(0, 1, 17)
-    orders = np.bincount(expansion.terms.indices, minlength=len(expansion.weights))
     for j, terms, degrees in expansion.factors():
         basis = expansion.bases[j]
         if degrees.max() == 1 and basis.is_straight:
@@ -148,7 +170,8 @@ def _bends(expansion: Expansion) -> Floats:
         x = np.interp(steps, [0, 1], basis.knots[[0, -1]])
         values = polynomials(basis.map(x), degrees.max())[degrees]
         values -= np.outer(values[:, 0], 1 - steps) + np.outer(values[:, -1], steps)
-        parts, is_main = values * expansion.weights[terms, None], orders[terms] == 1
+        parts = values * expansion.weights[terms, None]
+        is_main = expansion.orders[terms] == 1
         squares = (
             parts[is_main].sum(axis=0) ** 2 + np.sum(parts[~is_main] ** 2, axis=0) / 2
         )

@@ -30,6 +30,7 @@ _POWERS_OF_CUT = (8, 4, 2)
 #: The rows have next to no say in a term that has this penalty.
 _HOPELESS_PENALTY = 100
 _N_GAPS = 20
+_FEW_ROWS = 8
 
 
 class Rated(NamedTuple):
@@ -131,7 +132,12 @@ def held_out_error(data: WorkingData, model: Selection) -> float:
     data = data.pooled()
     x = data.X[:, 0]
     weights = data.weights * (x.min() < x) * (x < x.max())
-    return float(weights @ Ridge(data, model).left_out ** 2)
+    *others, worst = np.sort(np.r_[0, weights * Ridge(data, model).left_out ** 2])
+    # So is the last row before a wide gap, which may not outweigh all others by much.
+    is_limited = len(others) > _FEW_ROWS
+    return float(
+        np.sum(others) + min(worst, 30 * np.sum(others) if is_limited else np.inf)
+    )
 
 
 def _points_in_gaps(data: WorkingData) -> tuple[Floats, Floats]:

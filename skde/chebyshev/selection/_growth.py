@@ -154,7 +154,9 @@ class Growth:
         That is right both for weights that follow precision and for any others.
         """
         weights, used = self._weights, 1 + fit.determined.sum()
-        used = min(used, len(weights) - 1e-3)
+        if used > len(weights) - 1e-3:
+            # The fit meets every row already. Less noise would only blur its leverages.
+            return self._noise * 1e-3 / max(len(weights) - used, 1e-6)
         # A row's leverage has odds in proportion to its weight.
         odds = used / (len(weights) - used)
         for _ in range(20 if np.ptp(weights) else 0):

@@ -7,6 +7,7 @@ from skde._utils import Floats, Ints
 MAX_ROWS = 10_000
 #: Repeats are by design when they are this many times as common as by chance.
 _BEYOND_CHANCE = 4
+_MANY_REPEATS = 10
 
 
 def _codes(values: Floats | Ints) -> Ints:
@@ -17,6 +18,14 @@ def _matching_pairs(codes: Ints) -> float:
     """Return the chance that two rows have the same code."""
     counts = np.bincount(codes)
     return float(counts @ (counts - 1) / max(len(codes) * (len(codes) - 1), 1))
+
+
+def _is_like_a_category(column: Floats) -> bool:
+    """Tell whether new rows will have the same levels, as with weekdays or hours."""
+    levels = np.unique(column)
+    n_repeats, steps = len(column) / len(levels), np.diff(levels)
+    is_even = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+    return n_repeats >= min(len(levels), _MANY_REPEATS if is_even else np.inf)
 
 
 def number_repeats(columns: list[Floats]) -> Ints:
@@ -38,6 +47,9 @@ def number_repeats(columns: list[Floats]) -> Ints:
         # A column that follows from the others, like a second dummy, is no coincidence.
         if finer.max() > numbers.max():
             numbers, chance = finer, chance * _matching_pairs(codes)
+    if sum(codes.any() for codes in coded) == 1:
+        is_designed = not _is_like_a_category(max(columns, key=np.ptp))
+        return numbers if is_designed else numbers.argsort(kind="stable").argsort()
     names_units = coded[-1].max() == numbers.max()
     if names_units or _matching_pairs(numbers) > _BEYOND_CHANCE * chance:
         return numbers
