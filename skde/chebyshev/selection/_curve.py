@@ -1,5 +1,6 @@
 """Choose the degree and the penalty when only one feature varies."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,13 +77,16 @@ def best_curve(data: WorkingData, rules: TermRules, factor: float = 1.0) -> Rate
     """Return the best model, where ``factor`` rows are worth one independent row.
 
     The likelihood is steady, but trusts the penalty's form. So the likeliest model
-    of each power is also charged for its errors on held-out units.
+    of each power and stage is also charged for its errors on held-out units.
     """
     if rules.degree:
         rated = rate_degrees(data, [min(rules.degree, rules.degree_caps[0])], factor)
     else:
         rated = _rate_in_stages(data, highest_degree(rules), factor)
-    finalists = {each.power: each for each in sorted(rated, reverse=True)}
+    finalists = {
+        (each.power, bisect_left(STAGES, each.degree)): each
+        for each in sorted(rated, reverse=True)
+    }
 
     return min(charged(data, each, factor) for each in finalists.values())
 
