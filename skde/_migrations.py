@@ -20,6 +20,7 @@ from skde.stacking import (
     StandardizedClassifier,
     StandardizedRegressor,
 )
+from skde.stacking.blend import BaseBlend
 
 State = dict[str, Any]
 
@@ -69,8 +70,30 @@ def _list_factors(stored: object, state: State) -> None:
     }
 
 
+def _keep_class_numbers(stored: object, state: State) -> None:
+    """Format 4 fits members on real labels, floors them, and cross-fits by group."""
+    if isinstance(stored, BaseBlend) and "coef_" in state:
+        state["_limits"] = None
+    if "members_" not in state:
+        return
+    if state["_is_blended"]:
+        state["_oof_groups"] = None
+    else:
+        n_classes = state["members_"][0].n_classes
+        state["_top_classes"] = np.arange(n_classes) if n_classes else None
+    for member in state["members_"]:
+        # Its columns were taken in whatever order it gave them.
+        own = np.asarray(getattr(member.model, "classes_", []))
+        if member.method != "predict" and 0 < member.n_classes == len(own):
+            member.classes = own
+
+
 #: The first step turns an object's state of format 1 into format 2, and so on.
-_STEPS: list[Callable[[object, State], None]] = [_gather_members, _list_factors]
+_STEPS: list[Callable[[object, State], None]] = [
+    _gather_members,
+    _list_factors,
+    _keep_class_numbers,
+]
 FORMAT = len(_STEPS) + 1
 
 

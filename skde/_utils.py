@@ -146,3 +146,22 @@ def robust_scale(deviations: Floats, weights: Floats) -> float:
     if median > 1e-12 * weighted_quantile(sizes, weights, 0.9):
         return 1.4826 * median
     return float(np.average(sizes, weights=weights))
+
+
+def log_scores(probabilities: Floats) -> Floats:
+    """Return finite log-probabilities or, for two classes, the second's log-odds."""
+    logs = np.log(np.maximum(probabilities, EPSILON**2))
+    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+
+def number_groups(groups: Any, n_rows: int) -> Ints:
+    labels = np.asarray(groups)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), got {labels.shape}.")
+    try:
+        distinct, numbers = np.unique(labels, return_inverse=True)
+        if (distinct == distinct).all():
+            return numbers
+    except TypeError:
+        pass
+    raise ValueError("groups must be labels of one type, and none may be missing.")

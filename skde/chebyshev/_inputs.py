@@ -8,7 +8,7 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from skde._times import count_times
-from skde._utils import Floats, Ints, check_sample_weight, refuse_masks
+from skde._utils import Floats, Ints, check_sample_weight, number_groups, refuse_masks
 
 TIME_UNIT = "s"
 
@@ -41,7 +41,7 @@ def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -
     weights = check_sample_weight(sample_weight, len(Y))
     kept = slice(None) if weights.all() else weights > 0
     if groups is not None:
-        groups = _number_groups(groups, len(Y))[kept]
+        groups = number_groups(groups, len(Y))[kept]
         if not np.ptp(groups):
             raise ValueError(
                 "groups must have at least two different values on rows of positive "
@@ -78,19 +78,6 @@ def _numbers(
 ) -> tuple[Floats, dict[int, str]]:
     X, times = count_times(X, time_unit)
     return check_array(X, dtype=np.float64, input_name="X", estimator=estimator), times
-
-
-def _number_groups(groups: Any, n_rows: int) -> Ints:
-    labels = np.asarray(groups)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"groups must have shape ({n_rows},), got {labels.shape}.")
-    try:
-        distinct, numbers = np.unique(labels, return_inverse=True)
-        if (distinct == distinct).all():
-            return numbers
-    except TypeError:
-        pass
-    raise ValueError("groups must be labels of one type, and none may be missing.")
 
 
 def read_domain(domain: Any, rows: Rows) -> Floats:

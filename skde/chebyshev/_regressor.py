@@ -229,7 +229,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             self._choose_method(column, rows.given_weights, sample_weight is not None)
             for column in rows.Y.T
         ]
-        if methods[0].loss.link.lowest > -np.inf:
+        if methods[0].loss.link.lowest == 0:
             raise ValueError(
                 f"loss={self.loss!r} is for blends only: it needs positive "
                 "predictions, and the Chebyshev network has no link function."

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from skde._utils import Floats
+from skde._utils import Floats, log_scores
 from skde.losses._base import Loss
 
 
@@ -156,6 +156,9 @@ class _ClassEcho(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Floats) -> Floats:
         return np.column_stack([1 - X, X]) if X.ndim == 1 else X
+
+    def decision_function(self, X: Floats) -> Floats:
+        return log_scores(self.predict_proba(X))
 
     def predict(self, X: Floats) -> NDArray[Any]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -29,4 +29,11 @@ class LogLink(Link):
         return (np.exp(sums),) * 2
 
 
+class Log1pLink(LogLink):
+    lowest = -1.0
+
+    def inverse(self, sums: Floats) -> Floats:
+        return np.expm1(sums)
+
+
 IDENTITY = Link()

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from skde._utils import Floats, check_real, robust_scale, weighted_quantile
 from skde.losses._base import Loss, PiecewiseLinearLoss, RowLoss, SmoothLoss
-from skde.losses._links import LogLink
+from skde.losses._links import Log1pLink, LogLink
 
 
 class SquaredError(RowLoss):
@@ -265,3 +265,39 @@ class Tweedie(SmoothLoss):
             return
         for floor in np.logspace(-2, -14, 7):
             yield np.where(y > 0, y, floor * y.mean())
+
+
+class SquaredLogError(SmoothLoss):
+    """Mean squared error of ``log(1 + y)``: ``"neg_mean_squared_log_error"``."""
+
+    link = Log1pLink()
+
+    def check_target(self, y: Floats, weights: Floats) -> None:
+        if y.min() <= -1:
+            raise ValueError(
+                f"A squared log error needs y above -1, but the least is {y.min():g}."
+            )
+
+    def row_losses(self, y: Floats, predictions: Floats) -> Floats:
+        valid = predictions > -1
+        errors = np.log1p(np.where(valid, predictions, 0)) - np.log1p(y)
+        return np.where(valid, errors**2, np.inf)
+
+    def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:
+        errors, rate = np.log1p(prediction) - np.log1p(y), 1 / (1 + prediction)
+        # The true curvature turns negative far above the target.
+        return 2 * errors * rate, 2 * rate**2 * np.maximum(1 - errors, 0.1)
+
+
+class RootMeanSquaredLogError(SquaredLogError):
+    """Squared log error, reported as its root: ``"rmsle"``.
+
+    Examples
+    --------
+    >>> from skde.losses import RootMeanSquaredLogError
+    >>> round(RootMeanSquaredLogError()([1.0], [3.0]), 4)
+    0.6931
+    """
+
+    def report(self, values: Floats, y: Floats, weights: Floats) -> Floats:
+        return np.sqrt(values)

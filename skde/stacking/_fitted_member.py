@@ -35,6 +35,9 @@ class FittedMember:
         Seconds spent fitting it, over all folds and the refit.
     calibrator : classifier or None
         What turns its decision scores into probabilities, if a blend needs that.
+    numbers_labels : bool
+        Whether numeric labels that it predicts become class numbers. Those of a prefit
+        member do not, as in scikit-learn's stack.
     """
 
     name: str
@@ -44,6 +47,7 @@ class FittedMember:
     columns: NDArray[Any] = field(default_factory=lambda: np.empty((0, 0)), repr=False)
     fit_time: float = 0.0
     calibrator: Any = None
+    numbers_labels: bool = False
 
     @property
     def n_classes(self) -> int:
@@ -53,7 +57,9 @@ class FittedMember:
     def transform(self, X: Any) -> NDArray[Any]:
         """Return its columns for the rows of ``X``."""
         with blame(self.name, "to predict"):
-            columns = member_columns(self.model, self.method, X, self.classes)
+            columns = member_columns(
+                self.model, self.method, X, self.classes, self.numbers_labels
+            )
             return columns if self.calibrator is None else _probabilities(self, columns)
 
 

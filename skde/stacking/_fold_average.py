@@ -61,7 +61,8 @@ class FoldAverage:
         outputs = self._outputs("predict", X)
         if not is_classifier(self.estimators_[0]):
             return np.mean(outputs, axis=0)
-        return stats.mode(outputs, axis=0).mode
+        labels, numbers = np.unique(outputs, return_inverse=True)
+        return labels[stats.mode(numbers, axis=0).mode]
 
     @available_if(_models_have("predict_proba"))
     def predict_proba(self, X: Any) -> Floats:

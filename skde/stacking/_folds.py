@@ -1,31 +1,36 @@
 """Fit every member on every fold, and on all rows, in one parallel batch."""
 
-import pickle
 import time
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
-import sklearn
+from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
 from skde._progress import Task
 from skde._utils import Ints, Seed, make_rng
+from skde.stacking._cache import Cache
 from skde.stacking._fitted_member import FittedMember
 from skde.stacking._fold_average import FoldAverage
-from skde.stacking._labels import number_class_weights
+from skde.stacking._labels import fit_on_labels
 from skde.stacking._outputs import Labels, blame, is_pairwise, member_columns, take
 
-T = TypeVar("T")
 Split = tuple[Ints, Ints]
-#: One job's model if it is kept, its held-out columns if any, and its seconds.
-Fit = tuple[Any, NDArray[Any] | None, float]
+
+
+class Fit(NamedTuple):
+    """One job's model if it is kept, and its held-out columns if it has any."""
+
+    model: Any
+    classes: Labels
+    seconds: float
+    columns: NDArray[Any] | None = None
 
 
 def make_splits(
@@ -46,133 +51,139 @@ def make_splits(
     return splits
 
 
+@dataclass(frozen=True)
+class Job:
+    """One fit of one member. Without a split, it is on all rows."""
+
+    member: FittedMember
+    params: dict[str, Any]
+    cache: Cache
+    split: Split | None
+    occasion: str
+    keeps_model: bool
+
+    def __call__(self, X: Any, y: NDArray[Any]) -> Fit:
+        with blame(self.member.name, self.occasion):
+            if self.keeps_model:
+                return self._fit_and_predict(X, y)
+            # Cached apart from the model, which is far slower to load.
+            key = self.split, self.member.method
+            return Fit(*self.cache.recall(key, partial(self._fit_and_predict, X, y)))
+
+    def _fit_and_predict(self, X: Any, y: NDArray[Any]) -> Fit:
+        train, test = self.split or (None, None)
+        fit = Fit(*self.cache.recall(train, partial(self._fit, X, y, train)))
+        if test is None:
+            return fit
+        X = self._rows(X, test, train, len(y))
+        columns = member_columns(
+            fit.model, self.member.method, X, fit.classes, _learns(self.member)
+        )
+        return fit._replace(
+            model=fit.model if self.keeps_model else None, columns=columns
+        )
+
+    def _rows(self, X: Any, rows: Ints, train: Ints | None, n_rows: int) -> Any:
+        X = take(X, rows)
+        if train is None or not is_pairwise(self.member.model):
+            return X
+        if X.shape[1] != n_rows:
+            raise ValueError("X should be a square kernel matrix.")
+        return take(X, train, axis=1)
+
+    def _fit(self, X: Any, y: NDArray[Any], train: Ints | None) -> Fit:
+        params, member = self.params, self.member
+        if train is not None:
+            params = take_params(params, train, len(y))
+            X, y = self._rows(X, train, train, len(y)), y[train]
+        start = time.perf_counter()
+        model, classes = fit_on_labels(
+            member.model, y, member.classes, lambda m, y: m.fit(X, y, **params)
+        )
+        return Fit(model, classes, time.perf_counter() - start)
+
+
 @dataclass
 class Batch:
-    """The data that all of a stack's fits share."""
+    """The data and the settings that all of a stack's fits share."""
 
     X: Any
     y: NDArray[Any]
-    labels: Labels
+    splits: list[Split]
     refit: bool
-    memory: Any
-    data_key: str | None = None
+    n_jobs: int | None
+
+    @property
+    def rows(self) -> Ints:
+        """The held-out rows in order, each as often as it is held out."""
+        return np.sort(np.concatenate([test for _, test in self.splits]))
 
     def run(
         self,
         members: list[FittedMember],
         params: dict[str, dict[str, Any]],
-        splits: list[Split],
-        n_jobs: int | None,
+        caches: dict[str, Cache],
         parent: Task,
-    ) -> Ints:
-        """Give each member its model, columns and time; return the columns' rows."""
-        if self.memory is not None:
-            data = (self.X, self.y, self.labels, sklearn.__version__)
-            self.data_key = joblib.hash(data)
+    ) -> None:
+        """Give each member its model, columns and time."""
+
+        def job(member: FittedMember, split: Split | None, occasion: str) -> Job:
+            own = params[member.name], caches[member.name]
+            return Job(member, *own, split, occasion, split is None or not self.refit)
+
         # The refits are the longest jobs, so they go first.
-        jobs: list[tuple[FittedMember, Split | None, str]] = [
-            (member, None, "on all rows") for member in members if self.refit
-        ]
+        jobs = [job(member, None, "on all rows") for member in members if self.refit]
         jobs += [
-            (member, split, f"on fold {fold} of {len(splits)}")
+            job(member, split, f"on fold {fold} of {len(self.splits)}")
             for member in members
-            for fold, split in enumerate(splits, 1)
+            for fold, split in enumerate(self.splits, 1)
         ]
-        task = parent.begin("members", len(jobs))
-        # Not every backend can hand results back as they come.
-        parallel = Parallel(
-            n_jobs, return_as="generator" if task.is_watched else "list"
-        )
-        results = parallel(
-            delayed(self.run_one)(member, params[member.name], split, occasion)
-            for member, split, occasion in jobs
-        )
-        fits: dict[str, list[Fit]] = {member.name: [] for member in members}
-        for (member, _, occasion), fit in zip(jobs, results, strict=True):
-            fits[member.name].append(fit)
-            task.say(f"fitted {member.name} {occasion} in {fit[-1]:.2f} s")
-            task.begin(f"{member.name} {occasion}").end()
-        task.end()
-
-        rows = np.concatenate([test for _, test in splits])
-        order = rows.argsort(kind="stable")
+        fits = self._run(jobs, parent)
+        order = np.concatenate([test for _, test in self.splits]).argsort(kind="stable")
         for member in members:
-            models, columns, seconds = zip(*fits.pop(member.name), strict=True)
-            member.model = models[0] if self.refit else _average(member, models, splits)
-            member.columns = np.concatenate(columns[-len(splits) :])[order]
-            member.fit_time = sum(seconds)
-        return rows[order]
+            models, classes, seconds, columns = zip(*fits.pop(member.name), strict=True)
+            member.numbers_labels = _learns(member)
+            member.classes, member.fit_time = classes[0], sum(seconds)
+            member.model = models[0] if self.refit else self._average(member, models)
+            member.columns = np.concatenate(columns[-len(self.splits) :])[order]
 
-    def run_one(
-        self,
-        member: FittedMember,
-        params: dict[str, Any],
-        split: Split | None,
-        occasion: str,
-    ) -> Fit:
-        train, test = split or (None, None)
+    def _run(self, jobs: list[Job], parent: Task) -> dict[str, list[Fit]]:
+        task = parent.begin("members", len(jobs))
+        is_live = task.is_watched and get_active_backend()[0].supports_return_generator
+        parallel = Parallel(self.n_jobs, return_as="generator" if is_live else "list")
+        # As arguments of their own, the data go to a Dask cluster only once.
+        results = parallel(delayed(Job.__call__)(job, self.X, self.y) for job in jobs)
+        fits: dict[str, list[Fit]] = {}
+        for job, fit in zip(jobs, results, strict=True):
+            fits.setdefault(job.member.name, []).append(fit)
+            task.say(f"fitted {job.member.name} {job.occasion} in {fit.seconds:.2f} s")
+            task.begin(f"{job.member.name} {job.occasion}").end()
+        task.end()
+        return fits
 
-        def fit_and_predict(model: Any) -> Fit:
-            key = (model, params, train)
-            model, seconds = self._remember(key, partial(self._fit, *key))
-            if test is None:
-                return model, None, seconds
-            X = self._rows(member.model, test, train)
-            columns = member_columns(model, member.method, X, member.classes)
-            return None if self.refit else model, columns, seconds
-
-        with blame(member.name, occasion):
-            model = clone(member.model)
-            if split is None or not self.refit:
-                return fit_and_predict(model)
-            # Cached apart from the model, which is far slower to load.
-            key = (model, params, train, test, member.method)
-            return self._remember(key, partial(fit_and_predict, model))
-
-    def _remember(self, key: Any, compute: Callable[[], T]) -> T:
-        if self.memory is None:
-            return compute()
-        cached = self.memory.cache(_pickled_result, ignore=["compute"])
-        try:
-            digest = joblib.hash((self.data_key, key))
-        except pickle.PicklingError as error:
-            raise ValueError(
-                "memory needs members that can be pickled. Replace any lambda or "
-                "local function in it by a named one."
-            ) from error
-        return pickle.loads(cached(digest, compute))
-
-    def _rows(self, estimator: Any, rows: Ints, train: Ints | None) -> Any:
-        X = take(self.X, rows)
-        if train is None or not is_pairwise(estimator):
-            return X
-        if X.shape[1] != len(self.y):
-            raise ValueError("X should be a square kernel matrix.")
-        return take(X, train, axis=1)
-
-    def _fit(
-        self, model: Any, params: dict[str, Any], train: Ints | None
-    ) -> tuple[Any, float]:
-        X, y = self.X, self.y
-        if train is not None:
-            X, y = self._rows(model, train, train), y[train]
-            params = take_params(params, train, len(self.y))
-        start = time.perf_counter()
-        if self.labels is not None:
-            number_class_weights(model, self.labels, y)
-        model.fit(X, y, **params)
-        return model, time.perf_counter() - start
+    def _average(self, member: FittedMember, models: Any) -> FoldAverage:
+        kept = _current_folds(self.splits)
+        classes = member.classes if is_classifier(member.model) else None
+        rows = [self.splits[i][0] for i in kept] if is_pairwise(member.model) else None
+        return FoldAverage([models[i] for i in kept], classes, rows)
 
 
-def _average(member: FittedMember, models: Any, splits: list[Split]) -> FoldAverage:
-    classes = member.classes if is_classifier(member.model) else None
-    rows = [train for train, _ in splits] if is_pairwise(member.model) else None
-    return FoldAverage(list(models), classes, rows)
+def _learns(member: FittedMember) -> bool:
+    return not isinstance(member.model, FrozenEstimator)
 
 
-def _pickled_result(key: str, compute: Callable[[], Any]) -> bytes:
-    """Give joblib bytes to cache: its own pickler is far slower on tree ensembles."""
-    return pickle.dumps(compute())
+def _current_folds(splits: list[Split]) -> list[int]:
+    """Return the folds whose models no other outdates, as happens in a time series."""
+    trains = [train for train, _ in splits]
+    if all(train.max() < test.min() for train, test in splits):
+        latest = max(train.max() for train in trains)
+        return [i for i, train in enumerate(trains) if train.max() == latest]
+    largest = max(trains, key=len)
+    return [
+        i
+        for i, train in enumerate(trains)
+        if len(train) == len(largest) or not np.isin(train, largest).all()
+    ]
 
 
 def take_params(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:

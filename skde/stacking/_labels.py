@@ -1,45 +1,51 @@
-"""Class weights for models that learn class numbers in place of labels.
+"""Fit a classifier on the real labels or, if it refuses them, on class numbers."""
 
-Members learn numbers, as in scikit-learn's stacks, because some (XGBoost) take
-nothing else.
-"""
-
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
+from sklearn.base import clone, is_classifier
 
-_HOLDERS = ("class_weight", "param_grid", "param_distributions")
+from skde.stacking._outputs import Labels
 
 
-def number_class_weights(
-    estimator: Any, classes: NDArray[Any], y: NDArray[Any]
-) -> None:
-    """Key each ``class_weight`` of a clone by the class numbers found in ``y``."""
-    if isinstance(estimator, FrozenEstimator):
-        return
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
+def fit_on_labels(
+    model: Any, y: NDArray[Any], labels: Labels, fit: Callable[[Any, Any], object]
+) -> tuple[Any, Labels]:
+    """Return a fitted clone, and the classes as it knows them. ``y`` numbers them.
 
-    def renumber(name: str, value: Any) -> Any:
-        setting = name.rpartition("__")[2]
-        if setting not in _HOLDERS:
-            return value
-        if isinstance(value, list | tuple):
-            return [renumber(name, item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if setting != "class_weight":
-            return {key: renumber(key, item) for key, item in value.items()}
-        if all(label in numbers for label in value):
-            value = {numbers[label]: weight for label, weight in value.items()}
-        elif not all(key in range(len(classes)) for key in value):
-            raise ValueError(
-                f"{name}={value} has keys that are not among the classes {classes}."
+    Settings such as a scorer's positive label mean what they say only on the real
+    labels. Some models, such as XGBoost's, take nothing but numbers.
+    """
+
+    def fitted(target: NDArray[Any]) -> Any:
+        fresh = clone(model)
+        if labels is not None:
+            _drop_weights(
+                fresh, set(labels.tolist()) - set(labels[np.unique(y)].tolist())
             )
-        # A weight for a class that this fold lacks would be refused.
-        return {number: value.get(number, 1.0) for number in np.unique(y).tolist()}
+        fit(fresh, target)
+        return fresh
 
-    for name, value in estimator.get_params(deep=True).items():
-        if (renumbered := renumber(name, value)) is not value:
-            estimator.set_params(**{name: renumbered})
+    if labels is None:
+        return fitted(y), None
+    numbers = np.arange(len(labels))
+    if not is_classifier(model) or labels.tolist() == numbers.tolist():
+        return fitted(labels[y] if is_classifier(model) else y), numbers
+    try:
+        return fitted(labels[y]), labels
+    except Exception as refusal:
+        try:
+            return fitted(y), numbers
+        except Exception:
+            raise refusal from None
+
+
+def _drop_weights(model: Any, absent: set[Any]) -> None:
+    """Take the classes that a fold lacks out of ``class_weight``, which refuses them."""
+    for name, value in model.get_params().items() if absent else ():
+        if name.endswith("class_weight") and isinstance(value, dict):
+            model.set_params(
+                **{name: {k: w for k, w in value.items() if k not in absent}}
+            )

@@ -44,12 +44,19 @@ def member_output(model: Any, method: str, X: Any, classes: Labels) -> NDArray[A
         pairs = zip(output, model.classes_, strict=True)
         return np.column_stack([p @ (np.asarray(seen) == 1) for p, seen in pairs])
     output = np.asarray(output)
-    return output if classes is None else align_classes(model, method, output, classes)
+    if classes is None or method == "predict":
+        return output
+    return align_classes(model, method, output, classes)
 
 
-def member_columns(model: Any, method: str, X: Any, classes: Labels) -> NDArray[Any]:
+def member_columns(
+    model: Any, method: str, X: Any, classes: Labels, numbers_labels: bool = False
+) -> NDArray[Any]:
     """Lay a model's output out as scikit-learn's stacks do."""
     output = member_output(model, method, X, classes)
+    has_labels = classes is not None and method == "predict"
+    if has_labels and (numbers_labels or output.dtype.kind in "OSU"):
+        output = _number(output, classes)
     if not np.isfinite(output).all():
         raise ValueError(f"its {method} returned NaN or infinity.")
     if method == "predict_proba" and classes is not None and len(classes) == 2:
@@ -57,27 +64,33 @@ def member_columns(model: Any, method: str, X: Any, classes: Labels) -> NDArray[
     return output.reshape(len(output), -1)
 
 
+def _number(output: NDArray[Any], classes: Any) -> NDArray[Any]:
+    # A regressor among classifiers learns class numbers, and predicts between them.
+    is_numbered = classes.tolist() == list(range(len(classes)))
+    return output if is_numbered else np.searchsorted(classes, output)
+
+
 def align_classes(
     model: Any, method: str, output: NDArray[Any], classes: NDArray[Any]
 ) -> NDArray[Any]:
-    """Give every class a column, including those that the model never saw."""
-    if method == "predict":
-        is_text = output.dtype.kind in "OSU"
-        return np.searchsorted(classes, output) if is_text else output
-    seen = np.asarray(getattr(model, "classes_", classes))
+    """Give every class a column, in order, including those that the model never saw."""
+    seen, wanted = np.asarray(getattr(model, "classes_", classes)), classes.tolist()
     # A prefit model may have learnt class numbers, or more classes than y has.
-    is_numbered = np.array_equal(seen, np.arange(len(classes)))
-    if is_numbered or set(seen.tolist()) >= set(classes.tolist()):
+    if set(seen.tolist()) > set(wanted):
         return output
-    if output.ndim == 1:
+    if set(seen.tolist()) == set(range(len(wanted))) != set(wanted):
+        wanted = list(range(len(wanted)))
+    if seen.tolist() == wanted:
+        return output
+    if is_one_score := output.ndim == 1:
         output = np.column_stack([-output, output])
-    if output.shape[1] != len(seen) or not np.isin(seen, classes).all():
+    if output.shape[1] != len(seen) or not set(seen.tolist()) <= set(wanted):
         raise ValueError(
             f"its {method} has {output.shape[1]} columns for the classes {seen}, "
             f"which cannot be matched to {classes}."
         )
-    aligned = np.zeros((len(output), len(classes)))
+    aligned = np.zeros((len(output), len(wanted)))
     if method == "decision_function":
         aligned += output.min(axis=1, keepdims=True)
-    aligned[:, np.searchsorted(classes, seen)] = output
-    return aligned
+    aligned[:, list(map(wanted.index, seen.tolist()))] = output
+    return aligned[:, 1] if is_one_score and len(wanted) == 2 else aligned

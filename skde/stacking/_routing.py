@@ -84,7 +84,7 @@ def _uses_groups(splitter: Any) -> bool:
     if splitter is None:
         return False
     # Only scikit-learn's own splitters can be relied on to declare it.
-    is_declared = splitter.split.__module__.startswith("sklearn.")
+    is_declared = type(splitter).__module__.startswith("sklearn.")
     if not (is_declared or routing_enabled()):
         return True
     return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))

@@ -27,6 +27,7 @@ from sklearn.utils.validation import check_is_fitted, check_memory
 from skde._base import atomic_fit
 from skde._progress import Task
 from skde._utils import Floats, check_flag, check_sample_weight, refuse_masks
+from skde.stacking._cache import make_caches
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
@@ -34,7 +35,7 @@ from skde.stacking._fitted_member import (
     warn_of_leak,
 )
 from skde.stacking._folds import Batch, make_splits, take_params
-from skde.stacking._labels import number_class_weights
+from skde.stacking._labels import fit_on_labels
 from skde.stacking._members import NamedMembers, is_estimator
 from skde.stacking._outputs import Labels, take
 from skde.stacking._routing import calls, check_params, route, routing_enabled
@@ -46,6 +47,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     """Members fitted on folds, and a final estimator that is a blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    _top_classes: Any
     _blend_class: ClassVar[type[BaseBlend]]
 
     @abstractmethod
@@ -105,7 +107,8 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             self, estimators, splitter, self._current_top_layer(), weights, params
         )
         self.members_ = members = [
-            self._new_member(name, model, labels) for name, model in estimators.items()
+            FittedMember(name, model, self._method(name, model), labels)
+            for name, model in estimators.items()
         ]
         self._choose_top_layer(target, labels, weights)
 
@@ -115,9 +118,12 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             for member in members:
                 take_as_fitted(member, X)
         else:
-            splits = make_splits(splitter, X, target, split_params, self.random_state)
-            batch = Batch(X, target, labels, self.refit, memory)
-            rows = batch.run(members, member_params, splits, self.n_jobs, task)
+            named = target if labels is None else labels[target]
+            splits = make_splits(splitter, X, named, split_params, self.random_state)
+            batch = Batch(X, target, splits, self.refit, self.n_jobs)
+            caches = make_caches(memory, members, member_params, X, target)
+            batch.run(members, member_params, caches, task)
+            rows = batch.rows
         for member in members:
             if self._comes_fitted(estimators[member.name]):
                 warn_of_leak(member, target[rows])
@@ -126,11 +132,13 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         top_params = take_params(top_params, rows, len(target))
         if not np.any(top_params.get("sample_weight", 1)):
             raise ValueError("sample_weight is zero on every row that cv holds out.")
-        with task.delegate("top layer", self.final_estimator_):
-            if self._is_blended:
+        if self._is_blended:
+            if "groups" in params:
+                top_params.setdefault("groups", np.asarray(params["groups"])[rows])
+            with task.delegate("top layer", self.final_estimator_):
                 self._fit_blend(target[rows], labels, top_params)
-            else:
-                self._fit_final_estimator(X, target[rows], labels, top_params)
+        else:
+            self._fit_final_estimator(X, target[rows], labels, top_params, task)
         task.end(dict)
         return self
 
@@ -157,12 +165,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             raise ValueError(
                 f"'final_estimator' parameter should be a {kind}. Got {top!r}"
             )
-
-    def _new_member(self, name: str, model: Any, labels: Labels) -> FittedMember:
-        """Start a member's record, with the estimator as it was given."""
-        if labels is not None and not self._comes_fitted(model):
-            labels = np.arange(len(labels))
-        return FittedMember(name, model, self._method(name, model), labels)
 
     def _current_top_layer(self) -> Any:
         top = getattr(self, "final_estimator_", self.final_estimator)
@@ -226,14 +228,24 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 self.feature_names_in_ = member.model.feature_names_in_
 
     def _fit_final_estimator(
-        self, X: Any, y: NDArray[Any], labels: Labels, params: dict[str, Any]
+        self,
+        X: Any,
+        y: NDArray[Any],
+        labels: Labels,
+        params: dict[str, Any],
+        task: Task,
     ) -> None:
         features = self.oof_predictions_
         if self.passthrough:
             features = _append(features, take(X, self.oof_indices_))
-        if labels is not None:
-            number_class_weights(self.final_estimator_, labels, y)
-        self.final_estimator_.fit(features, y, **params)
+
+        def fit(top: Any, target: NDArray[Any]) -> None:
+            with task.delegate("top layer", top):
+                top.fit(features, target, **params)
+
+        self.final_estimator_, self._top_classes = fit_on_labels(
+            self.final_estimator_, y, labels, fit
+        )
         self.n_iter_ = 1
 
     def _fit_blend(
@@ -241,6 +253,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     ) -> None:
         blend, start = self.final_estimator_, time.perf_counter()
         self._oof_weight = params.get("sample_weight")
+        self._oof_groups = params.get("groups")
         width = 1 if labels is None or len(labels) == 2 else len(labels)
         for member in self.members_:
             if member.method == "decision_function":
@@ -355,7 +368,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             )
         blend = self.final_estimator_
         cross_fitted = blend.cross_fitted_loss(
-            self.oof_predictions_.astype(np.float64), self._oof_target, self._oof_weight
+            self.oof_predictions_.astype(np.float64),
+            self._oof_target,
+            self._oof_weight,
+            self._oof_groups,
         )
         return Summary.from_columns(
             name=[*(member.name for member in self.members_), "mean", "blend"],

@@ -37,8 +37,8 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     Parameters
     ----------
     estimators : list of (str, estimator), default=None
-        The members; None means :func:`default_classifiers`. They learn class
-        numbers, but their ``class_weight`` may be keyed by the real labels.
+        The members; None means :func:`default_classifiers`. They learn the real
+        labels, or class numbers if they refuse those.
     final_estimator, cv
         As in :class:`DEStackingRegressor`; folds are stratified by default.
     stack_method : str, default="auto"
@@ -177,11 +177,11 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         predicted = self._predict(X, predict_params)
         if self._is_blended:
             return predicted
-        numbers = np.asarray(predicted, dtype=np.intp)
         if self._is_multilabel:
+            numbers = np.asarray(predicted, dtype=np.intp)
             pairs = zip(self.classes_, numbers.T, strict=True)
             return np.column_stack([labels[column] for labels, column in pairs])
-        return self.classes_[numbers]
+        return self.classes_[np.searchsorted(self._top_classes, predicted)]
 
     @available_if(top_layer_has("predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -218,7 +218,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     def _top_layer_output(self, method: str, X: Any) -> Floats:
         features = self._features(X, skip_unweighted=True)
         if not self._is_multilabel:
-            classes = None if self._is_blended else np.arange(len(self.classes_))
+            classes = None if self._is_blended else self._top_classes
             return member_output(self.final_estimator_, method, features, classes)
         output = getattr(self.final_estimator_, method)(features)
         if isinstance(output, list):

@@ -13,7 +13,7 @@ from skde._weights.methods._smooth import Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
 
-__all__ = ["MEDIAN", "Method", "Objective", "Prober", "choose_method"]
+__all__ = ["LEAST_SQUARES", "MEDIAN", "Method", "Objective", "Prober", "choose_method"]
 
 #: The first row that fits a loss gives its method.
 _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
@@ -49,3 +49,4 @@ def _by_kind(loss: losses.Loss) -> Method:
 
 #: Least absolute error, which pilot fits use.
 MEDIAN = _by_kind(losses.AbsoluteError())
+LEAST_SQUARES = _by_kind(losses.SquaredError())

@@ -84,6 +84,7 @@ def _candidates(prober: Prober, misfit: Callable[[Loss], float]) -> Iterator[Los
     typical, largest = prober.scales
     families: list[tuple[Callable[[float], Loss], list[float]]] = [
         (lambda _: losses.MAPE(), [0]),
+        (lambda _: losses.SquaredLogError(), [0]),
         (losses.Quantile, [1e-6, 1 - 1e-6]),
         (losses.Tweedie, [1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4]),
         (losses.Trimmed, [0, 0.1, 0.25, 0.5]),

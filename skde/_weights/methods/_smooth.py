@@ -23,18 +23,6 @@ class Smooth(ExactMethod):
         """Tell whether some weights give predictions that the loss refuses."""
         return problem.link.lowest < self.loss.link.lowest
 
-    def prepare(self, problem: Problem) -> Problem:
-        problem = super().prepare(problem)
-        if self._is_exposed(problem) and np.isinf(
-            problem.losses(_finite_start(problem)[None])[0]
-        ):
-            raise ValueError(
-                f"{self.loss!r} needs positive predictions on every row, and no member "
-                "gives them. Add one that does, such as PoissonRegressor or "
-                "DummyRegressor."
-            )
-        return problem
-
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         step = problem.reweighted(self.loss, w)
         return -2 * step.sample_weight * step.residuals(w) @ step.design()

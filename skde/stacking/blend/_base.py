@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,16 +18,19 @@ from skde._utils import (
     check_real,
     check_sample_weight,
     is_auto,
+    number_groups,
     refuse_masks,
 )
 from skde._weights import Method, SearchSettings
 from skde.stacking.blend import _cross_fitting as cross_fitting
-from skde.stacking.blend._data import CONSTRAINTS, BlendData, floored
+from skde.stacking.blend._data import CONSTRAINTS, BlendData
+from skde.stacking.blend._floor import find_floors, floored
 
 
 class BaseBlend(SearchEstimator, ABC):
     """What the two blends share."""
 
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
     constraint: str
     shrinkage: float | Literal["auto"] | None
     coef_: Floats
@@ -70,16 +73,21 @@ class BaseBlend(SearchEstimator, ABC):
         self._check_target(y, sample_weight, classes)
 
     def _data(
-        self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None
+        self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
     ) -> BlendData:
         """Gather the rows of positive weight."""
+        refuse_masks(groups=groups)
         classes, members = getattr(self, "classes_", None), self._by_member(X)
         y, weights, method = self._check_target(y, sample_weight, classes, members)
-        data = BlendData(
-            members, y, weights / weights.sum(), method, classes is not None
-        )
+        groups = None if groups is None else number_groups(groups, len(y))
+        shares = weights / weights.sum()
+        data = BlendData(members, y, shares, method, classes is not None, groups)
         data = data if weights.all() else data.take(weights > 0)
         return replace(data, method=method.with_scale(data.residual_scale))
+
+    def _floored(self, data: BlendData) -> BlendData:
+        members = floored(data.predictions, self._floor, self._limits)
+        return replace(data, predictions=members, floor=self._floor)
 
     def _choose(self, data: BlendData, settings: SearchSettings) -> tuple[str, float]:
         """Settle the constraint and the shrinkage."""
@@ -93,12 +101,18 @@ class BaseBlend(SearchEstimator, ABC):
             shrinkage = prior_rows / (prior_rows + len(data.y))
         return constraint, float(shrinkage)
 
-    def _fit(self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None) -> Self:
+    def _fit(
+        self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None, groups: Any
+    ) -> Self:
         settings = self._check_settings()
-        data = self._data(X, y, sample_weight)
+        data = self._data(X, y, sample_weight, groups)
+        lowest = data.method.loss.link.lowest
+        self._floor, self._limits = find_floors(
+            data.predictions, data.y, data.weights, lowest
+        )
+        data = self._floored(data)
         task = Task.root(self, 1, X, y, sample_weight)
         self.constraint_, self.shrinkage_ = self._choose(data, settings)
-        self._floor = data.floor
         problem, to_mix = data.pose(self.constraint_)
 
         def fitted(w: Floats) -> dict[str, Any]:
@@ -115,7 +129,11 @@ class BaseBlend(SearchEstimator, ABC):
         return self
 
     def cross_fitted_loss(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> float:
         """Rate each row's prediction by weights, and choices, made without it.
 
@@ -124,7 +142,9 @@ class BaseBlend(SearchEstimator, ABC):
         predictions = self._check_predictions(X)
         refuse_masks(y=y)
         check_consistent_length(predictions, y)
-        data = self._data(predictions, column_or_1d(y), sample_weight)
+        data = self._floored(
+            self._data(predictions, column_or_1d(y), sample_weight, groups)
+        )
         settings = replace(self._check_settings(), rng=np.random.default_rng(0))
         prediction = np.full(data.predictions.shape[:-1], np.nan)
         for train, test, held_out in cross_fitting.folds(data):
@@ -140,4 +160,5 @@ class BaseBlend(SearchEstimator, ABC):
 
     def _weighted_sum(self, X: ArrayLike) -> Floats:
         by_member = self._by_member(self._check_predictions(X))
+        by_member = floored(by_member, self._floor, self._limits)
         return floored(by_member @ self.coef_ + self.intercept_, self._floor)

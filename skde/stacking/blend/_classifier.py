@@ -11,13 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import EPSILON, Floats, Seed, refuse_masks
+from skde._utils import Floats, Seed, log_scores, refuse_masks
 from skde._weights import SearchSettings
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
 
-_PROBABILITY_TOLERANCE = 1e-4
+#: Naive Bayes in single precision, on many features, errs by this much.
+_PROBABILITY_TOLERANCE = 0.02
 
 
 class DEBlendClassifier(ClassifierMixin, BaseBlend):
@@ -98,6 +99,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Find the weights.
 
@@ -111,6 +113,8 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
             Non-negative weights.
         classes : array-like of shape (n_classes,), default=None
             All the labels that ``X`` has columns for, if ``y`` lacks some.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that cross-fitting should keep together.
 
         Returns
         -------
@@ -136,11 +140,11 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
                 "member's probability of the second: predict_proba(X)[:, 1].",
                 stacklevel=4,
             )
-        return self._fit(probabilities, labels, sample_weight)
+        return self._fit(probabilities, labels, sample_weight, groups)
 
     def _by_member(self, X: Floats) -> Floats:
         n_classes = len(self.classes_)
-        if X.min() < -1e-7 or X.max() > 1 + 1e-7:
+        if X.min() < -1e-7 or X.max() > 1 + _PROBABILITY_TOLERANCE:
             raise ValueError(
                 f"X must hold probabilities, but its values run from {X.min():g} to "
                 f"{X.max():g}. Calibrate decision scores first."
@@ -192,8 +196,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             Finite scores.
         """
-        logs = np.log(np.maximum(self.predict_proba(X), EPSILON**2))
-        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+        return log_scores(self.predict_proba(X))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the likeliest class.

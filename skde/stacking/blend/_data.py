@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
 from skde._weights import MEDIAN, Constraint, Convex, Method, NonNegative, Problem
+from skde.stacking.blend._floor import floored
 
 #: From the most constrained to the least.
 CONSTRAINTS = ("convex", "nonnegative", "free")
@@ -28,6 +29,9 @@ class BlendData:
     weights: Floats
     method: Method
     is_classification: bool
+    groups: Ints | None = None
+    #: What to predict in place of zero or less, if the loss forbids that.
+    floor: float | None = None
 
     @property
     def n_members(self) -> int:
@@ -36,8 +40,10 @@ class BlendData:
     def take(self, rows: Mask) -> Self:
         weights = self.weights[rows]
         predictions, y = self.predictions[rows], self.y[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        weights = weights / weights.sum()
         return replace(
-            self, predictions=predictions, y=y, weights=weights / weights.sum()
+            self, predictions=predictions, y=y, weights=weights, groups=groups
         )
 
     def _problem(self, design: Floats, limits: Constraint) -> Problem:
@@ -50,12 +56,6 @@ class BlendData:
 
     def predict(self, mix: Floats) -> Floats:
         return floored(self.predictions @ mix[1:] + mix[0], self.floor)
-
-    @property
-    def floor(self) -> float | None:
-        """What to predict in place of zero or less, if the loss forbids that."""
-        is_positive = self.method.loss.link.lowest == 0
-        return 1e-6 * float(self.weights @ self.y) if is_positive else None
 
     def loss(self, mix: Floats) -> float:
         """Return the value on which choices are made, the same for any form of loss."""
@@ -131,7 +131,3 @@ class BlendData:
             means = self.weights @ self.predictions
             shrunk[0] = mix[0] + means @ (mix - shrunk)[1:]
         return shrunk
-
-
-def floored(prediction: Floats, floor: float | None) -> Floats:
-    return prediction if floor is None else np.where(prediction > 0, prediction, floor)

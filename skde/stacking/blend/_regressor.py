@@ -33,7 +33,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     constraint : {"convex", "nonnegative", "free", "auto"}, default="convex"
         Convex weights are non-negative and sum to one. ``"nonnegative"`` and
         ``"free"`` drop the sum and add an intercept. ``"auto"`` takes the best by
-        cross-fitting, but stays convex unless that is a standard error behind.
+        cross-fitting, but stays convex unless that is a standard error behind, or
+        the gain may be an artefact of the folds.
     shrinkage : float, "auto" or None, default=None
         How far to pull the weights towards equal, in [0, 1]. ``"auto"`` picks it
         by cross-fitting. None is 0, except under accuracy, F1 or AUC, where
@@ -109,7 +110,11 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
 
     @atomic_fit
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Find the weights.
 
@@ -121,6 +126,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             Targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that cross-fitting should keep together.
 
         Returns
         -------
@@ -132,7 +139,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             self, X, y, dtype=np.float64, y_numeric=True
         )
         target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
-        return self._fit(predictions, target, sample_weight)
+        return self._fit(predictions, target, sample_weight, groups)
 
     def _by_member(self, X: Floats) -> Floats:
         return X
@@ -140,8 +147,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     def predict(self, X: ArrayLike) -> Floats:
         """Return ``X @ coef_ + intercept_``.
 
-        Under a Poisson or Tweedie loss, a result of zero or less becomes a
-        millionth of the mean target.
+        Under a loss on positive values, predictions that are too low are first
+        raised to a floor; see the :doc:`guide </stacking>`.
 
         Parameters
         ----------
