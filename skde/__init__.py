@@ -16,6 +16,7 @@ from skde.stacking import (
     Summary,
     default_classifiers,
     default_regressors,
+    members_from_grid,
 )
 
 __version__ = "0.1.0"
@@ -34,6 +35,7 @@ __all__ = [
     "default_classifiers",
     "default_regressors",
     "losses",
+    "members_from_grid",
     "optimize",
 ]
 

@@ -32,3 +32,17 @@ def first_adequate(losses: Floats, margin: float | Floats, floor: float = 0) -> 
     size = abs(totals[best])
     allowed = totals[best] + np.minimum(margin * noise, 3 * size) + 1e-12 * size
     return int(np.argmax(totals <= np.maximum(allowed, floor or -np.inf)))
+
+
+def residual_bounds(residuals: Floats, weights: Floats, level: float) -> Floats:
+    """Return bounds that hold a new residual with this probability.
+
+    Of n values, the k-th smallest has a chance of k / (n + 1) to exceed the next.
+    """
+    order = residuals.argsort()
+    n_rows, shares = (
+        1 / (weights @ weights),
+        weights[order].cumsum() - weights[order] / 2,
+    )
+    levels = (n_rows * shares + 0.5) / (n_rows + 1)
+    return np.interp([(1 - level) / 2, (1 + level) / 2], levels, residuals[order])

@@ -14,6 +14,8 @@ from skde.chebyshev import DEChebyshevRegressor
 from skde.losses import Loss
 from skde.optimize import Optimizer
 from skde.stacking import (
+    DEBlendClassifier,
+    DEBlendRegressor,
     DEStackingClassifier,
     DEStackingRegressor,
     FittedMember,
@@ -88,11 +90,38 @@ def _keep_class_numbers(stored: object, state: State) -> None:
             member.classes = own
 
 
+def _leave_uncalibrated(stored: object, state: State) -> None:
+    """Format 5 calibrates a blend's probabilities, and gives its classes offsets."""
+    if "positive" in state:
+        state["pos_label"] = None
+    if isinstance(stored, DEBlendClassifier | DEStackingClassifier):
+        state["calibrate"] = False
+    if isinstance(stored, BaseBlend) and "coef_" in state:
+        state["is_score_"] = state["loss_"] < 0
+        if "classes_" in state:
+            state["calibration_"] = state["_regrets"] = None
+            state["class_offsets_"] = np.zeros(len(state["classes_"]))
+
+
+def _keep_every_member(stored: object, state: State) -> None:
+    """Format 6 drops members, reads raw frames, and keeps rows for intervals."""
+    if isinstance(stored, DEStackingRegressor | DEStackingClassifier):
+        state |= {"on_error": "raise", "max_members": None}
+    if "members_" in state:
+        state |= {"dropped_": [], "_passes_frame": False}
+    if isinstance(stored, DEBlendRegressor) and "coef_" in state:
+        state |= {"_blends": [], "_sample": None}
+    if "scaler_" in state:
+        state["_encoding"] = None
+
+
 #: The first step turns an object's state of format 1 into format 2, and so on.
 _STEPS: list[Callable[[object, State], None]] = [
     _gather_members,
     _list_factors,
     _keep_class_numbers,
+    _leave_uncalibrated,
+    _keep_every_member,
 ]
 FORMAT = len(_STEPS) + 1
 

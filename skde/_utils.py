@@ -148,12 +148,6 @@ def robust_scale(deviations: Floats, weights: Floats) -> float:
     return float(np.average(sizes, weights=weights))
 
 
-def log_scores(probabilities: Floats) -> Floats:
-    """Return finite log-probabilities or, for two classes, the second's log-odds."""
-    logs = np.log(np.maximum(probabilities, EPSILON**2))
-    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
-
-
 def number_groups(groups: Any, n_rows: int) -> Ints:
     labels = np.asarray(groups)
     if labels.shape != (n_rows,):
@@ -165,3 +159,11 @@ def number_groups(groups: Any, n_rows: int) -> Ints:
     except TypeError:
         pass
     raise ValueError("groups must be labels of one type, and none may be missing.")
+
+
+def mean_curve(curves: list[Floats]) -> Floats:
+    """Average searches' histories, each held at its last value."""
+    length = max(map(len, curves))
+    return np.mean(
+        [np.pad(c, (0, length - len(c)), mode="edge") for c in curves], axis=0
+    )

@@ -126,7 +126,9 @@ def test_classifier_weights_must_be_convex():
 
 def test_classes_that_y_lacks():
     P, y = probabilities(3)
-    blend = DEBlendClassifier().fit(P[y != 1], y[y != 1], classes=[0, 1, 2])
+    blend = DEBlendClassifier(calibrate=False).fit(
+        P[y != 1], y[y != 1], classes=[0, 1, 2]
+    )
     assert_array_equal(blend.classes_, [0, 1, 2])
     mixed = np.tensordot(P.reshape(300, 3, 3), blend.coef_, (1, 0))
     assert_allclose(blend.predict_proba(P), mixed)

@@ -157,9 +157,11 @@ def test_poisson_when_a_good_member_goes_negative(rng):
     x = rng.normal(size=500)
     y = rng.poisson(np.exp(x - 1))
     P = np.column_stack([0.6 + 0.6 * x, np.full(500, y.mean())])
-    # The loss falls until the lowest prediction, whose target is zero, reaches zero.
-    edge = y.mean() / (y.mean() - P[:, 0].min())
-    assert DEBlendRegressor("poisson").fit(P, y).coef_[0] == pytest.approx(edge, 1e-6)
+    # Without a floor, the best weight is that at which the lowest prediction is zero.
+    edge = (1 - 1e-9) * y.mean() / (y.mean() - P[:, 0].min())
+    blend = DEBlendRegressor("poisson").fit(P, y)
+    assert blend.loss_ < 0.9 * get_loss("poisson")(y, P @ [edge, 1 - edge])
+    assert blend.loss_ == pytest.approx(get_loss("poisson")(y, blend.predict(P)))
     for optimizer in ("de", "exact"):
         with pytest.raises(ValueError, match="positive predictions"):
             DEBlendRegressor("poisson", optimizer=optimizer).fit(P - 9, y)
@@ -172,7 +174,9 @@ def test_probability_losses(n_classes, loss, settings):
     P, y = probabilities(n_classes)
     by_member = P.reshape(300, 3, -1).swapaxes(1, 2).squeeze()
     best = local_simplex_optimum(lambda w: get_loss(loss)(y, by_member @ w), 3)
-    blend = DEBlendClassifier(loss, random_state=0, **settings).fit(P, y)
+    blend = DEBlendClassifier(loss, calibrate=False, random_state=0, **settings).fit(
+        P, y
+    )
     assert blend.loss_ == pytest.approx(best, rel=1e-7)
 
 
@@ -180,13 +184,13 @@ def test_log_loss_keeps_a_member_that_few_rows_need():
     y = np.arange(20_000) % 2
     sure = y.astype(float)
     sure[0] = 1
-    blend = DEBlendClassifier(optimizer="exact")
+    blend = DEBlendClassifier(optimizer="exact", calibrate=False)
     blend.fit(np.column_stack([sure, np.full(len(y), 0.5)]), y)
     assert blend.coef_[1] == pytest.approx(2 / len(y), rel=1e-6)
 
 
-@pytest.mark.parametrize("loss", ["roc_auc", "accuracy", "balanced_accuracy", "f1"])
-def test_step_losses_match_a_fine_grid(loss):
+@pytest.mark.parametrize("loss", ["roc_auc", "average_precision"])
+def test_rank_losses_match_a_fine_grid(loss):
     P, y = probabilities(2, n_members=2)
     best = min(get_loss(loss)(y, P @ [w, 1 - w]) for w in np.linspace(0, 1, 101))
     assert DEBlendClassifier(loss, shrinkage=0, random_state=0).fit(P, y).loss_ <= best

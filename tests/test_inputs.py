@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold
+from sklearn.utils import get_tags
 from support import classifiers, probabilities, regressors
 
 from skde import (
@@ -131,6 +132,8 @@ def spoil(array, value):
     ],
 )
 def test_bad_data_changes_nothing(model, data, change, cause):
+    if cause == "X contains NaN" and get_tags(model).input_tags.allow_nan:
+        pytest.skip("its members fill in missing values")
     expected = model.fit(*data).predict(data[0])
     arguments = change(*data)
     before = pickle.dumps(arguments)
@@ -245,6 +248,9 @@ BAD_SETTINGS = {
     "n_jobs": [0, "all"],
     "passthrough": ["no"],
     "refit": ["no"],
+    "calibrate": ["no"],
+    "on_error": ["ignore"],
+    "max_members": [0, 1.5],
     "memory": [3],
 }
 

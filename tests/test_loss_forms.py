@@ -182,7 +182,10 @@ def test_an_error_in_a_users_metric_surfaces(estimator, form, error):
 
 
 @pytest.mark.parametrize("form", [lambda f: f, partial, error_scorer])
-def test_only_scikit_learns_own_metrics_may_refuse_a_candidate(form):
+def test_only_scikit_learns_own_metrics_may_refuse_a_candidate(form, monkeypatch):
+    # Or it would be fitted as the built-in, which is never given such a candidate.
+    monkeypatch.setattr("skde._weights.methods.recognise", lambda *_: None)
+
     def wrapped(y_true, y_pred):
         return metrics.mean_squared_log_error(y_true, y_pred)
 

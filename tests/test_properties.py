@@ -68,10 +68,10 @@ def test_regression_blend_is_sound(table, loss, optimizer, polish):
 @given(
     seeds,
     st.integers(2, 4),
-    st.sampled_from(["log_loss", "brier", "roc_auc", "accuracy", "f1"]),
+    st.sampled_from(["log_loss", "brier", "roc_auc", "average_precision"]),
 )
 def test_classification_blend_is_sound(seed, n_classes, loss):
-    blend = DEBlendClassifier(loss, shrinkage=0, random_state=seed)
+    blend = DEBlendClassifier(loss, shrinkage=0, calibrate=False, random_state=seed)
     assert_sound(blend.fit(*probabilities(n_classes, 40, seed=seed)))
 
 

@@ -144,7 +144,7 @@ def test_members_that_are_all_but_twins(check, loss):
 def test_blends_of_probabilities(check, loss, n_classes):
     def measure(seed):
         P, y = probabilities(n_classes, 200, 20, seed)
-        return excess(DEBlendClassifier(loss), P, y, seed)
+        return excess(DEBlendClassifier(loss, calibrate=False), P, y, seed)
 
     check(measure)
 
@@ -190,8 +190,8 @@ def test_a_loss_that_is_only_a_function(check):
     check(measure)
 
 
-@pytest.mark.parametrize("loss", ["accuracy", "f1", "roc_auc"])
-def test_step_metrics_match_20000_random_mixes_on_average(check, loss):
+@pytest.mark.parametrize("loss", ["roc_auc", "average_precision"])
+def test_rank_metrics_match_20000_random_mixes_on_average(check, loss):
     mixes = np.random.default_rng(0).dirichlet(np.ones(4), 20_000)
 
     def shortfall(seed):

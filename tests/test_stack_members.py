@@ -82,7 +82,7 @@ def test_class_weight_by_real_label(labels, rng):
     y = np.array(labels)[(X[:, 0] + rng.normal(size=100) > 0).astype(int)]
     weights = {labels[0]: 9}
     member = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weights))
-    stack = DEStackingClassifier([("weighted", member)]).fit(X, y)
+    stack = DEStackingClassifier([("weighted", member)], calibrate=False).fit(X, y)
     assert_allclose(stack.predict_proba(X), clone(member).fit(X, y).predict_proba(X))
     assert member[-1].class_weight == {labels[0]: 9}
 
@@ -176,7 +176,7 @@ def test_prefit_in_a_search(regression):
 def test_prefit_members_know_more_classes(rng):
     X, y = rng.normal(size=(90, 2)), np.array(list("abc") * 30)
     member = LogisticRegression().fit(X, y)
-    stack = DEStackingClassifier([("m", member)], cv="prefit")
+    stack = DEStackingClassifier([("m", member)], cv="prefit", calibrate=False)
     stack.fit(X[y != "a"], y[y != "a"])
     assert_allclose(stack.predict_proba(X), member.predict_proba(X))
     assert_array_equal(stack.predict(X), member.predict(X))
@@ -216,7 +216,9 @@ def test_classifier_summary(classification, loss):
 def test_fitted_members_with_other_classes(cv, rng):
     X, y = rng.normal(size=(90, 2)), np.array(list("abc") * 30)
     member = FrozenEstimator(LogisticRegression().fit(X, y))
-    stack = DEStackingClassifier([("m", member)], cv=cv).fit(X[y != "c"], y[y != "c"])
+    stack = DEStackingClassifier([("m", member)], cv=cv, calibrate=False).fit(
+        X[y != "c"], y[y != "c"]
+    )
     assert_allclose(stack.predict_proba(X), member.predict_proba(X))
     member = FrozenEstimator(LogisticRegression().fit(X[y != "a"], y[y != "a"]))
     with pytest.raises(ValueError, match=r"'m'.*cannot be matched"):

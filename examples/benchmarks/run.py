@@ -13,6 +13,9 @@ import sklearn
 
 NAMES = (
     "stacking",
+    "classification",
+    "grid",
+    "folds",
     "chebyshev",
     "chebyshev_full",
     "awkward",

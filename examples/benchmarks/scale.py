@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 from common import synthetic_predictions, timed
 from report import print_table
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.datasets import make_friedman1
 
 from skde import DEBlendClassifier, DEBlendRegressor, DEChebyshevRegressor
@@ -35,7 +35,7 @@ def cases():
         yield f"blend, {loss}", DEBlendRegressor(loss), positive_predictions
     for loss in ("log_loss", "brier"):
         yield f"blend, {loss}", DEBlendClassifier(loss), probabilities
-    for loss in ("roc_auc", "accuracy", "balanced_accuracy", "f1"):
+    for loss in ("roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1"):
         yield f"blend, {loss}", DEBlendClassifier(loss), probabilities
 
 
@@ -55,6 +55,22 @@ def rows():
         yield name, f"{large:.1f}", f"{large / small:.1f}", f"{peak:.0f}"
 
 
+def many_classes(n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=20_000)
+    logits = rng.normal(2 * np.eye(n_classes)[y][:, None], size=(len(y), 5, n_classes))
+    return softmax(logits, axis=2).reshape(len(y), -1), y
+
+
+def growth_with_classes():
+    for loss in ("log_loss", "roc_auc", "balanced_accuracy", "f1"):
+        blend = DEBlendClassifier(loss, random_state=0)
+        few, many = (timed(blend.fit, *many_classes(k))[0] for k in (10, 100))
+        yield loss, f"{many:.1f}", f"{many / few:.1f}"
+
+
 def main():
     header = ["fit", "seconds at 1,000,000", "ratio to 100,000", "peak MB beyond input"]
     print_table("Scale; blends have 20 members", header, rows())
+    header = ["loss", "seconds at 100 classes", "ratio to 10 classes"]
+    print_table("Five members on 20,000 rows", header, growth_with_classes())

@@ -22,6 +22,7 @@ from skde._utils import (
     check_count,
     check_real,
     is_auto,
+    mean_curve,
     refuse_masks,
 )
 from skde._weights import Constraint, Problem, SearchSettings
@@ -318,9 +319,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         self.alpha_ = np.array([choice.alpha for choice in choices])[only]
         self.penalty_ = penalties[only, 1:]
         self.loss_ = float(np.mean(final_losses))
-        self.n_iter_ = max(map(len, histories))
-        padded = [np.pad(h, (0, self.n_iter_ - len(h)), mode="edge") for h in histories]
-        self.loss_curve_ = np.mean(padded, axis=0)
+        self.loss_curve_ = mean_curve(histories)
+        self.n_iter_ = len(self.loss_curve_)
 
     def _assess(self, choices: list[Choice], rules: TermRules) -> None:
         """Measure each target's uncertainty, and warn of a fit that falls short."""

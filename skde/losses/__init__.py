@@ -9,13 +9,15 @@ from skde.losses._base import (
     RowLoss,
     SmoothLoss,
 )
-from skde.losses._classification import (
+from skde.losses._classification import AveragePrecision, Brier, LogLoss, RocAuc
+from skde.losses._labels import (
     F1,
     Accuracy,
     BalancedAccuracy,
-    Brier,
-    LogLoss,
-    RocAuc,
+    Cost,
+    LabelLoss,
+    MatthewsCorrelation,
+    QuadraticKappa,
 )
 from skde.losses._names import LossLike, check_loss, get_loss
 from skde.losses._regression import (
@@ -39,16 +41,21 @@ __all__ = [
     "R2",
     "AbsoluteError",
     "Accuracy",
+    "AveragePrecision",
     "BalancedAccuracy",
     "Brier",
     "ClassificationLoss",
+    "Cost",
     "FunctionLoss",
     "Huber",
+    "LabelLoss",
     "LogLoss",
     "Loss",
     "LossLike",
+    "MatthewsCorrelation",
     "MaxError",
     "PiecewiseLinearLoss",
+    "QuadraticKappa",
     "Quantile",
     "RocAuc",
     "RootMeanSquaredError",

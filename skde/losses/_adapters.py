@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from skde._utils import Floats, log_scores
+from skde._utils import EPSILON, Floats
 from skde.losses._base import Loss
 
 
@@ -158,7 +158,8 @@ class _ClassEcho(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - X, X]) if X.ndim == 1 else X
 
     def decision_function(self, X: Floats) -> Floats:
-        return log_scores(self.predict_proba(X))
+        logs = np.log(np.maximum(self.predict_proba(X), EPSILON**2))
+        return logs[:, 1] - logs[:, 0] if X.ndim == 1 else logs
 
     def predict(self, X: Floats) -> NDArray[Any]:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

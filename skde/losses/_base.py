@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from skde._utils import Floats, check_sample_weight, refuse_masks
+from skde._utils import Floats, check_count, check_sample_weight, refuse_masks
 from skde.losses._links import IDENTITY, Link
 
 
@@ -42,9 +43,13 @@ class Loss(BaseEstimator, ABC):
         weights = check_sample_weight(sample_weight, len(y))
         kept = weights > 0
         y, weights = y[kept], weights[kept] / weights.sum()
-        self.check_target(y, weights)
-        values = self.evaluate(y, prediction[None, kept], weights)
-        return float(self.report(values, y, weights)[0])
+        loss = self._with_labels(y_true, y, weights)
+        loss.check_target(y, weights)
+        values = loss.evaluate(y, prediction[None, kept], weights)
+        return float(loss.report(values, y, weights)[0])
+
+    def _with_labels(self, y_true: ArrayLike, y: NDArray[Any], weights: Floats) -> Self:
+        return self
 
     def _encode(
         self, y_true: ArrayLike, y_pred: ArrayLike
@@ -84,6 +89,10 @@ class Loss(BaseEstimator, ABC):
     def report(self, values: Floats, y: NDArray[Any], weights: Floats) -> Floats:
         """Map results of :meth:`evaluate`, in order, to the units users see."""
         return values
+
+    def with_classes(self, classes: NDArray[Any], shares: Floats) -> Self:
+        """Return the loss for these sorted labels, which have these shares of y."""
+        return self
 
     def with_scale(self, scale: float) -> Self:
         """Return the loss for residuals of this robust standard deviation."""
@@ -150,3 +159,38 @@ class ClassificationLoss(Loss):
         if probabilities.shape[1:] == (2,):
             probabilities = probabilities[:, 1]
         return y, probabilities
+
+    def _with_labels(self, y_true: ArrayLike, y: NDArray[Any], weights: Floats) -> Self:
+        classes = np.unique(y_true)
+        return self.with_classes(
+            classes, np.bincount(y, weights, len(classes)).astype(float)
+        )
+
+
+class PositiveClassLoss(ClassificationLoss):
+    """A loss that singles out one of two classes."""
+
+    def __init__(self, pos_label: Any = None, *, positive: int | None = None) -> None:
+        self.pos_label = pos_label
+        self.positive = positive
+
+    @property
+    def _place(self) -> int:
+        return 1 if self.positive is None else self.positive
+
+    def check_settings(self) -> None:
+        if self.positive is not None:
+            check_count(self.positive, "positive", 0, 1)
+
+    def with_classes(self, classes: NDArray[Any], shares: Floats) -> Self:
+        labels, label, bound = classes.tolist(), self.pos_label, copy(self)
+        if label is None:
+            rarer = labels[int(shares[1] <= shares[0] + 1e-12)]
+            usual = 1 if 1 in labels else rarer
+            label = usual if self.positive is None else labels[self.positive]
+        elif len(labels) != 2 or label not in labels:
+            raise ValueError(
+                f"pos_label={label!r} must be one of two classes, got {labels}."
+            )
+        bound.positive = min(labels.index(label), 1)
+        return bound

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skde._utils import EPSILON, Floats, Ints, Mask, check_count
-from skde.losses._base import ClassificationLoss, RowLoss, SmoothLoss
+from skde._utils import EPSILON, Floats, Ints, Mask
+from skde.losses._base import ClassificationLoss, PositiveClassLoss, RowLoss, SmoothLoss
 
 
 class LogLoss(ClassificationLoss, SmoothLoss):
@@ -78,57 +78,39 @@ def _auc(positive: Mask, scores: Floats, weights: Floats) -> Floats:
     return pairs / (positives.sum() * negatives.sum())
 
 
-def _predicted_classes(predictions: Floats) -> Ints | Mask:
-    return predictions > 0.5 if predictions.ndim == 2 else predictions.argmax(axis=2)
+class AveragePrecision(PositiveClassLoss):
+    """Minus the area under the precision-recall curve: ``"average_precision"``.
 
-
-class Accuracy(ClassificationLoss):
-    """Minus the share of rows whose likeliest class is right: ``"accuracy"``."""
-
-    def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
-        return -_total(_predicted_classes(predictions) == y, weights)
-
-
-class BalancedAccuracy(Accuracy):
-    """Minus the mean recall of the classes: ``"balanced_accuracy"``."""
-
-    def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
-        balanced = weights / np.bincount(y, weights)[y]
-        return super().evaluate(y, predictions, balanced / balanced.sum())
-
-
-class F1(ClassificationLoss):
-    """Minus the F1 score: ``"f1"``.
-
-    For more than two classes it is the mean over the classes (the macro average).
+    For more than two classes it is the mean of each class against the rest.
 
     Parameters
     ----------
-    positive : {0, 1}, default=1
-        Which of two sorted classes is the positive one. The name ``"f1"`` takes
-        the label 1 if there is one, as scikit-learn does, and else the second.
+    pos_label, positive : default=None
+        As in :class:`F1`.
     """
 
-    def __init__(self, positive: int = 1) -> None:
-        self.positive = positive
-
-    def check_settings(self) -> None:
-        check_count(self.positive, "positive", 0, 1)
-
     def evaluate(self, y: Ints, predictions: Floats, weights: Floats) -> Floats:
-        predicted = _predicted_classes(predictions)
-        total, n_seen = np.zeros((2, len(predictions)))
-        is_binary = predictions.ndim == 2
-        for k in [self.positive] if is_binary else range(predictions.shape[2]):
-            chosen, actual = predicted == k, weights * (y == k)
-            size = _total(chosen, weights) + actual.sum()
-            total += 2 * _total(chosen, actual) / np.where(size > 0, size, 1)
-            n_seen += size > 0
-        return -total / np.maximum(n_seen, 1)
+        if predictions.ndim == 2:
+            k = self._place
+            pairs = [(y == k, predictions if k else 1 - predictions)]
+        else:
+            pairs = [(y == k, predictions[..., k]) for k in np.unique(y)]
+        areas = [[_precision(own, s, weights) for s in scores] for own, scores in pairs]
+        return -np.mean(areas, axis=0)
 
 
-def _total(chosen: Mask, weights: Floats) -> Floats:
-    """Sum the chosen rows' weights, so that equal totals come out exactly equal."""
-    # Multiples of 2**-52 add without rounding. Otherwise the order of summation
-    # would break the ties that fill a stepwise loss.
-    return chosen @ (np.round(weights * 2.0**52) / 2.0**52)
+def _precision(positive: Mask, scores: Floats, weights: Floats) -> float:
+    """Return the mean, over positive rows, of the precision at their score."""
+    if not positive.any():
+        return 0.0
+
+    def weight_from(cuts: Floats, scores: Floats, weights: Floats) -> Floats:
+        if weights.min() == weights.max():
+            return weights[0] * (len(scores) - np.sort(scores).searchsorted(cuts))
+        order = scores.argsort()
+        return weights[order[::-1]].cumsum()[::-1][scores[order].searchsorted(cuts)]
+
+    order = scores[positive].argsort()
+    cuts, own = scores[positive][order], weights[positive][order]
+    precisions = weight_from(cuts, cuts, own) / weight_from(cuts, scores, weights)
+    return float(own @ precisions / own.sum())

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from skde.losses import _classification as classification
+from skde.losses import _labels as labels
 from skde.losses import _regression as regression
 from skde.losses._adapters import FunctionLoss, ScorerLoss, is_scorer
 from skde.losses._base import ClassificationLoss, Loss
@@ -29,9 +31,12 @@ _BUILT_IN: dict[str, Callable[[], Loss]] = {
     "log_loss": classification.LogLoss,
     "brier": classification.Brier,
     "roc_auc": classification.RocAuc,
-    "accuracy": classification.Accuracy,
-    "balanced_accuracy": classification.BalancedAccuracy,
-    "f1": classification.F1,
+    "accuracy": labels.Accuracy,
+    "balanced_accuracy": labels.BalancedAccuracy,
+    "f1": labels.F1,
+    "matthews_corrcoef": labels.MatthewsCorrelation,
+    "quadratic_kappa": labels.QuadraticKappa,
+    "average_precision": classification.AveragePrecision,
 }
 _SAME_AS_BUILT_IN: dict[str, Callable[[], Loss]] = {
     "r2": regression.R2,
@@ -47,7 +52,7 @@ _SAME_AS_BUILT_IN: dict[str, Callable[[], Loss]] = {
     "neg_log_loss": classification.LogLoss,
     "neg_brier_score": classification.Brier,
     "roc_auc_ovr": classification.RocAuc,
-    "f1_micro": classification.Accuracy,
+    "f1_micro": labels.Accuracy,
 }
 
 
@@ -79,12 +84,10 @@ def get_loss(
     1.5
     """
     if isinstance(loss, str):
-        if loss == "f1" and classes is not None and classes.tolist()[0] == 1:
-            return classification.F1(positive=0)
         if built_in := (_BUILT_IN | _SAME_AS_BUILT_IN).get(loss):
             return built_in()
         if loss == "f1_macro" and classes is not None and len(classes) > 2:
-            return classification.F1()
+            return labels.F1()
         if loss in get_scorer_names():
             return ScorerLoss(get_scorer(loss), classes, total_weight)
     if isinstance(loss, Loss):
@@ -117,5 +120,8 @@ def check_loss(
     ):
         task = "regression" if classes is None else "classification"
         raise ValueError(f"loss={loss!r} is not a {task} loss.")
+    if classes is not None:
+        shares = np.bincount(y, weights, len(classes)) / weights.sum()
+        resolved = resolved.with_classes(classes, shares)
     resolved.check_target(y, weights / weights.sum())
     return resolved

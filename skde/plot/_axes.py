@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from numpy.typing import NDArray
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -44,10 +45,12 @@ def literal(name: object, width: int = 40) -> str:
 
 
 def fitted_model(estimator: Any) -> Any:
-    """Return the estimator inside any searches and pipelines."""
+    """Return the estimator inside any searches, pipelines and target transformers."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
         return fitted_model(estimator[-1])
+    if isinstance(estimator, TransformedTargetRegressor):
+        return fitted_model(estimator.regressor_)
     if hasattr(estimator, "best_estimator_"):
         return fitted_model(estimator.best_estimator_)
     return estimator

@@ -77,20 +77,21 @@ class BlendDisplay:
         if not isinstance(blend, DEBlendRegressor | DEBlendClassifier):
             raise ValueError(f"BlendDisplay needs a stack with a blend, got {blend!r}.")
         if hasattr(model, "summary"):
-            *members, _, last = model.summary()
-            names, blend_loss = [row["name"] for row in members], last["loss"]
+            names = [member.name for member in model.members_]
+            blend_loss = model.summary()[-1]["loss"]
         else:
-            names = [f"member {i}" for i in range(len(blend.coef_))]
+            names = [f"member {i}" for i in range(len(blend.member_losses_))]
             if len(getattr(blend, "feature_names_in_", ())) == len(names):
                 names = list(blend.feature_names_in_)
             blend_loss = blend.loss_
+        sign, kind = (-1, "score") if blend.is_score_ else (1, "loss")
         return cls(
             names=names,
-            weights=blend.coef_,
-            losses=blend.member_losses_,
-            mean_loss=blend.mean_loss_,
-            blend_loss=blend_loss,
-            loss_label=f"loss ({loss_name(blend.loss)})",
+            weights=np.atleast_2d(blend.coef_).mean(axis=0),
+            losses=sign * blend.member_losses_,
+            mean_loss=sign * blend.mean_loss_,
+            blend_loss=sign * blend_loss,
+            loss_label=f"{kind} ({loss_name(blend.loss)})",
         ).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:

@@ -8,6 +8,7 @@ from skde.stacking._defaults import (
 )
 from skde.stacking._fitted_member import FittedMember
 from skde.stacking._fold_average import FoldAverage
+from skde.stacking._selection import members_from_grid
 from skde.stacking._stack_classifier import DEStackingClassifier
 from skde.stacking._stack_regressor import DEStackingRegressor
 from skde.stacking._summary import Summary
@@ -25,4 +26,5 @@ __all__ = [
     "Summary",
     "default_classifiers",
     "default_regressors",
+    "members_from_grid",
 ]

@@ -20,7 +20,13 @@ from sklearn.linear_model import (
     RidgeCV,
 )
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import Tags, check_array, get_tags
+from sklearn.utils import (
+    Tags,
+    check_array,
+    check_consistent_length,
+    column_or_1d,
+    get_tags,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
@@ -31,8 +37,9 @@ from skde._utils import (
     robust_scale,
     weighted_quantile,
 )
+from skde.stacking._encoding import Encoding, is_frame
 
-_INPUT = {"accept_sparse": "csr", "dtype": np.float64}
+_INPUT = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class _Standardized(MetaEstimatorMixin, BaseEstimator):
@@ -48,8 +55,16 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
     ) -> tuple[Any, NDArray[Any], Floats]:
         """Fit the scaler, and return the rows of positive weight."""
         refuse_masks(X=X, y=y)
-        X, y = validate_data(self, X, y, **_INPUT)
+        validate_data(self, X, y, skip_check_array=True)
+        y = check_array(
+            column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
+        )
+        if not is_frame(X):
+            X = validate_data(self, X, **_INPUT)
+        check_consistent_length(X, y)
         weights = check_sample_weight(sample_weight, len(y))
+        self._encoding: dict[str, Any] | None = Encoding.learn(X, weights)._asdict()
+        X = Encoding(**self._encoding)(X)
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X))
@@ -64,13 +79,16 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
     def _transform(self, X: Any) -> Any:
         check_is_fitted(self)
         refuse_masks(X=X)
-        X = validate_data(self, X, reset=False, **_INPUT)
+        is_raw = self._encoding is not None and is_frame(X)
+        X = validate_data(self, X, reset=False, skip_check_array=is_raw, **_INPUT)
+        X = X if self._encoding is None else Encoding(**self._encoding)(X)
         is_centred = self.scaler_.with_mean and sparse.issparse(X)
         return self.scaler_.transform(X.toarray() if is_centred else X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        tags.input_tags.allow_nan = True
         return tags
 
 
@@ -79,6 +97,10 @@ class StandardizedRegressor(RegressorMixin, _Standardized):
 
     Linear models lose accuracy without warning when columns, or the target, are
     far from unit scale. Sparse features are scaled but not centred.
+
+    A data frame may be raw. Text and categories become a column for each of their 50
+    commonest levels, and times become seconds. A missing number becomes the median,
+    with a column to mark it.
 
     Parameters
     ----------
@@ -121,6 +143,8 @@ class StandardizedRegressor(RegressorMixin, _Standardized):
 
 class StandardizedClassifier(ClassifierMixin, _Standardized):
     """A probabilistic classifier fitted on standardised features.
+
+    It takes raw data frames, as :class:`StandardizedRegressor` does.
 
     Parameters
     ----------

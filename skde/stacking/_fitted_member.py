@@ -38,6 +38,8 @@ class FittedMember:
     numbers_labels : bool
         Whether numeric labels that it predicts become class numbers. Those of a prefit
         member do not, as in scikit-learn's stack.
+    error : str or None
+        Why it failed, if ``on_error="drop"`` left it out.
     """
 
     name: str
@@ -48,6 +50,7 @@ class FittedMember:
     fit_time: float = 0.0
     calibrator: Any = None
     numbers_labels: bool = False
+    error: str | None = None
 
     @property
     def n_classes(self) -> int:
@@ -79,7 +82,7 @@ def _probabilities(member: FittedMember, scores: NDArray[Any]) -> NDArray[Any]:
     return member_columns(member.calibrator, "predict_proba", scores, numbers)
 
 
-def take_as_fitted(member: FittedMember, X: Any) -> None:
+def take_as_fitted(member: FittedMember, X: Any, forgives: bool) -> None:
     """Give a prefit member its columns, with all of ``X`` as the held-out rows."""
     try:
         check_is_fitted(member.model)
@@ -89,8 +92,15 @@ def take_as_fitted(member: FittedMember, X: Any) -> None:
             "cross-validation clones members, which unfits them: wrap each in "
             "sklearn.frozen.FrozenEstimator."
         ) from error
-    with blame(member.name, "on the rows given"):
-        member.columns = member_columns(member.model, member.method, X, member.classes)
+    try:
+        with blame(member.name, "on the rows given"):
+            member.columns = member_columns(
+                member.model, member.method, X, member.classes
+            )
+    except Exception as error:
+        if not forgives:
+            raise
+        member.error = str(error)
 
 
 def warn_of_leak(member: FittedMember, y: NDArray[Any]) -> None:

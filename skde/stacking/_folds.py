@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from skde._progress import Task
@@ -62,6 +64,13 @@ class Job:
     occasion: str
     keeps_model: bool
 
+    def attempt(self, X: Any, y: NDArray[Any]) -> Fit | str:
+        """Return the fit, or why it failed."""
+        try:
+            return self(X, y)
+        except Exception as error:
+            return str(error)
+
     def __call__(self, X: Any, y: NDArray[Any]) -> Fit:
         with blame(self.member.name, self.occasion):
             if self.keeps_model:
@@ -97,8 +106,16 @@ class Job:
             params = take_params(params, train, len(y))
             X, y = self._rows(X, train, train, len(y)), y[train]
         start = time.perf_counter()
+        model = member.model
+        if (
+            y.ndim > 1
+            and is_regressor(model)
+            and not get_tags(model).target_tags.multi_output
+            and _learns(member)
+        ):
+            model = MultiOutputRegressor(model)
         model, classes = fit_on_labels(
-            member.model, y, member.classes, lambda m, y: m.fit(X, y, **params)
+            model, y, member.classes, lambda m, y: m.fit(X, y, **params)
         )
         return Fit(model, classes, time.perf_counter() - start)
 
@@ -110,54 +127,73 @@ class Batch:
     X: Any
     y: NDArray[Any]
     splits: list[Split]
-    refit: bool
+    params: dict[str, dict[str, Any]]
+    caches: dict[str, Cache]
     n_jobs: int | None
+    #: Whether a member's error is recorded in it, and not raised.
+    forgives: bool
 
     @property
     def rows(self) -> Ints:
         """The held-out rows in order, each as often as it is held out."""
         return np.sort(np.concatenate([test for _, test in self.splits]))
 
+    @property
+    def unlearnt_share(self) -> float:
+        """The share of held-out rows whose class their fold's models never saw."""
+        seen = [np.isin(self.y[test], self.y[train]) for train, test in self.splits]
+        return float(1 - np.concatenate(seen).mean())
+
     def run(
         self,
         members: list[FittedMember],
-        params: dict[str, dict[str, Any]],
-        caches: dict[str, Cache],
-        parent: Task,
+        task: Task,
+        *,
+        folds: bool,
+        refit: bool,
+        average: bool = False,
     ) -> None:
-        """Give each member its model, columns and time."""
+        """Give members columns from ``folds``, and a refitted or averaged model."""
 
         def job(member: FittedMember, split: Split | None, occasion: str) -> Job:
-            own = params[member.name], caches[member.name]
-            return Job(member, *own, split, occasion, split is None or not self.refit)
+            own = self.params[member.name], self.caches[member.name]
+            return Job(member, *own, split, occasion, split is None or average)
 
         # The refits are the longest jobs, so they go first.
-        jobs = [job(member, None, "on all rows") for member in members if self.refit]
+        jobs = [job(member, None, "on all rows") for member in members if refit]
         jobs += [
             job(member, split, f"on fold {fold} of {len(self.splits)}")
             for member in members
-            for fold, split in enumerate(self.splits, 1)
+            for fold, split in enumerate(self.splits if folds else (), 1)
         ]
-        fits = self._run(jobs, parent)
+        fits = self._run(jobs, task)
         order = np.concatenate([test for _, test in self.splits]).argsort(kind="stable")
-        for member in members:
+        for member in (member for member in members if member.error is None):
             models, classes, seconds, columns = zip(*fits.pop(member.name), strict=True)
             member.numbers_labels = _learns(member)
-            member.classes, member.fit_time = classes[0], sum(seconds)
-            member.model = models[0] if self.refit else self._average(member, models)
-            member.columns = np.concatenate(columns[-len(self.splits) :])[order]
+            member.fit_time += sum(seconds)
+            if folds:
+                member.columns = np.concatenate(columns[-len(self.splits) :])[order]
+            if refit or average:
+                member.classes = classes[0]
+                member.model = models[0] if refit else self._average(member, models)
 
     def _run(self, jobs: list[Job], parent: Task) -> dict[str, list[Fit]]:
         task = parent.begin("members", len(jobs))
         is_live = task.is_watched and get_active_backend()[0].supports_return_generator
         parallel = Parallel(self.n_jobs, return_as="generator" if is_live else "list")
+        run = delayed(Job.attempt if self.forgives else Job.__call__)
         # As arguments of their own, the data go to a Dask cluster only once.
-        results = parallel(delayed(Job.__call__)(job, self.X, self.y) for job in jobs)
+        results = parallel(run(job, self.X, self.y) for job in jobs)
         fits: dict[str, list[Fit]] = {}
         for job, fit in zip(jobs, results, strict=True):
-            fits.setdefault(job.member.name, []).append(fit)
-            task.say(f"fitted {job.member.name} {job.occasion} in {fit.seconds:.2f} s")
-            task.begin(f"{job.member.name} {job.occasion}").end()
+            member = job.member
+            if isinstance(fit, str):
+                member.error = member.error or fit
+            else:
+                fits.setdefault(member.name, []).append(fit)
+                task.say(f"fitted {member.name} {job.occasion} in {fit.seconds:.2f} s")
+            task.begin(f"{member.name} {job.occasion}").end()
         task.end()
         return fits
 

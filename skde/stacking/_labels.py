@@ -43,7 +43,7 @@ def fit_on_labels(
 
 
 def _drop_weights(model: Any, absent: set[Any]) -> None:
-    """Take the classes that a fold lacks out of ``class_weight``, which refuses them."""
+    """Take the classes that a fold lacks out of ``class_weight``, or it is refused."""
     for name, value in model.get_params().items() if absent else ():
         if name.endswith("class_weight") and isinstance(value, dict):
             model.set_params(

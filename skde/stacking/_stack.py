@@ -1,49 +1,58 @@
-"""What the two stacks share: members' predictions, and a top layer over them."""
+"""How the two stacks are fitted: members on folds, and a top layer over them."""
 
 import time
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from itertools import compress
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import (
-    MetaEstimatorMixin,
-    OneToOneFeatureMixin,
-    TransformerMixin,
     clone,
     is_classifier,
 )
 from sklearn.ensemble import StackingRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, check_consistent_length, check_scalar, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, process_routing
-from sklearn.utils.validation import check_is_fitted, check_memory
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.validation import check_memory
 
 from skde._base import atomic_fit
 from skde._progress import Task
-from skde._utils import Floats, check_flag, check_sample_weight, refuse_masks
+from skde._utils import (
+    Floats,
+    check_choice,
+    check_count,
+    check_flag,
+    check_sample_weight,
+    refuse_masks,
+)
 from skde.stacking._cache import make_caches
+from skde.stacking._defaults import StandardizedClassifier, StandardizedRegressor
+from skde.stacking._encoding import has_only_numbers
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
     take_as_fitted,
     warn_of_leak,
 )
+from skde.stacking._fitted_stack import FittedStack
 from skde.stacking._folds import Batch, make_splits, take_params
 from skde.stacking._labels import fit_on_labels
-from skde.stacking._members import NamedMembers, is_estimator
+from skde.stacking._members import is_estimator
 from skde.stacking._outputs import Labels, take
-from skde.stacking._routing import calls, check_params, route, routing_enabled
-from skde.stacking._summary import Summary
+from skde.stacking._routing import calls, check_params, route
+from skde.stacking._selection import prune
 from skde.stacking.blend import BaseBlend
 
+FitBlend = Callable[[Any, list[FittedMember]], Any]
 
-class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
+
+class BaseStack(FittedStack):
     """Members fitted on folds, and a final estimator that is a blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
@@ -77,7 +86,8 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         X : array-like, data frame or sparse matrix with n_samples rows
             Passed to the members as it is.
         y : array-like of shape (n_samples,)
-            Targets. A classifier also takes a multilabel indicator matrix.
+            Targets. A regressor also takes several columns, and a classifier a
+            multilabel indicator matrix.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights, for the members and the top layer.
         **params : dict
@@ -110,37 +120,89 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             FittedMember(name, model, self._method(name, model), labels)
             for name, model in estimators.items()
         ]
+        self._passes_frame = self.passthrough and not has_only_numbers(X)
         self._choose_top_layer(target, labels, weights)
 
-        task = Task.root(self, 1 if splitter is None else 2, X, y, sample_weight)
+        is_staged = self.max_members is not None and self.refit and splitter is not None
+        n_tasks = 1 + (splitter is not None) + is_staged
+        task = Task.root(self, n_tasks, X, y, sample_weight)
+        self.dropped_ = []
         if splitter is None:
             rows = np.arange(len(target))
             for member in members:
-                take_as_fitted(member, X)
+                take_as_fitted(member, X, self.on_error == "drop")
         else:
             named = target if labels is None else labels[target]
             splits = make_splits(splitter, X, named, split_params, self.random_state)
-            batch = Batch(X, target, splits, self.refit, self.n_jobs)
             caches = make_caches(memory, members, member_params, X, target)
-            batch.run(members, member_params, caches, task)
+            batch = Batch(
+                X,
+                target,
+                splits,
+                member_params,
+                caches,
+                self.n_jobs,
+                self.on_error == "drop",
+            )
+            batch.run(
+                members,
+                task,
+                folds=True,
+                refit=self.refit and not is_staged,
+                average=not self.refit,
+            )
             rows = batch.rows
-        for member in members:
+            if self._is_blended and labels is not None and batch.unlearnt_share > 0.02:
+                # Calibration would correct errors that the final members do not make.
+                self.final_estimator_.set_params(calibrate=False)
+        self._drop_failed()
+        for member in self.members_:
             if self._comes_fitted(estimators[member.name]):
                 warn_of_leak(member, target[rows])
-        self.oof_indices_ = rows
-        self._record_members()
+        self.oof_indices_, held_out = rows, target[rows]
         top_params = take_params(top_params, rows, len(target))
         if not np.any(top_params.get("sample_weight", 1)):
             raise ValueError("sample_weight is zero on every row that cv holds out.")
         if self._is_blended:
             if "groups" in params:
                 top_params.setdefault("groups", np.asarray(params["groups"])[rows])
-            with task.delegate("top layer", self.final_estimator_):
-                self._fit_blend(target[rows], labels, top_params)
-        else:
-            self._fit_final_estimator(X, target[rows], labels, top_params, task)
+            fit_blend = self._prepare_blend(held_out, labels, top_params)
+            if self.max_members is not None:
+                blank = clone(self.final_estimator_).set_params(verbose=0)
+                self._keep(
+                    prune(
+                        self.members_,
+                        self.max_members,
+                        lambda some: fit_blend(blank, some).coef_,
+                    )
+                )
+            if is_staged:
+                batch.run(self.members_, task, folds=False, refit=True)
+                self._drop_failed()
+            self._fit_blend(fit_blend, task)
+        self._record_members()
+        if not self._is_blended:
+            self._fit_final_estimator(X, held_out, labels, top_params, task)
         task.end(dict)
         return self
+
+    def _keep(self, kept: list[FittedMember]) -> None:
+        # Without their models, which would only make the stack larger.
+        self.dropped_ += [
+            replace(m, model=None, calibrator=None)
+            for m in self.members_
+            if m not in kept
+        ]
+        self.members_ = kept
+
+    def _drop_failed(self) -> None:
+        errors = [member.error for member in self.members_ if member.error]
+        if len(errors) == len(self.members_):
+            raise ValueError("Every member failed. " + " ".join(errors))
+        for error in errors:
+            message = f"{error} It is left out, as on_error='drop'."
+            warnings.warn(message, FitFailedWarning, stacklevel=5)
+        self._keep([member for member in self.members_ if not member.error])
 
     @property
     def _is_prefit(self) -> bool:
@@ -152,6 +214,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     def _check_settings(self) -> None:
         check_flag(self.passthrough, "passthrough")
         check_flag(self.refit, "refit")
+        check_choice(self.on_error, "on_error", ["raise", "drop"])
+        if self.max_members is not None:
+            check_count(self.max_members, "max_members", 1)
         if self.n_jobs is not None:
             check_scalar(self.n_jobs, "n_jobs", (int, np.integer))
         if isinstance(self.cv, int | np.integer):
@@ -177,7 +242,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
 
     def _blend_obstacle(self, y: NDArray[Any]) -> str | None:
         """Say why no blend is defined, if none is."""
-        if y.ndim > 1:
+        if y.ndim > 1 and is_classifier(self):
             return "a multilabel target"
         for member in self.members_ if is_classifier(self) else ():
             if not is_classifier(member.model):
@@ -196,6 +261,12 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         elif obstacle:
             self._check_unused_blend(obstacle)
             top = self._fallback_top_layer()
+            if self._passes_frame:
+                top = (
+                    StandardizedClassifier
+                    if is_classifier(self)
+                    else StandardizedRegressor
+                )(top)
             warnings.warn(
                 f"No blend is defined with {obstacle}, so the top layer is "
                 f"scikit-learn's default, {top!r}. Pass final_estimator to choose it.",
@@ -204,6 +275,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         self._is_blended = isinstance(top, BaseBlend) and not obstacle
         if self._is_blended:
             top.check_target(y if labels is None else labels[y], weights, labels)
+        elif self.max_members is not None:
+            raise ValueError(
+                f"max_members goes by a blend's weights, but the top layer is {top!r}."
+            )
         self.final_estimator_ = clone(top)
 
     def _check_unused_blend(self, cause: str) -> None:
@@ -237,7 +312,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     ) -> None:
         features = self.oof_predictions_
         if self.passthrough:
-            features = _append(features, take(X, self.oof_indices_))
+            features = self._append(features, take(X, self.oof_indices_))
 
         def fit(top: Any, target: NDArray[Any]) -> None:
             with task.delegate("top layer", top):
@@ -248,13 +323,14 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         )
         self.n_iter_ = 1
 
-    def _fit_blend(
+    def _prepare_blend(
         self, y: NDArray[Any], labels: Labels, params: dict[str, Any]
-    ) -> None:
-        blend, start = self.final_estimator_, time.perf_counter()
-        self._oof_weight = params.get("sample_weight")
-        self._oof_groups = params.get("groups")
-        width = 1 if labels is None or len(labels) == 2 else len(labels)
+    ) -> FitBlend:
+        """Make the members' columns fit for a blend, and return how to fit one."""
+        self._oof_weight, self._oof_groups = map(
+            params.get, ("sample_weight", "groups")
+        )
+        width = y[0].size if labels is None or len(labels) == 2 else len(labels)
         for member in self.members_:
             if member.method == "decision_function":
                 calibrate(member, y, self._oof_weight)
@@ -265,120 +341,20 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 )
         # Real labels, so that a scorer's pos_label means what it says.
         self._oof_target = y.astype(np.float64) if labels is None else labels[y]
-        classes = {} if labels is None else {"classes": labels}
-        blend.fit(self.oof_predictions_, self._oof_target, **params, **classes)
+        params = params | ({} if labels is None else {"classes": labels})
+        return lambda blend, members: blend.fit(
+            np.hstack([member.columns for member in members]),
+            self._oof_target,
+            **params,
+        )
+
+    def _fit_blend(self, fit: FitBlend, task: Task) -> None:
+        blend, start = self.final_estimator_, time.perf_counter()
+        with task.delegate("top layer", blend):
+            fit(blend, self.members_)
         self.weights_, self.intercept_ = blend.coef_, blend.intercept_
         self.loss_, self.loss_curve_ = blend.loss_, blend.loss_curve_
         self.n_iter_, self._blend_seconds = blend.n_iter_, time.perf_counter() - start
-
-    @property
-    def oof_predictions_(self) -> NDArray[Any]:
-        """The members' held-out predictions, laid out as by :meth:`transform`."""
-        return np.hstack([member.columns for member in self.members_])
-
-    @property
-    def n_features_in_(self) -> int:
-        """Number of features that the first member saw."""
-        if not hasattr(self, "estimators_"):
-            raise AttributeError(
-                f"{type(self).__name__} object has no attribute n_features_in_"
-            )
-        return self.estimators_[0].n_features_in_
-
-    def _features(self, X: Any, skip_unweighted: bool) -> Any:
-        """Return what the top layer sees."""
-        check_is_fitted(self)
-        refuse_masks(X=X)
-        needed = self.members_
-        if skip_unweighted and self._is_blended and self.weights_.any():
-            needed = list(compress(needed, self.weights_))
-        parts = {member.name: member.transform(X) for member in needed}
-        # Any valid columns can stand in for those that count for nothing.
-        filler = parts[needed[0].name]
-        features = np.hstack([parts.get(m.name, filler) for m in self.members_])
-        return _append(features, X) if self.passthrough else features
-
-    def transform(self, X: Any) -> Any:
-        """Return every member's predictions, and ``X`` under ``passthrough``.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix with n_samples rows
-            Passed to the members as it is.
-
-        Returns
-        -------
-        ndarray or sparse matrix of shape (n_samples, n_columns)
-            The top layer's input. On the training rows it is in-sample; see
-            ``oof_predictions_``.
-        """
-        return self._features(X, skip_unweighted=False)
-
-    def _predict(self, X: Any, params: dict[str, Any]) -> Any:
-        features = self._features(X, skip_unweighted=True)
-        if routing_enabled():
-            routed = process_routing(self, "predict", **params)
-            params = routed["final_estimator_"]["predict"]
-        return self.final_estimator_.predict(features, **params)
-
-    def get_feature_names_out(
-        self, input_features: ArrayLike | None = None
-    ) -> NDArray[Any]:
-        """Return the names of the columns of :meth:`transform`.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            Names of the columns of ``X``, which ``passthrough`` appends.
-
-        Returns
-        -------
-        ndarray of str
-            ``<lowercase class>_<member>``, with an index if a member has several.
-        """
-        check_is_fitted(self)
-        prefix = type(self).__name__.lower()
-        names = [
-            f"{prefix}_{member.name}{index if member.columns.shape[1] > 1 else ''}"
-            for member in self.members_
-            for index in range(member.columns.shape[1])
-        ]
-        if self.passthrough or input_features is not None:
-            # The mixin checks the names against those seen in fit, or makes some up.
-            inputs = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-            names += list(inputs) if self.passthrough else []
-        return np.array(names, dtype=object)
-
-    def summary(self) -> Summary:
-        """Compare the members, their plain mean and the blend on held-out rows.
-
-        The blend's loss is cross-fitted: each row is rated by weights that were
-        found without it, so it can be worse than ``loss_``, or than a member's.
-
-        Returns
-        -------
-        Summary
-            A row per member, then ``"mean"`` and ``"blend"``.
-        """
-        check_is_fitted(self)
-        if not self._is_blended:
-            raise ValueError(
-                "summary needs a blend, but the top layer is "
-                f"{self.final_estimator_!r}."
-            )
-        blend = self.final_estimator_
-        cross_fitted = blend.cross_fitted_loss(
-            self.oof_predictions_.astype(np.float64),
-            self._oof_target,
-            self._oof_weight,
-            self._oof_groups,
-        )
-        return Summary.from_columns(
-            name=[*(member.name for member in self.members_), "mean", "blend"],
-            weight=[*self.weights_.tolist(), np.nan, np.nan],
-            loss=[*blend.member_losses_.tolist(), blend.mean_loss_, cross_fitted],
-            fit_time=[*self.fit_times_.tolist(), np.nan, self._blend_seconds],
-        )
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe how metadata reaches the members, splitter and top layer.
@@ -408,9 +384,3 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
 def top_layer_has(method: str) -> Callable[[BaseStack], bool]:
     # The AttributeError, if any, becomes the cause of the one that users see.
     return lambda stack: callable(getattr(stack._current_top_layer(), method))
-
-
-def _append(features: NDArray[Any], X: Any) -> Any:
-    if sparse.issparse(X):
-        return sparse.hstack([features, X], format=X.format)
-    return np.hstack([features, X])

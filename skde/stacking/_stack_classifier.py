@@ -44,22 +44,24 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     stack_method : str, default="auto"
         The members' method to call: ``"predict_proba"``, ``"decision_function"``,
         ``"predict"``, or ``"auto"`` for the first of these that each has.
-    loss, optimizer, constraint, shrinkage, max_iter, tol, polish
+    loss, optimizer, constraint, shrinkage, calibrate, max_iter, tol, polish
         As in :class:`DEBlendClassifier`.
-    n_jobs, passthrough, refit, memory, random_state, verbose
+    n_jobs, passthrough, refit, memory, on_error, max_members, random_state, verbose
         As in :class:`DEStackingRegressor`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,), or a list of them if multilabel
         The sorted labels.
+    class_offsets_, threshold_
+        As in :class:`DEBlendClassifier`, if the top layer is one.
     calibrators_ : dict
         By member name, the logistic models that turn scores into probabilities.
     estimators_, named_estimators_, final_estimator_, stack_method_, weights_
         As in :class:`DEStackingRegressor`.
     intercept_, loss_, loss_curve_, n_iter_, oof_predictions_, oof_indices_
         As in :class:`DEStackingRegressor`.
-    members_, fit_times_, feature_names_in_
+    members_, dropped_, fit_times_, feature_names_in_
         As in :class:`DEStackingRegressor`.
 
     Examples
@@ -88,8 +90,11 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
+        calibrate: bool = True,
         refit: bool = True,
         memory: Any = None,
+        on_error: str = "raise",
+        max_members: int | None = None,
         max_iter: int | None = None,
         tol: float = 1e-7,
         polish: bool = True,
@@ -106,8 +111,11 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         self.optimizer = optimizer
         self.constraint = constraint
         self.shrinkage = shrinkage
+        self.calibrate = calibrate
         self.refit = refit
         self.memory = memory
+        self.on_error = on_error
+        self.max_members = max_members
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
@@ -122,6 +130,16 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     def calibrators_(self) -> dict[str, Any]:
         """By member name, the logistic models that turn scores into probabilities."""
         return {m.name: m.calibrator for m in self.members_ if m.calibrator is not None}
+
+    @property
+    def class_offsets_(self) -> Floats:
+        """What :meth:`predict` adds to the log-probabilities."""
+        return self.final_estimator_.class_offsets_
+
+    @property
+    def threshold_(self) -> float:
+        """For two classes, the probability above which the second is predicted."""
+        return self.final_estimator_.threshold_
 
     def _check_target(self, y: Any) -> tuple[NDArray[Any], Labels]:
         check_choice(self.stack_method, "stack_method", ["auto", *_METHODS])

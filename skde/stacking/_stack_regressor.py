@@ -9,12 +9,12 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from skde._utils import Seed
+from skde._utils import Floats, Seed
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking._defaults import default_regressors
 from skde.stacking._stack import BaseStack, top_layer_has
-from skde.stacking.blend import DEBlendRegressor
+from skde.stacking.blend import DEBlendRegressor, has_several_targets
 
 
 class DEStackingRegressor(RegressorMixin, BaseStack):
@@ -50,6 +50,10 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         models, a :class:`FoldAverage`.
     memory : str or joblib.Memory, default=None
         Cache for members' fits, so that a search over the top layer repeats none.
+    on_error : {"raise", "drop"}, default="raise"
+        Whether a member that fails stops the fit, or is left out with a warning.
+    max_members : int, default=None
+        The most members that get weight. The rest are dropped, and never refitted.
     max_iter, tol, polish
         As in :class:`DEBlendRegressor`.
     random_state : int, Generator or RandomState, default=None
@@ -61,6 +65,8 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     ----------
     members_ : list of FittedMember
         The members, without the dropped ones.
+    dropped_ : list of FittedMember
+        Those that ``on_error`` or ``max_members`` left out, without their models.
     estimators_ : list of estimators
         Their fitted models.
     named_estimators_ : Bunch
@@ -69,7 +75,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         The fitted top layer.
     stack_method_ : list of str
         The method called on each of ``estimators_``.
-    weights_ : ndarray of shape (n_members,)
+    weights_ : ndarray of shape (n_members,) or (n_targets, n_members)
         The blend's weight for each of ``estimators_``. This and the next three
         exist only if the top layer is a blend.
     intercept_ : float
@@ -118,6 +124,8 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         shrinkage: float | Literal["auto"] | None = None,
         refit: bool = True,
         memory: Any = None,
+        on_error: str = "raise",
+        max_members: int | None = None,
         max_iter: int | None = None,
         tol: float = 1e-7,
         polish: bool = True,
@@ -135,6 +143,8 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         self.shrinkage = shrinkage
         self.refit = refit
         self.memory = memory
+        self.on_error = on_error
+        self.max_members = max_members
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
@@ -142,7 +152,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         self.verbose = verbose
 
     def _check_target(self, y: Any) -> tuple[NDArray[Any], None]:
-        target = column_or_1d(y, warn=True)
+        target = np.asarray(y) if has_several_targets(y) else column_or_1d(y, warn=True)
         if target.dtype.kind not in "fiu":
             target = target.astype(np.float64)
         return check_array(target, ensure_2d=False, input_name="y"), None
@@ -175,3 +185,24 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
             The predictions.
         """
         return self._predict(X, predict_params)
+
+    @available_if(top_layer_has("predict_interval"))
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Return bounds that hold a new observation with the given probability.
+
+        A blend's are quantiles of its cross-fitted residuals.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+        level : float, default=0.9
+            The probability, in (0, 1). Half of the rest lies on each side.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper bound.
+        """
+        features = self._features(X, skip_unweighted=True)
+        return self.final_estimator_.predict_interval(features, level)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from skde import losses
 from skde._weights.methods._base import Method, Objective
 from skde._weights.methods._black_box import BlackBox
+from skde._weights.methods._decisions import Deciding
 from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
@@ -23,7 +24,8 @@ _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
     ((losses.LogLoss,), Likelihood),
     ((losses.SmoothLoss,), Smooth),
     ((losses.Trimmed,), Trimming),
-    ((losses.RocAuc, losses.Accuracy, losses.F1), Stepwise),
+    ((losses.RocAuc, losses.AveragePrecision), Stepwise),
+    ((losses.LabelLoss,), Deciding),
     ((losses.Loss,), BlackBox),
 ]
 
@@ -38,6 +40,8 @@ def choose_method(loss: losses.Loss, prober: Prober, any_sign: bool = False) -> 
         twin, convert = recognise(loss, prober) or (None, None)
         if twin and convert and not (any_sign and twin.link.lowest == 0):
             return replace(_by_kind(twin), given=loss, convert=convert)
+        if prober.sees_only_labels(loss):
+            return Deciding(loss)
     return _by_kind(loss)
 
 

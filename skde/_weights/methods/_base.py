@@ -6,7 +6,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from skde._utils import Floats, robust_scale, weighted_quantile
+from skde._utils import Floats, Ints, robust_scale, weighted_quantile
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
@@ -48,6 +48,20 @@ class Method:
     small_optimizer: ClassVar[type[Optimizer]] = LSHADE
     #: Along the ridges of most losses, slow progress can pass for convergence.
     tol_factor: ClassVar[float] = 0.01
+
+    def for_weights(self) -> "Method":
+        """Return how a blend's weights are fitted, if the loss rates something else."""
+        return self
+
+    def decision_problem(
+        self, logs: Floats, y: Ints, weights: Floats
+    ) -> Problem | None:
+        """Return the problem in the classes' offsets, if the loss rates labels."""
+        return None
+
+    def regrets(self, n_classes: int) -> Floats | None:
+        """Return the cost of each mistake, if decisions go by expected cost."""
+        return None
 
     def with_scale(self, scale: Callable[[], float]) -> Self:
         """Fix the residuals' scale, which is measured only if the loss takes one."""
@@ -148,6 +162,10 @@ class Method:
     def prior_rows(self, n_members: int) -> int:
         """Return how many rows of evidence a blend's equal weights count for."""
         return 0
+
+    def with_prior(self, problem: Problem, shares: Floats) -> Problem:
+        """Add rows of these weights that each speak for one member, if any can."""
+        return problem
 
     def is_robust(self, y: Floats, weights: Floats) -> bool:
         """Tell whether outlying targets should not steer the choice of a model."""

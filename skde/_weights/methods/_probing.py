@@ -96,6 +96,23 @@ class Prober:
                 raise
         return np.inf if np.isnan(value) else value
 
+    def with_labels(self, labels: NDArray[Any]) -> Floats:
+        """Return probabilities that favour these classes, all by as much."""
+        assert self.n_classes is not None
+        probabilities = softmax(3 * np.eye(self.n_classes), axis=1)[labels]
+        return probabilities[:, 1] if self.n_classes == 2 else probabilities
+
+    def sees_only_labels(self, loss: Loss) -> bool:
+        """Tell whether a loss depends on the likeliest class, and on nothing else."""
+        values = set()
+        for index in (0, 1, 30, 60, 90, 110) if self.n_classes else ():
+            soft = self.prediction(index)
+            labels = 1 * (soft > 0.5) if soft.ndim == 1 else soft.argmax(axis=1)
+            values.add(value := self.rate(loss, soft))
+            if value != self.rate(loss, self.with_labels(labels)):
+                return False
+        return len(values) > 1
+
     def is_robust(self, loss: Loss) -> bool:
         """Tell whether one large error costs little more than the same, shared out.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.optimize import brentq
@@ -13,6 +13,8 @@ from skde import losses
 from skde._utils import EPSILON, Floats
 from skde._weights.methods._probing import Prober
 from skde.losses import Loss
+
+_MAX_COSTED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
         )
 
     with np.errstate(all="ignore"):
-        for twin in _candidates(prober, misfit):
+        for twin in _candidates(loss, prober, misfit):
             for power in (1.0, 0.5):
                 values = first_values(twin) ** power
                 factor = (first[1] - first[0]) / (values[1] - values[0])
@@ -73,12 +75,18 @@ def _as_named(twin: Loss, convert: Conversion) -> tuple[Loss, Conversion]:
     return twin, convert
 
 
-def _candidates(prober: Prober, misfit: Callable[[Loss], float]) -> Iterator[Loss]:
+def _candidates(
+    loss: Loss, prober: Prober, misfit: Callable[[Loss], float]
+) -> Iterator[Loss]:
     """Yield the built-ins that suit the targets, with any setting solved for."""
     if prober.n_classes is not None:
         yield from (losses.LogLoss(), losses.Brier(), losses.RocAuc())
         yield from (losses.Accuracy(), losses.BalancedAccuracy())
-        yield from (losses.F1(positive=1), losses.F1(positive=0))
+        for kind in (losses.F1, losses.AveragePrecision):
+            yield from (kind(positive=1), kind(positive=0))
+        yield from (losses.MatthewsCorrelation(), losses.QuadraticKappa())
+        if prober.n_classes <= _MAX_COSTED_CLASSES and prober.sees_only_labels(loss):
+            yield losses.Cost(_costs(loss, prober, prober.n_classes))
         return
     yield from (losses.SquaredError(), losses.AbsoluteError(), losses.MaxError())
     typical, largest = prober.scales
@@ -94,6 +102,16 @@ def _candidates(prober: Prober, misfit: Callable[[Loss], float]) -> Iterator[Los
     for family, grid in families:
         for setting in _settings(prober, family, grid, misfit):
             yield family(setting)
+
+
+def _costs(loss: Loss, prober: Prober, n_classes: int) -> Floats:
+    """Measure what each mistake costs, by making it on all the rows of a class."""
+    y, costs = prober.y, np.zeros((n_classes, n_classes))
+    perfect = prober.rate(loss, prober.with_labels(y))
+    for true, given in product(np.unique(y), range(n_classes)):
+        value = prober.rate(loss, prober.with_labels(np.where(y == true, given, y)))
+        costs[true, given] = (value - perfect) / prober.weights[y == true].sum()
+    return costs
 
 
 def _settings(

@@ -7,8 +7,8 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
-from skde._weights.methods._base import ExactMethod
-from skde.losses import SmoothLoss
+from skde._weights.methods._base import MANY_ROWS, ExactMethod
+from skde.losses import LogLoss, SmoothLoss
 from skde.optimize import DE
 
 _MAX_STEPS = 200
@@ -51,6 +51,21 @@ class Likelihood(Smooth):
             return problem
         true_class = problem.X[np.arange(len(problem.y)), problem.y]
         return replace(problem, X=true_class, y=np.ones_like(problem.y))
+
+    def with_prior(self, problem: Problem, shares: Floats) -> Problem:
+        if len(problem.y) > MANY_ROWS:
+            # It would change next to nothing, and the search's samples would miss it.
+            return problem
+        # On its row, a member alone gives the true class any probability.
+        return replace(
+            problem,
+            X=np.vstack([problem.X, np.eye(len(shares))]),
+            y=np.r_[problem.y, np.ones(len(shares), problem.y.dtype)],
+            sample_weight=np.r_[problem.sample_weight, shares],
+        )
+
+
+LOG_LOSS = Likelihood(LogLoss(), is_additive=True)
 
 
 def _finite_start(problem: Problem) -> Floats:

@@ -1,19 +1,35 @@
-"""Step and rank metrics: flat almost everywhere, so only a search can lower them."""
+"""Rank metrics: flat almost everywhere, so only a search can lower them."""
+
+import math
 
 import numpy as np
 
 from skde._utils import Floats
 from skde._weights._problem import Problem
-from skde._weights.methods._base import MANY_ROWS, Method
-from skde._weights.methods._smooth import Likelihood
-from skde.losses import LogLoss
+from skde._weights._spaces import Space
+from skde._weights.methods._base import MANY_ROWS, Method, Objective
+from skde._weights.methods._smooth import LOG_LOSS
+
+#: Each candidate costs a sort, so more values than this are sampled.
+_MAX_VALUES = 50_000
 
 
 class Stepwise(Method):
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
         """Let a smooth loss show where to look."""
-        smooth = Likelihood(LogLoss(), is_additive=True)
-        return smooth.solve(smooth.prepare(problem))[None]
+        return LOG_LOSS.solve(LOG_LOSS.prepare(problem))[None]
+
+    def objective(self, problem: Problem, space: Space) -> Objective:
+        size = max(_MAX_VALUES // math.prod(problem.X.shape[1:-1]), 2000)
+        return super().objective(problem.sample(size), space)
+
+    def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
+        """Offer the start again, since it was fitted on all the rows."""
+        return (
+            super().polish(problem, space, point)
+            if space.init is None
+            else space.init[0]
+        )
 
     def noise(self, problem: Problem) -> float:
         # On many rows the search creeps on for long, by gains far below chance.

@@ -2,6 +2,6 @@
 
 from skde.stacking.blend._base import BaseBlend
 from skde.stacking.blend._classifier import DEBlendClassifier
-from skde.stacking.blend._regressor import DEBlendRegressor
+from skde.stacking.blend._regressor import DEBlendRegressor, has_several_targets
 
-__all__ = ["BaseBlend", "DEBlendClassifier", "DEBlendRegressor"]
+__all__ = ["BaseBlend", "DEBlendClassifier", "DEBlendRegressor", "has_several_targets"]

@@ -97,7 +97,7 @@ class BaseBlend(SearchEstimator, ABC):
         if shrinkage == "auto":
             shrinkage = cross_fitting.choose_shrinkage(data, constraint, settings)
         elif shrinkage is None:
-            prior_rows = data.method.prior_rows(data.n_members)
+            prior_rows = data.method.for_weights().prior_rows(data.n_members)
             shrinkage = prior_rows / (prior_rows + len(data.y))
         return constraint, float(shrinkage)
 
@@ -110,8 +110,10 @@ class BaseBlend(SearchEstimator, ABC):
         self._floor, self._limits = find_floors(
             data.predictions, data.y, data.weights, lowest
         )
+        is_refused = lowest > -np.inf and data.predictions.min(axis=0) <= lowest
         data = self._floored(data)
-        task = Task.root(self, 1, X, y, sample_weight)
+        method = data.method.for_weights()
+        task = Task.root(self, 1 + (method is not data.method), X, y, sample_weight)
         self.constraint_, self.shrinkage_ = self._choose(data, settings)
         problem, to_mix = data.pose(self.constraint_)
 
@@ -119,14 +121,29 @@ class BaseBlend(SearchEstimator, ABC):
             mix = data.shrink(to_mix(w), self.shrinkage_)
             return {"intercept_": float(mix[0]), "coef_": mix[1:]}
 
-        solution = self._find_weights(problem, data.method, settings, task, fitted)
+        solution = self._find_weights(problem, method, settings, task, fitted)
         self.__dict__.update(fitted(solution.weights))
-        self.loss_ = data.rate(data.predict(np.r_[self.intercept_, self.coef_]))
-        self.loss_curve_, self.n_iter_ = solution.history, len(solution.history)
+        self.loss_curve_ = solution.history
+        mixed = data.predict(np.r_[self.intercept_, self.coef_])
+        self.loss_ = data.rate(self._finish(data, mixed, settings, task))
+        self.n_iter_, self.is_score_ = len(self.loss_curve_), data.is_score()
         plain = data.plain_losses()
+        # Alone, a member has no floor.
+        plain[:-1] = np.where(is_refused, np.inf, plain[:-1])
         self.member_losses_, self.mean_loss_ = plain[:-1], float(plain[-1])
         task.end(dict)
         return self
+
+    def _finish(
+        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
+    ) -> Floats:
+        """Fit whatever follows the mix, and return what the loss should rate."""
+        return mixed
+
+    def _predict_fold(
+        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
+    ) -> Floats:
+        return test.predict(mix)
 
     def cross_fitted_loss(
         self,
@@ -142,16 +159,24 @@ class BaseBlend(SearchEstimator, ABC):
         predictions = self._check_predictions(X)
         refuse_masks(y=y)
         check_consistent_length(predictions, y)
-        data = self._floored(
-            self._data(predictions, column_or_1d(y), sample_weight, groups)
+        data, prediction = self._cross_fit(
+            predictions, column_or_1d(y), sample_weight, groups
         )
+        return np.nan if np.isnan(prediction).any() else data.rate(prediction)
+
+    def _cross_fit(
+        self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
+    ) -> tuple[BlendData, Floats]:
+        data = self._floored(self._data(X, y, sample_weight, groups))
         settings = replace(self._check_settings(), rng=np.random.default_rng(0))
         prediction = np.full(data.predictions.shape[:-1], np.nan)
         for train, test, held_out in cross_fitting.folds(data):
             constraint, shrinkage = self._choose(train, settings)
-            mix = cross_fitting.quick_mix(train, constraint, settings)
-            prediction[held_out] = test.predict(train.shrink(mix, shrinkage))
-        return np.nan if np.isnan(prediction).any() else data.rate(prediction)
+            mix = train.shrink(
+                cross_fitting.quick_mix(train, constraint, settings), shrinkage
+            )
+            prediction[held_out] = self._predict_fold(train, test, mix, settings)
+        return data, prediction
 
     def _check_predictions(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -1,21 +1,26 @@
 """The blend for classification."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
-from skde._utils import Floats, Seed, log_scores, refuse_masks
-from skde._weights import SearchSettings
+from skde._progress import Task
+from skde._utils import EPSILON, Floats, Seed, check_flag, refuse_masks
+from skde._weights import SearchSettings, fit_weights
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
+from skde.stacking.blend._calibration import Calibration, count_rows
+from skde.stacking.blend._data import BlendData
 
 #: Naive Bayes in single precision, on many features, errs by this much.
 _PROBABILITY_TOLERANCE = 0.02
@@ -31,9 +36,13 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
     Parameters
     ----------
     loss : str, Loss, function or scorer, default="log_loss"
-        What to minimise; see :mod:`skde.losses`.
+        What to minimise; see :mod:`skde.losses`. Under a metric on labels, the
+        weights minimise log loss, and ``class_offsets_`` the metric.
     constraint : {"convex", "auto"}, default="convex"
         Both mean convex: no other mix of probabilities is sure to be one.
+    calibrate : bool, default=True
+        Give the mix a floor, a temperature and a bias per class, so that its
+        probabilities hold on fresh rows. False gives the plain mix.
     optimizer, shrinkage, max_iter, tol, polish, random_state, verbose
         As in :class:`DEBlendRegressor`.
 
@@ -43,7 +52,15 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         The sorted labels.
     coef_ : ndarray of shape (n_members,)
         The weights.
-    intercept_, constraint_, shrinkage_, loss_, member_losses_, mean_loss_
+    class_offsets_ : ndarray of shape (n_classes,)
+        What :meth:`predict` adds to the log-probabilities. They are zero unless the
+        loss is a metric on labels.
+    threshold_ : float
+        For two classes, the probability above which the second is predicted.
+    calibration_ : dict or None
+        The ``floors``, ``temperature`` and ``biases`` that make the probabilities:
+        ``softmax(log(mix + floors) / temperature + biases)``.
+    is_score_, intercept_, constraint_, shrinkage_, loss_, member_losses_, mean_loss_
         As in :class:`DEBlendRegressor`.
     loss_curve_, n_iter_, n_features_in_, feature_names_in_
         As in :class:`DEBlendRegressor`.
@@ -66,6 +83,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
+        calibrate: bool = True,
         max_iter: int | None = None,
         tol: float = 1e-7,
         polish: bool = True,
@@ -76,6 +94,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         self.optimizer = optimizer
         self.constraint = constraint
         self.shrinkage = shrinkage
+        self.calibrate = calibrate
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
@@ -84,6 +103,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
 
     def _check_settings(self) -> SearchSettings:
         settings = super()._check_settings()
+        check_flag(self.calibrate, "calibrate")
         if self.constraint not in ("convex", "auto"):
             raise ValueError(
                 f"constraint={self.constraint!r} would not give probabilities. A "
@@ -140,7 +160,68 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
                 "member's probability of the second: predict_proba(X)[:, 1].",
                 stacklevel=4,
             )
+        self.calibration_: dict[str, Any] | None = None
+        self._regrets: Floats | None = None
+        self.class_offsets_: Floats = np.zeros(len(self.classes_))
         return self._fit(probabilities, labels, sample_weight, groups)
+
+    def _data(
+        self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
+    ) -> BlendData:
+        # Half a row each, or a member that was lucky here would take all the weight.
+        data = super()._data(X, y, sample_weight, groups)
+        return replace(data, prior_rows=0.5 * self.calibrate)
+
+    def _calibration(self, data: BlendData, mixed: Floats) -> dict[str, Any] | None:
+        if not self.calibrate:
+            return None
+        n_rows = count_rows(data.weights)
+        return Calibration.fit(_by_class(mixed), data.y, data.weights, n_rows)._asdict()
+
+    def _finish(
+        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
+    ) -> Floats:
+        self.calibration_ = self._calibration(data, mixed)
+        self._regrets = data.method.regrets(len(self.classes_))
+        probabilities = _calibrated(mixed, self.calibration_)
+        problem = data.method.decision_problem(
+            _logs(probabilities), data.y, data.weights
+        )
+        if problem is not None:
+            solution = self._find_weights(
+                problem, data.method, settings, task, lambda w: {"class_offsets_": w}
+            )
+            self.class_offsets_, self.loss_curve_ = solution.weights, solution.history
+        return self._as_rated(probabilities, self.class_offsets_)
+
+    def _predict_fold(
+        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
+    ) -> Floats:
+        mixed = train.predict(mix)
+        offsets: Floats = np.zeros(len(self.classes_))
+        calibration = self._calibration(train, mixed)
+        logs = _logs(_calibrated(mixed, calibration))
+        if problem := train.method.decision_problem(logs, train.y, train.weights):
+            offsets = fit_weights(problem, train.method, settings).weights
+        return self._as_rated(_calibrated(test.predict(mix), calibration), offsets)
+
+    def _scores(self, probabilities: Floats, offsets: Floats) -> Floats:
+        if self._regrets is None:
+            return _logs(probabilities) + offsets
+        return offsets - _logs(probabilities @ self._regrets)
+
+    def _as_rated(self, probabilities: Floats, offsets: Floats) -> Floats:
+        """Return probabilities as losses take them, with the decision as likeliest."""
+        if offsets.any() or self._regrets is not None:
+            probabilities = softmax(self._scores(probabilities, offsets), axis=1)
+        return probabilities[:, 1] if len(offsets) == 2 else probabilities
+
+    @property
+    def threshold_(self) -> float:
+        """For two classes, the probability above which the second is predicted."""
+        if len(self.classes_) != 2:
+            raise AttributeError("threshold_ needs two classes; see class_offsets_.")
+        return float(expit(self.class_offsets_[0] - self.class_offsets_[1]))
 
     def _by_member(self, X: Floats) -> Floats:
         n_classes = len(self.classes_)
@@ -168,7 +249,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         return np.divide(by_member.transpose(0, 2, 1), totals.mT, order="C")
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the weighted mean of the members' probabilities.
+        """Return the members' weighted mean probabilities, calibrated.
 
         Parameters
         ----------
@@ -180,11 +261,12 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        mixed = self._weighted_sum(X).clip(0, 1)
-        return np.column_stack([1 - mixed, mixed]) if mixed.ndim == 1 else mixed
+        return _calibrated(self._weighted_sum(X), self.calibration_)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return the log-odds of the second class, or for more, log-probabilities.
+
+        They include ``class_offsets_``, and so agree with :meth:`predict`.
 
         Parameters
         ----------
@@ -196,10 +278,11 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             Finite scores.
         """
-        return log_scores(self.predict_proba(X))
+        scores = self._scores(self.predict_proba(X), self.class_offsets_)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the likeliest class.
+        """Return the class whose log-probability plus offset is highest.
 
         Parameters
         ----------
@@ -211,5 +294,19 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         ndarray of shape (n_samples,)
             Labels.
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        scores = self._scores(self.predict_proba(X), self.class_offsets_)
+        return self.classes_[scores.argmax(axis=1)]
+
+
+def _by_class(mixed: Floats) -> Floats:
+    mixed = mixed.clip(0, 1)
+    return np.column_stack([1 - mixed, mixed]) if mixed.ndim == 1 else mixed
+
+
+def _calibrated(mixed: Floats, calibration: dict[str, Any] | None) -> Floats:
+    plain = _by_class(mixed)
+    return plain if calibration is None else Calibration(**calibration)(plain)
+
+
+def _logs(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, EPSILON**2))

@@ -38,10 +38,12 @@ def _masks(data: BlendData) -> list[Mask]:
 def quick_mix(data: BlendData, constraint: str, settings: SearchSettings) -> Floats:
     """Fit by the solver if there is one, and otherwise by a short search."""
     problem, to_mix = data.pose(constraint)
-    if data.method.has_solver:
-        return to_mix(data.method.solve(problem))
-    short = replace(settings, max_iter=_BUDGET)
-    return to_mix(fit_weights(problem, data.method, short).weights)
+    method = data.method.for_weights()
+    if method.has_solver:
+        return to_mix(method.solve(problem))
+    return to_mix(
+        fit_weights(problem, method, replace(settings, max_iter=_BUDGET)).weights
+    )
 
 
 def choose_constraint(data: BlendData, settings: SearchSettings) -> str:

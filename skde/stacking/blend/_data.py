@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
-from skde._weights import MEDIAN, Constraint, Convex, Method, NonNegative, Problem
+from skde._weights import (
+    MEDIAN,
+    Constraint,
+    Convex,
+    Method,
+    NonNegative,
+    Prober,
+    Problem,
+)
+from skde.stacking.blend._calibration import count_rows
 from skde.stacking.blend._floor import floored
 
 #: From the most constrained to the least.
@@ -32,6 +41,8 @@ class BlendData:
     groups: Ints | None = None
     #: What to predict in place of zero or less, if the loss forbids that.
     floor: float | None = None
+    #: How many rows of evidence speak for each member beforehand.
+    prior_rows: float = 0.0
 
     @property
     def n_members(self) -> int:
@@ -59,14 +70,23 @@ class BlendData:
 
     def loss(self, mix: Floats) -> float:
         """Return the value on which choices are made, the same for any form of loss."""
-        return self.method.loss.evaluate(self.y, self.predict(mix)[None], self.weights)[
-            0
-        ]
+        loss = self.method.for_weights().loss
+        return loss.evaluate(self.y, self.predict(mix)[None], self.weights)[0]
 
     def rate(self, prediction: Floats) -> float:
         """Return the value that users see."""
         problem = self._problem(prediction[..., None], Constraint())
         return float(self.method.rate(problem, np.ones((1, 1)))[0])
+
+    def is_score(self) -> bool:
+        """Tell whether the loss is minus a score, and so negative at its best."""
+        n_classes = self.predictions.shape[1] if self.predictions.ndim == 3 else 2
+        y, weights = self.y, self.weights
+        prober = Prober(y, weights, n_classes if self.is_classification else None)
+        best = prober.rate(
+            self.method.loss, prober.with_labels(y) if self.is_classification else y
+        )
+        return bool(self.method.report(np.array([best]), y, weights)[0] < -1e-9)
 
     def plain_losses(self) -> Floats:
         """Return the loss of each member, and then of their mean."""
@@ -98,6 +118,7 @@ class BlendData:
         design = self.predictions
         if len(distinct) < self.n_members:
             design = design[..., distinct]
+        method = self.method.for_weights()
         has_intercept = constraint != "convex" or self.method.level is not None
         centres = np.zeros(len(distinct))
         if constraint != "convex":
@@ -116,7 +137,11 @@ class BlendData:
             "nonnegative": NonNegative(intercept=True),
             "free": Constraint(),
         }[constraint]
-        return self.method.prepare(self._problem(design, limits)), to_mix
+        problem = method.prepare(self._problem(design, limits))
+        if self.prior_rows:
+            shares = counts * self.prior_rows / count_rows(self.weights)
+            problem = method.with_prior(problem, shares)
+        return problem, to_mix
 
     def shrink(self, mix: Floats, shrinkage: float) -> Floats:
         """Pull a mix towards the plain mean."""

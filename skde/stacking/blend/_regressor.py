@@ -1,18 +1,29 @@
 """The blend for regression."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
-from skde._utils import Floats, Seed, refuse_masks
+from skde._held_out import residual_bounds
+from skde._progress import Task
+from skde._utils import (
+    Floats,
+    Seed,
+    check_real,
+    check_sample_weight,
+    mean_curve,
+    refuse_masks,
+)
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
+
+_MAX_SAMPLE = 5000
 
 
 class DEBlendRegressor(RegressorMixin, BaseBlend):
@@ -37,7 +48,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         the gain may be an artefact of the folds.
     shrinkage : float, "auto" or None, default=None
         How far to pull the weights towards equal, in [0, 1]. ``"auto"`` picks it
-        by cross-fitting. None is 0, except under accuracy, F1 or AUC, where
+        by cross-fitting. None is 0, except under a metric on ranks, where
         it is ``n_members / (n_members + n_samples)``.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
@@ -54,7 +65,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_members,)
+    coef_ : ndarray of shape (n_members,) or (n_targets, n_members)
         The weights. Members that predict the same share their weight equally.
     intercept_ : float
         Zero for convex weights, except under a quantile's pinball loss.
@@ -63,7 +74,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     shrinkage_ : float
         The shrinkage used.
     loss_ : float
-        The blend's loss on the training rows.
+        The blend's loss on the training rows. Losses are averaged over targets.
+    is_score_ : bool
+        Whether the loss is minus a score, which ``summary`` and the plots then show.
     member_losses_ : ndarray of shape (n_members,)
         Each member's loss on those rows.
     mean_loss_ : float
@@ -122,8 +135,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ----------
         X : array-like of shape (n_samples, n_members)
             Predictions for rows that the members were not fitted on.
-        y : array-like of shape (n_samples,)
-            Targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Targets. Several get a blend each, and ``X`` then has a column for each,
+            member after member.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights.
         groups : array-like of shape (n_samples,), default=None
@@ -135,11 +149,77 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             The fitted estimator.
         """
         refuse_masks(X=X, y=y)
+        is_wide = has_several_targets(y)
         predictions, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True
+            self, X, y, dtype=np.float64, y_numeric=True, multi_output=is_wide
         )
         target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
-        return self._fit(predictions, target, sample_weight, groups)
+        self._blends: list[Self] = []
+        self._sample: tuple[Any, ...] | None = None
+        if is_wide:
+            return self._fit_each(predictions, target, sample_weight, groups)
+        self._fit(predictions, target, sample_weight, groups)
+        self._sample = _sample_rows(predictions, target, sample_weight, groups)
+        return self
+
+    def _fit_each(self, X: Floats, Y: Floats, sample_weight: Any, groups: Any) -> Self:
+        if X.shape[1] % Y.shape[1]:
+            raise ValueError(
+                f"X must hold {Y.shape[1]} predictions for each member, one per "
+                f"target, but it has {X.shape[1]} columns."
+            )
+        task, self._blends = Task.root(self, Y.shape[1], X, Y, sample_weight), []
+        for t, y in enumerate(Y.T):
+            self._blends.append(blend := clone(self))
+            with task.delegate(f"target {t}", blend):
+                blend.fit(X[:, t :: Y.shape[1]], y, sample_weight, groups)
+        task.end()
+
+        def each(name: str) -> Any:
+            return np.array([getattr(blend, name) for blend in self._blends])
+
+        for name in ("coef_", "intercept_", "constraint_", "shrinkage_"):
+            setattr(self, name, each(name))
+        for name in ("loss_", "member_losses_", "mean_loss_"):
+            setattr(self, name, each(name).mean(axis=0))
+        self.n_iter_, self.is_score_ = int(each("n_iter_").max()), blend.is_score_
+        self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self._blends])
+        return self
+
+    def _by_target(self, X: ArrayLike) -> list[tuple[Self, Floats]]:
+        columns, n_targets = self._check_predictions(X), len(self._blends)
+        return [(b, columns[:, t::n_targets]) for t, b in enumerate(self._blends)]
+
+    def check_target(
+        self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
+    ) -> None:
+        """Raise the error that ``fit`` would for these arguments and the settings."""
+        for column in np.transpose(y) if np.ndim(y) == 2 else [y]:
+            super().check_target(column, sample_weight, classes)
+
+    def cross_fitted_loss(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """Rate each row's prediction by weights, and choices, made without it.
+
+        It takes the arguments of ``fit``, and gives NaN if there are too few rows.
+        """
+        check_is_fitted(self)
+        if not self._blends:
+            return super().cross_fitted_loss(X, y, sample_weight, groups)
+        parts = zip(self._by_target(X), np.transpose(y), strict=True)
+        return float(
+            np.mean(
+                [
+                    b.cross_fitted_loss(P, t, sample_weight, groups)
+                    for (b, P), t in parts
+                ]
+            )
+        )
 
     def _by_member(self, X: Floats) -> Floats:
         return X
@@ -160,10 +240,61 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ndarray of shape (n_samples,)
             The blend's predictions.
         """
+        check_is_fitted(self)
+        if self._blends:
+            return np.column_stack(
+                [blend.predict(P) for blend, P in self._by_target(X)]
+            )
         return self._weighted_sum(X)
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
+        """Return bounds that hold a new observation with the given probability.
+
+        They are quantiles of cross-fitted residuals, and equally wide on every row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_members)
+            The members' predictions.
+        level : float, default=0.9
+            The probability, in (0, 1). Half of the rest lies on each side.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and the upper bound.
+        """
+        prediction = self.predict(X)
+        check_real(level, "level", 0, 1, "neither")
+        if self._blends:
+            return np.stack(
+                [b.predict_interval(P, level) for b, P in self._by_target(X)], axis=1
+            )
+        if self._sample is None:
+            raise ValueError("This model was stored by skde 0.1.0; fit it again.")
+        data, unseen = self._cross_fit(*self._sample)
+        if np.isnan(unseen).any():
+            raise ValueError("An interval needs at least two rows, or two groups.")
+        sides = residual_bounds(data.y - unseen, data.weights, level)
+        return np.maximum(
+            prediction[:, None] + sides, -np.inf if self._floor is None else 0
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # Arbitrary features are not predictions, so no convex mix of them fits.
         tags.regressor_tags.poor_score = True
         return tags
+
+
+def has_several_targets(y: Any) -> bool:
+    return np.asarray(y).shape[1:2] > (1,)
+
+
+def _sample_rows(X: Floats, y: Floats, weights: Any, groups: Any) -> tuple[Any, ...]:
+    """Keep evenly spaced rows of positive weight, from which to make intervals."""
+    rows = np.flatnonzero(check_sample_weight(weights, len(y)))
+    rows = rows[:: len(rows) // _MAX_SAMPLE + 1]
+    return tuple(
+        a if a is None else np.asarray(a)[rows] for a in (X, y, weights, groups)
+    )

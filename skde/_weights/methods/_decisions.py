@@ -1,0 +1,118 @@
+"""Metrics on labels: the weights follow log loss, and the metric gets the decisions.
+
+A decision adds an offset to each class's log-probability. Weights fitted to the steps
+of the metric itself did worse on fresh rows.
+"""
+
+from typing import cast
+
+import numpy as np
+from scipy.special import softmax
+
+from skde._utils import EPSILON, Floats, Ints
+from skde._weights._constraints import Constraint
+from skde._weights._problem import VALUES_AT_ONCE, Problem
+from skde._weights._spaces import Space
+from skde._weights.methods._base import Method, Objective
+from skde._weights.methods._smooth import LOG_LOSS
+from skde.losses import LabelLoss
+from skde.optimize import LSHADE, Box, Optimizer
+
+#: A row is shared among the classes whose log-probabilities are about this close.
+_SOFTNESS = 0.15
+#: The share of each label that is replaced by the calibrated probabilities.
+_TRUST = 0.75
+_FEW_CLASSES = 10
+_MAX_ROWS = 100_000
+_FIRST_SPREAD = 2.0
+
+
+class Deciding(Method):
+    """Its problem has log-probabilities for a design, and offsets for weights."""
+
+    def for_weights(self) -> Method:
+        return LOG_LOSS
+
+    def decision_problem(self, logs: Floats, y: Ints, weights: Floats) -> Problem:
+        size = min(_MAX_ROWS, VALUES_AT_ONCE // logs.shape[1])
+        return Problem(logs, y, weights, self.loss, Constraint()).sample(size)
+
+    def regrets(self, n_classes: int) -> Floats | None:
+        return (
+            cast(LabelLoss, self.loss).regrets(n_classes)
+            if self._is_by_totals
+            else None
+        )
+
+    @property
+    def _is_by_totals(self) -> bool:
+        return type(self.loss).evaluate is LabelLoss.evaluate
+
+    def space(self, problem: Problem, rng: np.random.Generator) -> Space:
+        n_classes = problem.n_weights
+        axes = _FIRST_SPREAD * np.eye(n_classes)[1:]
+        if n_classes > _FEW_CLASSES:
+            # Too many to find one by one. Most metrics favour classes by their rarity.
+            shares = problem.sample_weight @ np.exp(problem.X)
+            axes = np.vstack([np.log(shares / shares[0]), axes / n_classes])
+        box = Box(-np.ones(len(axes)), 1, bounded=False)
+        lower = np.full(len(axes), -np.inf)
+        return Space(box, lambda points: points @ axes, np.zeros((1, len(axes))), lower)
+
+    def optimizer(self, problem: Problem) -> Optimizer:
+        return LSHADE(min(10 + 6 * problem.n_weights, 50))
+
+    def budget(self, problem: Problem, polish: bool) -> int:
+        return min(20 * problem.n_weights, 120)
+
+    def _rater(self, problem: Problem) -> Objective:
+        return _smoothed(problem) if self._is_by_totals else _stepped(problem)
+
+    def objective(self, problem: Problem, space: Space) -> Objective:
+        rate = self._rater(problem)
+        return lambda points: rate(space.decode(points))
+
+    def values(self, problem: Problem, candidates: Floats) -> Floats:
+        return self._rater(problem)(candidates)
+
+
+def _stepped(problem: Problem) -> Objective:
+    """Rate the labels that the offsets give. Of equals, the least change wins."""
+
+    def rate(offsets: Floats) -> float:
+        shifted = softmax(problem.X + offsets, axis=1)
+        prediction = shifted[:, 1] if len(offsets) == 2 else shifted
+        value = problem.loss.evaluate(
+            problem.y, prediction[None], problem.sample_weight
+        )[0]
+        return float(value + 1e-9 * abs(value) * np.ptp(offsets))
+
+    return lambda candidates: np.array(list(map(rate, candidates)))
+
+
+def _smoothed(problem: Problem) -> Objective:
+    """Rate soft labels against soft truths, which quietens the noise in the steps."""
+    loss, logs, weights = (
+        cast(LabelLoss, problem.loss),
+        problem.X,
+        problem.sample_weight,
+    )
+    truths = _TRUST * np.exp(logs)
+    truths[np.arange(len(logs)), problem.y] += 1 - _TRUST
+    truths *= weights[:, None]
+    if (regrets := loss.regrets(logs.shape[1])) is not None:
+        logs = -np.log(np.exp(logs) @ regrets + EPSILON**2)
+    actual, powers = truths.sum(axis=0), softmax(logs / _SOFTNESS, axis=1)
+    gained, weighted = (
+        powers * (truths @ loss.gains(len(actual))),
+        powers * weights[:, None],
+    )
+
+    def rate(offsets: Floats) -> Floats:
+        # A softmax of sums is a ratio of products, so matrices can do the work.
+        factors = np.maximum(softmax(offsets / _SOFTNESS, axis=1), 1e-250)
+        scales = 1 / (factors @ powers.T)
+        hits, predicted = factors * (scales @ gained), factors * (scales @ weighted)
+        return loss.from_totals(hits, predicted, actual)
+
+    return rate

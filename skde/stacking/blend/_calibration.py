@@ -1,0 +1,75 @@
+"""Turn a mix of probabilities into ones that hold on fresh rows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from skde._utils import Floats, Ints
+from skde._weights import VALUES_AT_ONCE
+
+#: The prior's standard deviations: of the floor's logit, the temperature's logarithm,
+#: and each bias.
+_SPREADS = (1.5, 0.3, 0.6)
+#: The floor is expected to be worth this many rows.
+_FLOOR_ROWS = 2
+_MAX_ROWS = 100_000
+
+
+class Calibration(NamedTuple):
+    """``softmax(log(mix + floors) / temperature + biases)``."""
+
+    floors: Floats
+    temperature: float
+    biases: Floats
+
+    def __call__(self, mix: Floats) -> Floats:
+        logs = np.log(mix + self.floors) / self.temperature + self.biases
+        return np.exp(log_softmax(logs, axis=1))
+
+    @classmethod
+    def fit(cls, mix: Floats, y: Ints, weights: Floats, n_rows: float) -> Self:
+        """Return the likeliest one, under a weak prior on leaving the mix as it is."""
+        n_classes = mix.shape[1]
+        shares = (n_rows * np.bincount(y, weights, n_classes) + 1) / (
+            n_rows + n_classes
+        )
+        size = min(_MAX_ROWS, VALUES_AT_ONCE // n_classes)
+        if len(y) > size:
+            rows = np.random.default_rng(0).choice(len(y), size, replace=False)
+            n_rows *= size / len(y)
+            mix, y, weights = mix[rows], y[rows], weights[rows] / weights[rows].sum()
+        true = np.arange(len(y)), y
+        centre = np.r_[np.log(_FLOOR_ROWS / n_rows), np.zeros(n_classes + 1)]
+        spreads = np.repeat(_SPREADS, [1, 1, n_classes])
+
+        def decode(z: Floats) -> tuple[Floats, float, Floats]:
+            logs = (centre + spreads * z).clip(-30, 30)
+            return np.exp(logs[0]) * shares, float(np.exp(logs[1])), logs[2:]
+
+        def objective(z: Floats) -> tuple[float, Floats]:
+            floors, temperature, biases = decode(z)
+            scores = np.log(raised := mix + floors) / temperature
+            logs = log_softmax(scores + biases, axis=1)
+            slopes = np.exp(logs)
+            slopes[true] -= 1
+            slopes *= weights[:, None]
+            by_floor = np.sum(slopes * floors / raised) / temperature
+            gradient = np.r_[by_floor, -np.sum(slopes * scores), slopes.sum(axis=0)]
+            return z @ z / 2 - n_rows * weights @ logs[
+                true
+            ], z + n_rows * spreads * gradient
+
+        options = {"ftol": 0, "gtol": 1e-7, "maxfun": 100}
+        start = np.zeros(len(centre))
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        return cls(*decode(found.x))
+
+
+def count_rows(weights: Floats) -> float:
+    """Count whole multiples of the least weight as repeats, and others as by Kish."""
+    ratios = weights / weights.min()
+    if ratios.max() < 1e6 and np.allclose(ratios, ratios.round(), rtol=0, atol=1e-6):
+        return float(ratios.round().sum())
+    return float(weights.sum() ** 2 / (weights @ weights))
