@@ -150,10 +150,13 @@ def test_both_columns_of_binary_probabilities_draw_a_warning():
 
 def test_step_losses_are_guarded_by_default():
     P, y = probabilities(2, n_rows=27)
-    blend = DEBlendClassifier("roc_auc", random_state=0)
+    blend = DEBlendClassifier("roc_auc", calibrate=False, random_state=0)
     guarded = blend.fit(P, y).coef_
     plain = blend.set_params(shrinkage=0).fit(P, y).coef_
     assert_allclose(guarded, 0.9 * plain + 0.1 / 3)
+    halfway = (plain + DEBlendClassifier(optimizer="exact").fit(P, y).coef_) / 2
+    blend.set_params(calibrate=True, shrinkage=None).fit(P, y)
+    assert_allclose(blend.coef_, 0.9 * halfway + 0.1 / 3)
 
 
 def test_step_loss_on_many_rows_stops_at_its_noise():

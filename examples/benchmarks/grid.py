@@ -7,7 +7,7 @@ from lightgbm import LGBMRegressor
 from report import print_table
 from scipy.stats import gmean
 from sklearn.metrics import root_mean_squared_error
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.utils.parallel import Parallel, delayed
 
 from skde import DEStackingRegressor, members_from_grid
@@ -23,21 +23,19 @@ GRID = {
 def measure(name):
     """Return the stack's test RMSE and fit time, as ratios to the search's."""
     X, y = suite.load(name)
-    X, X_test, y, y_test = train_test_split(
-        suite.encoder().fit_transform(X), y, test_size=1 / 3, random_state=0
-    )
+    X = suite.encoder().fit_transform(X)
     boosting = LGBMRegressor(n_jobs=1, verbose=-1, random_state=0)
     members = members_from_grid("boosting", boosting, GRID)
-    results = []
-    for model in (
+    models = (
         DEStackingRegressor(members, max_members=5, random_state=0),
         GridSearchCV(boosting, GRID, scoring="neg_mean_squared_error"),
-    ):
-        seconds, _ = timed(model.fit, X, y)
-        results.append(
-            [root_mean_squared_error(y_test, model.predict(X_test)), seconds]
-        )
-    return np.divide(*results)
+    )
+    totals = np.zeros((2, 2))
+    for train, test in KFold(3, shuffle=True, random_state=0).split(X):
+        for total, model in zip(totals, models, strict=True):
+            seconds, _ = timed(model.fit, X[train], y[train])
+            total += root_mean_squared_error(y[test], model.predict(X[test])), seconds
+    return totals[0] / totals[1]
 
 
 def main():

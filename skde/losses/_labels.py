@@ -19,7 +19,7 @@ class LabelLoss(ClassificationLoss):
         return np.eye(n_classes)
 
     def regrets(self, n_classes: int) -> Floats | None:
-        """Return the cost of each mistake, if offsets alone cannot decide well by it."""
+        """Return the cost of each mistake, if offsets alone cannot do it justice."""
         return None
 
     @abstractmethod

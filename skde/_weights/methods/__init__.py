@@ -10,11 +10,19 @@ from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
 from skde._weights.methods._recognition import recognise
-from skde._weights.methods._smooth import Likelihood, Smooth
+from skde._weights.methods._smooth import LOG_LOSS, Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
 
-__all__ = ["LEAST_SQUARES", "MEDIAN", "Method", "Objective", "Prober", "choose_method"]
+__all__ = [
+    "LEAST_SQUARES",
+    "LOG_LOSS",
+    "MEDIAN",
+    "Method",
+    "Objective",
+    "Prober",
+    "choose_method",
+]
 
 #: The first row that fits a loss gives its method.
 _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [

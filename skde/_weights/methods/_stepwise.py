@@ -11,7 +11,7 @@ from skde._weights.methods._base import MANY_ROWS, Method, Objective
 from skde._weights.methods._smooth import LOG_LOSS
 
 #: Each candidate costs a sort, so more values than this are sampled.
-_MAX_VALUES = 50_000
+_MAX_VALUES = 25_000
 
 
 class Stepwise(Method):

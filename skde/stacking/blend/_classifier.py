@@ -170,7 +170,12 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
     ) -> BlendData:
         # Half a row each, or a member that was lucky here would take all the weight.
         data = super()._data(X, y, sample_weight, groups)
-        return replace(data, prior_rows=0.5 * self.calibrate)
+        is_noisy = self.shrinkage is None and data.method.prior_rows(1) > 0
+        return replace(
+            data,
+            prior_rows=0.5 * self.calibrate,
+            is_steadied=self.calibrate and is_noisy,
+        )
 
     def _calibration(self, data: BlendData, mixed: Floats) -> dict[str, Any] | None:
         if not self.calibrate:

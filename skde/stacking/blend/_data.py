@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
 from skde._weights import (
+    LOG_LOSS,
     MEDIAN,
     Constraint,
     Convex,
@@ -43,6 +44,8 @@ class BlendData:
     floor: float | None = None
     #: How many rows of evidence speak for each member beforehand.
     prior_rows: float = 0.0
+    #: Whether weights go halfway to those of log loss, which follow noise less.
+    is_steadied: bool = False
 
     @property
     def n_members(self) -> int:
@@ -143,8 +146,15 @@ class BlendData:
             problem = method.with_prior(problem, shares)
         return problem, to_mix
 
+    @cached_property
+    def _likeliest(self) -> Floats:
+        problem, to_mix = replace(self, method=LOG_LOSS).pose("convex")
+        return to_mix(LOG_LOSS.solve(problem))
+
     def shrink(self, mix: Floats, shrinkage: float) -> Floats:
         """Pull a mix towards the plain mean."""
+        if self.is_steadied:
+            mix = (mix + self._likeliest) / 2
         if shrinkage == 0:
             return mix
         shrunk = np.r_[0, (1 - shrinkage) * mix[1:] + shrinkage / self.n_members]
