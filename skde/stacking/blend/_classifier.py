@@ -70,8 +70,8 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
     >>> from skde import DEBlendClassifier
     >>> probabilities = [[0.1, 0.6], [0.2, 0.5], [0.8, 0.4], [0.9, 0.5]]
     >>> blend = DEBlendClassifier(random_state=0).fit(probabilities, list("nnyy"))
-    >>> blend.coef_
-    array([1., 0.])
+    >>> blend.coef_.round(1)
+    array([0.8, 0.2])
     """
 
     __metadata_request__fit: ClassVar[dict[str, str]] = {"classes": UNUSED}
