@@ -236,7 +236,8 @@ def test_passthrough_of_text(frame, rng):
     columns, y = raw_table(rng)
     with pytest.warns(UserWarning, match="No blend"):
         stack = DEStackingRegressor(passthrough=True).fit(X := frame(columns), y)
-    assert list(stack.transform(X).columns) == list(stack.get_feature_names_out())
+    names = [*stack.get_feature_names_out()[:3], *columns]
+    assert list(stack.transform(X).columns) == names
     assert stack.score(X, y) > 0.999
 
 
