@@ -214,7 +214,7 @@ def test_a_scorer_on_the_decision_function(rng):
 
 def raw_table(rng):
     town, size = rng.choice(["Ayr", "Bath", None], 200), rng.random(200)
-    days = np.datetime64("2024-01-01") + np.arange(200)
+    days = np.datetime64("2024-01-01") + np.arange(200).astype("m8[D]")
     size[::7] = np.nan
     y = 3.0 * (town == "Ayr") + np.nan_to_num(size, nan=4) + np.arange(200) / 100
     return {"town": town.tolist(), "size": size, "day": days, "new": size > 0.5}, y
