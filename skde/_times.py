@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skde._frames import frame_columns, is_frame, is_missing
 from skde._utils import Floats
 
 _KINDS = {"M": "date", "m": "duration"}
 _OTHER = "other value"
 _TIMES = (date, timedelta, np.datetime64, np.timedelta64)
 # The types of pandas go by name, since it may not be installed.
-_MISSING = {"NoneType", "NAType", "NaTType"}
 _UNCOUNTABLE = {"Period", "BaseOffset", "relativedelta"}
 
 
@@ -27,10 +27,8 @@ def count_times(values: Any, unit: str | None = "s") -> tuple[Any, dict[int, str
     """
     if unit is None or _is_numeric(values):
         return values, {}
-    if _is_frame(values):
-        is_polars = hasattr(values, "get_columns")
-        series = values.get_columns() if is_polars else (s for _, s in values.items())
-        shape, columns = values.shape, [_as_array(column) for column in series]
+    if is_frame(values):
+        shape, columns = values.shape, list(map(_as_array, frame_columns(values)))
     else:
         array = _as_array(values)
         if not _holds_times(array):
@@ -52,15 +50,11 @@ def count_times(values: Any, unit: str | None = "s") -> tuple[Any, dict[int, str
     return np.column_stack(columns).reshape(shape), kinds
 
 
-def _is_frame(values: Any) -> bool:
-    return hasattr(type(values), "columns") and hasattr(values, "dtypes")
-
-
 def _is_numeric(values: Any) -> bool:
     """Tell, from the types of the columns alone, that none can hold a time."""
     if isinstance(values, list | tuple):
         values = np.asarray(values)
-    dtypes = values.dtypes if _is_frame(values) else [getattr(values, "dtype", object)]
+    dtypes = values.dtypes if is_frame(values) else [getattr(values, "dtype", object)]
     return all(
         dtype.is_numeric()
         if hasattr(dtype, "is_numeric")
@@ -102,7 +96,7 @@ def _holds_times(array: NDArray[Any]) -> bool:
 
 def _kind(cell: Any) -> str | None:
     """Return what a cell holds, or None if it is missing."""
-    if type(cell).__name__ in _MISSING or cell != cell:
+    if is_missing(cell):
         return None
     if isinstance(cell, date | np.datetime64):
         return "date"

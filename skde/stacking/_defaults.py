@@ -30,6 +30,7 @@ from sklearn.utils import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
+from skde._frames import is_frame
 from skde._utils import (
     Floats,
     check_sample_weight,
@@ -37,7 +38,7 @@ from skde._utils import (
     robust_scale,
     weighted_quantile,
 )
-from skde.stacking._encoding import Encoding, is_frame
+from skde.stacking._encoding import Encoding
 
 _INPUT = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
 

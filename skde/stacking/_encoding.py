@@ -7,23 +7,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skde._frames import frame_columns, is_frame, is_missing
 from skde._times import count_times
 from skde._utils import Floats
 
 _MAX_LEVELS = 50
 
 
-def is_frame(X: Any) -> bool:
-    return hasattr(type(X), "columns") and hasattr(X, "dtypes")
-
-
-def _series(X: Any) -> list[Any]:
-    return X.get_columns() if hasattr(X, "get_columns") else [s for _, s in X.items()]
-
-
 def has_only_numbers(X: Any) -> bool:
     return not is_frame(X) or all(
-        np.asarray(s).dtype.kind in "biuf" for s in _series(X)
+        np.asarray(s).dtype.kind in "biuf" for s in frame_columns(X)
     )
 
 
@@ -34,17 +27,13 @@ def _is_text(series: Any) -> bool:
     return cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells)
 
 
-def _is_missing(cell: Any) -> bool:
-    return type(cell).__name__ in ("NoneType", "NAType") or cell != cell
-
-
 def _words(series: Any) -> NDArray[Any]:
     """Return the levels as text. A missing value is the level of the empty string."""
 
     def word(cell: Any) -> str:
         # One missing value turns whole numbers into floats.
         is_whole = isinstance(cell, float | bool) and float(cell).is_integer()
-        return "" if _is_missing(cell) else f":{int(cell) if is_whole else cell}"
+        return "" if is_missing(cell) else f":{int(cell) if is_whole else cell}"
 
     return np.array(list(map(word, series.to_list())))
 
@@ -52,7 +41,7 @@ def _words(series: Any) -> NDArray[Any]:
 def _floats(series: Any) -> Floats:
     values = np.asarray(count_times(series)[0])
     if values.dtype == object:
-        values = np.array([np.nan if _is_missing(cell) else cell for cell in values])
+        values = np.array([np.nan if is_missing(cell) else cell for cell in values])
     return values.astype(np.float64)
 
 
@@ -70,7 +59,7 @@ class Encoding(NamedTuple):
     @classmethod
     def learn(cls, X: Any, weights: Floats) -> Self:
         levels = {}
-        for j, series in enumerate(_series(X) if is_frame(X) else ()):
+        for j, series in enumerate(frame_columns(X) if is_frame(X) else ()):
             if _is_text(series):
                 words, index = np.unique(_words(series), return_inverse=True)
                 totals = np.bincount(index, weights)
@@ -79,9 +68,9 @@ class Encoding(NamedTuple):
         numbers = _numbers(X, levels)
         if sparse.issparse(numbers):
             return cls(levels, np.zeros(X.shape[1]), np.zeros(X.shape[1], dtype=bool))
-        is_missing = np.isnan(numbers := numbers[weights > 0])
-        medians = np.nanmedian(np.where(is_missing.all(axis=0), 0, numbers), axis=0)
-        return cls(levels, medians, is_missing.any(axis=0))
+        is_nan = np.isnan(numbers := numbers[weights > 0])
+        medians = np.nanmedian(np.where(is_nan.all(axis=0), 0, numbers), axis=0)
+        return cls(levels, medians, is_nan.any(axis=0))
 
     def __call__(self, X: Any) -> Any:
         numbers = _numbers(X, self.levels)
@@ -89,9 +78,9 @@ class Encoding(NamedTuple):
             if not self.marked.any():
                 return check_array(numbers, accept_sparse="csr", input_name="X")
             numbers = numbers.toarray()
-        is_missing = np.isnan(numbers)
-        filled = np.where(is_missing, self.medians, numbers)
-        return np.hstack([filled, is_missing[:, self.marked]])
+        is_nan = np.isnan(numbers)
+        filled = np.where(is_nan, self.medians, numbers)
+        return np.hstack([filled, is_nan[:, self.marked]])
 
 
 def _numbers(X: Any, levels: dict[int, NDArray[Any]]) -> Any:
@@ -103,7 +92,7 @@ def _numbers(X: Any, levels: dict[int, NDArray[Any]]) -> Any:
         X = np.column_stack(
             [
                 _words(series)[:, None] == levels[j] if j in levels else _floats(series)
-                for j, series in enumerate(_series(X))
+                for j, series in enumerate(frame_columns(X))
             ]
         )
     return check_array(

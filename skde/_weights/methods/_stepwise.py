@@ -25,11 +25,8 @@ class Stepwise(Method):
 
     def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
         """Offer the start again, since it was fitted on all the rows."""
-        return (
-            super().polish(problem, space, point)
-            if space.init is None
-            else space.init[0]
-        )
+        assert space.init is not None
+        return space.init[0]
 
     def noise(self, problem: Problem) -> float:
         # On many rows the search creeps on for long, by gains far below chance.

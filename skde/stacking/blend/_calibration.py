@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from skde._utils import Floats, Ints
 from skde._weights import VALUES_AT_ONCE
 
-#: The prior's standard deviations: of the floor's logit, the temperature's logarithm,
-#: and each bias.
+#: The prior's standard deviations: of the logarithms of the floor and the temperature,
+#: and of each bias.
 _SPREADS = (1.5, 0.3, 0.6)
 #: The floor is expected to be worth this many rows.
 _FLOOR_ROWS = 2
@@ -57,9 +57,8 @@ class Calibration(NamedTuple):
             slopes *= weights[:, None]
             by_floor = np.sum(slopes * floors / raised) / temperature
             gradient = np.r_[by_floor, -np.sum(slopes * scores), slopes.sum(axis=0)]
-            return z @ z / 2 - n_rows * weights @ logs[
-                true
-            ], z + n_rows * spreads * gradient
+            value = z @ z / 2 - n_rows * weights @ logs[true]
+            return value, z + n_rows * spreads * gradient
 
         options = {"ftol": 0, "gtol": 1e-7, "maxfun": 100}
         start = np.zeros(len(centre))
