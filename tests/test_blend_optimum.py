@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear, minimize
 from sklearn import ensemble, linear_model, neighbors, svm, tree
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.preprocessing import scale
 from support import (
     minimax_optimum,
@@ -162,6 +163,10 @@ def test_poisson_when_a_good_member_goes_negative(rng):
     blend = DEBlendRegressor("poisson").fit(P, y)
     assert blend.loss_ < 0.9 * get_loss("poisson")(y, P @ [edge, 1 - edge])
     assert blend.loss_ == pytest.approx(get_loss("poisson")(y, blend.predict(P)))
+    floor = blend.predict([[-1, -1]])[0]
+    raised = np.maximum(P, [floor, 0])
+    best = local_simplex_optimum(lambda w: mean_poisson_deviance(y, raised @ w), 2)
+    assert blend.loss_ == pytest.approx(best, rel=1e-6)
     for optimizer in ("de", "exact"):
         with pytest.raises(ValueError, match="positive predictions"):
             DEBlendRegressor("poisson", optimizer=optimizer).fit(P - 9, y)

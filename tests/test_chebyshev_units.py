@@ -43,6 +43,17 @@ def test_left_out_errors_are_those_of_refitting(n_units, rng):
     )
 
 
+def test_a_ridge_has_the_textbook_weights_and_covariance(rng):
+    X, y = rng.uniform(-1, 1, (50, 2)), rng.normal(size=50)
+    bases = Bases.linear(np.array([[-1.0, -1], [1, 1]]), np.zeros(2, int), "linear")
+    model = Selection(np.array([[1, 0], [0, 1], [1, 1]]), np.array([1.0, 2, 3]), 0.1)
+    fit = Ridge(WorkingData(X, y, np.full(50, 0.02), bases, np.arange(50)), model)
+    A = np.c_[np.ones(50), X, X.prod(axis=1)]
+    covariance = np.linalg.inv(A.T @ A / 50 + np.diag([0, 0.1, 0.2, 0.3]))
+    assert_allclose(fit.whitener @ fit.whitener.T, covariance)
+    assert_allclose(fit.weights, covariance @ A.T @ y / 50)
+
+
 def test_groups_give_a_model_and_a_claim_for_new_groups():
     gains, claims = [], []
     for rng in map(np.random.default_rng, range(5)):

@@ -77,7 +77,9 @@ def test_format_1_fits_again(folder, name):
     record, (_, data) = read(folder, name), CASES[name]
     opened, (X, y, *_) = pickle.loads(record["fitted"]), data
     new = clone(opened).fit(*data)
-    assert new.score(X, y) >= opened.score(X, y) - 0.1
+    gain = new.score(X, y) - opened.score(X, y)
+    # Its members go negative, and the floor that they now get makes a better blend.
+    assert gain > 0 if name == "blend, Poisson" else abs(gain) <= 0.1
     assert vars(innermost(opened)).keys() == vars(innermost(new)).keys()
     for model in (pickle.loads(record["unfitted"]), opened):
         assert_array_equal(model.fit(*data).predict(X), new.predict(X))
