@@ -113,6 +113,7 @@ def test_docstrings_name_every_parameter_and_attribute():
 def test_imports_run_one_way():
     layers = [
         "_utils",
+        "_frames",
         "_times",
         "_held_out",
         "optimize",
