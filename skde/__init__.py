@@ -2,8 +2,9 @@
 
 from skde import losses, optimize
 from skde._migrations import version_pickles
+from skde._summary import Summary
 from skde._utils import publish
-from skde.chebyshev import DEChebyshevRegressor
+from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.stacking import (
     DEBlendClassifier,
     DEBlendRegressor,
@@ -13,7 +14,6 @@ from skde.stacking import (
     FoldAverage,
     StandardizedClassifier,
     StandardizedRegressor,
-    Summary,
     default_classifiers,
     default_regressors,
     members_from_grid,
@@ -24,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DEBlendClassifier",
     "DEBlendRegressor",
+    "DEChebyshevClassifier",
     "DEChebyshevRegressor",
     "DEStackingClassifier",
     "DEStackingRegressor",

@@ -58,8 +58,6 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
     verbose: int
     #: Whose settings ``optimizer__*`` are under ``optimizer="auto"``.
     _usual_optimizer = "de"
-    #: Whether nothing keeps the predictions positive, as some losses need.
-    _predicts_any_sign = False
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, including those of an optimiser or loss given by name.
@@ -116,13 +114,17 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
         n_classes = None if classes is None else len(classes)
         prober = Prober(y, weights / weights.sum(), n_classes, members)
-        method = choose_method(loss, prober, self._predicts_any_sign)
+        method = choose_method(loss, prober)
+        self._check_solver(method)
+        return method
+
+    def _check_solver(self, method: Method, where: str = "") -> None:
         if self.optimizer == "exact" and not method.has_solver:
             raise ValueError(
-                f"optimizer='exact' needs a loss with a solver, and {loss!r} has none. "
-                "Use optimizer='mde', 'de', 'pso' or 'lshade'."
+                "optimizer='exact' needs a loss with a solver, and "
+                f"{method.given or method.loss!r} has none{where}. Use "
+                "optimizer='mde', 'de', 'pso' or 'lshade'."
             )
-        return method
 
     def _find_weights(
         self,

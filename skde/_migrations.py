@@ -8,9 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.stats.qmc import LatinHypercube
 
 from skde._base import SearchEstimator
 from skde.chebyshev import DEChebyshevRegressor
+from skde.chebyshev._effects import Effects
 from skde.losses import Loss
 from skde.optimize import Optimizer
 from skde.stacking import (
@@ -25,6 +27,7 @@ from skde.stacking import (
 from skde.stacking.blend import BaseBlend
 
 State = dict[str, Any]
+_N_EVEN_ROWS = 1000
 
 
 def _gather_members(stored: object, state: State) -> None:
@@ -115,6 +118,36 @@ def _keep_every_member(stored: object, state: State) -> None:
         state["_encoding"] = None
 
 
+def _explain_evenly(stored: object, state: State) -> None:
+    """Format 7 has links, levels and missing values, and explains a Chebyshev model."""
+    if not isinstance(stored, DEChebyshevRegressor):
+        return
+    state |= {"link": "auto", "categorical_features": None, "max_terms": "auto"}
+    if "coef_" not in state:
+        return
+    times = {"times": state.pop("_times"), "time_unit": state.pop("_time_unit")}
+    state |= {
+        "link_": "identity",
+        "categories_": {},
+        "_reading": {"markers": {}, **times},
+        "_ceilings": np.full(len(state["_places"]), np.inf),
+        "_averages": {},
+    }
+    # Its rows are gone. Rows that fill the mapped domain evenly stand in for them.
+    vars(stored).update(state)
+    model, (n_features, _) = stored._expansion(), state["knots_"].shape
+    even = (
+        2 * LatinHypercube(n_features, scramble=False, rng=0).random(_N_EVEN_ROWS) - 1
+    )
+    X = np.column_stack(
+        list(map(np.interp, even.T, model.bases.images, model.bases.knots))
+    )
+    weights, highest = np.full(len(X), 1 / len(X)), model.highest()
+    averages = model.bases.averaged(X, weights, highest).averages
+    state["_averages"] = {j: averages[j] for j in highest}
+    state["_effects"] = Effects.of(model, X, weights)._asdict()
+
+
 #: The first step turns an object's state of format 1 into format 2, and so on.
 _STEPS: list[Callable[[object, State], None]] = [
     _gather_members,
@@ -122,6 +155,7 @@ _STEPS: list[Callable[[object, State], None]] = [
     _keep_class_numbers,
     _leave_uncalibrated,
     _keep_every_member,
+    _explain_evenly,
 ]
 FORMAT = len(_STEPS) + 1
 

@@ -28,9 +28,9 @@ def count_times(values: Any, unit: str | None = "s") -> tuple[Any, dict[int, str
     if unit is None or _is_numeric(values):
         return values, {}
     if is_frame(values):
-        shape, columns = values.shape, list(map(_as_array, frame_columns(values)))
+        shape, columns = values.shape, list(map(as_array, frame_columns(values)))
     else:
-        array = _as_array(values)
+        array = as_array(values)
         if not _holds_times(array):
             return values, {}
         is_flat_list = isinstance(values, list | tuple) and array.ndim == 1
@@ -63,7 +63,7 @@ def _is_numeric(values: Any) -> bool:
     )
 
 
-def _as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> NDArray[Any]:
     if isinstance(values, list | tuple):
         # NumPy would take a whole number beside a duration for one, and would turn a
         # row of nanoseconds into whole numbers.

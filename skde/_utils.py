@@ -161,6 +161,10 @@ def number_groups(groups: Any, n_rows: int) -> Ints:
     raise ValueError("groups must be labels of one type, and none may be missing.")
 
 
+def floored_log(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, EPSILON**2))
+
+
 def mean_curve(curves: list[Floats]) -> Floats:
     """Average searches' histories, each held at its last value."""
     length = max(map(len, curves))

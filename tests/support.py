@@ -1,6 +1,7 @@
 """Independent answers from SciPy, and small models that several tests use."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog, nnls
 from scipy.special import softmax
@@ -34,6 +35,24 @@ def probabilities(n_classes, n_rows=300, n_members=3, seed=0):
     noise = rng.normal(size=(n_rows, n_members, n_classes))
     by_member = softmax(np.eye(n_classes)[y][:, None] + 1.5 * noise, axis=2)
     return by_member[..., 1] if n_classes == 2 else by_member.reshape(n_rows, -1), y
+
+
+def shop(rng, n_rows):
+    """Return a frame with every kind of column, and a signal that all of them move."""
+    regions = {"north": 1.0, "south": -1.0, "east": 0.5, "west": 0.0}
+    price, age, days = rng.uniform(-1, 1, (3, n_rows))
+    X = pd.DataFrame(
+        {
+            "price": price,
+            "age": np.where(rng.random(n_rows) < 0.15, np.nan, age),
+            "region": rng.choice(list(regions), n_rows),
+            "member": rng.random(n_rows) < 0.5,
+            "day": pd.Timestamp("2024-06-01")
+            + pd.to_timedelta((100 * days).round(), "D"),
+        }
+    )
+    signal = np.sin(2 * price) + (X.age**2).fillna(1.5) + X.region.map(regions)
+    return X, (signal + X.member * (1 + 2 * price) + 0.2 * days).to_numpy()
 
 
 def simplex_least_squares(A, y):

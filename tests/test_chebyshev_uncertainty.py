@@ -1,5 +1,6 @@
 """Standard errors, intervals, the held-out loss, and warnings of a poor fit."""
 
+import re
 import warnings
 
 import numpy as np
@@ -157,9 +158,11 @@ def test_noise_draws_a_warning_and_signal_does_not(shape):
 
 def test_a_limit_on_degree_draws_a_warning_unless_it_was_asked_for(rng):
     X = rng.random((2000, 2))
+    # The first wave needs a degree near 85, and the second one beyond the limit of 200.
     y = np.sin(150 * X[:, 1]) + 5 * X[:, 0]
-    assert "limit on degree" in messages(X, y)
-    assert "feature 1" in messages(X, y)
+    assert exact().fit(X, y).loss_ < 1e-3
+    y = np.sin(600 * X[:, 1]) + 5 * X[:, 0]
+    assert re.search("limit on degree.*feature 1", messages(X, y))
     assert not messages(X, y, degree=3)
 
 

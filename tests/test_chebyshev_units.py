@@ -122,7 +122,7 @@ def test_rows_of_next_to_no_weight_are_no_evidence(rng):
 def test_a_large_table_is_sampled_by_weight(rng):
     n_rows = 10 * MAX_ROWS
     X, weights = rng.random((n_rows, 1)), np.where(np.arange(n_rows) < 500, 1e3, 1)
-    rows, drawn = draw_rows(X, weights / weights.sum(), np.arange(n_rows))
+    rows, drawn = draw_rows(X, weights / weights.sum(), np.arange(n_rows), MAX_ROWS)
     assert set(range(500)) <= set(rows)
     assert len(rows) <= MAX_ROWS + 2
     assert drawn[rows >= 500].sum() == pytest.approx(99_500 / weights.sum(), rel=0.05)

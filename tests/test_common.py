@@ -51,6 +51,7 @@ def expected_failures(estimator):
 
 ESTIMATORS = [
     skde.DEChebyshevRegressor(),
+    skde.DEChebyshevClassifier(),
     skde.DEBlendRegressor(),
     SquashedBlendClassifier(),
     skde.DEStackingRegressor(max_iter=20),
@@ -90,7 +91,11 @@ def fitted_estimators():
         skde.DEStackingRegressor(refit=False),
     ]:
         yield estimator.fit(*predictions(40))
-    for estimator in [skde.DEBlendClassifier(), skde.DEStackingClassifier(LINEAR)]:
+    for estimator in [
+        skde.DEChebyshevClassifier(),
+        skde.DEBlendClassifier(),
+        skde.DEStackingClassifier(LINEAR),
+    ]:
         yield estimator.fit(*probabilities(2, 40))
 
 
@@ -115,6 +120,9 @@ def test_imports_run_one_way():
         "_utils",
         "_frames",
         "_times",
+        "_cells",
+        "_summary",
+        "_decisions",
         "_held_out",
         "optimize",
         "losses",

@@ -8,27 +8,25 @@ import numpy as np
 import pytest
 from numpy.polynomial import Chebyshev
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import eval_chebyt, expit
+from scipy.special import eval_chebyt
 from sklearn.linear_model import LogisticRegression, TweedieRegressor
 
 import skde
 from skde._held_out import first_adequate, fold_masks
-from skde._weights import Constraint, Prober, Problem, choose_method
+from skde._weights import (
+    Constraint,
+    Prober,
+    Problem,
+    choose_method,
+    family_of,
+    under_link,
+)
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import Bases
 from skde.losses import LogLoss, Loss, Tweedie
-from skde.losses._links import Link
+from skde.losses._links import LOGIT
 
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
-
-
-class Logit(Link):
-    def inverse(self, sums):
-        return expit(sums)
-
-    def derivatives(self, sums):
-        p = expit(sums)
-        return p * (1 - p), p * (1 - p) * (1 - 2 * p)
 
 
 @pytest.mark.parametrize("power", [None, 1, 1.5, 2])
@@ -38,7 +36,7 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
     X, weights = rng.normal(size=(200, 3)), rng.dirichlet(np.ones(200))
     mean = np.exp(X @ [1, -0.5, 0])
     if power is None:
-        loss, link, y = LogLoss(), Logit(), 1 * (rng.poisson(mean) > 0)
+        loss, link, y = LogLoss(), LOGIT, 1 * (rng.poisson(mean) > 0)
         peer = LogisticRegression(**TIGHT)
     else:
         loss, link = Tweedie(power), Tweedie.link
@@ -46,9 +44,8 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
         peer = TweedieRegressor(power=power, alpha=0, **TIGHT)
     design = np.column_stack([np.ones(200), X])
     method = choose_method(loss, Prober(y, weights))
-    w = method.solve(
-        method.prepare(Problem(design, y, weights, loss, Constraint(), link=link))
-    )
+    method = under_link(method, family_of(link, power))
+    w = method.solve(method.prepare(Problem(design, y, weights, loss, Constraint())))
     # Such weights leave the default penalty no say.
     peer.fit(X, y, 1e20 * weights)
     assert_allclose(w, np.append(peer.intercept_, peer.coef_), atol=1e-7)

@@ -3,12 +3,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from support import predictions
+from sklearn.preprocessing import StandardScaler
+from support import predictions, shop
 
-from skde import DEBlendRegressor, DEChebyshevRegressor, DEStackingRegressor
+from skde import (
+    DEBlendRegressor,
+    DEChebyshevClassifier,
+    DEChebyshevRegressor,
+    DEStackingRegressor,
+)
 from skde.optimize import Box, minimize
 from skde.plot import BlendDisplay, ChebyshevDisplay, ConvergenceDisplay
 
@@ -76,7 +83,7 @@ def test_effects(rng):
     model = DEChebyshevRegressor().fit(X, X[:, 0] ** 2 + X[:, 1] * X[:, 2])
     display = ChebyshevDisplay.from_estimator(model, X, features=[1, "x0"])
     x, effect = display.lines_[0].get_data()
-    assert_allclose(effect, np.mean(X[:, 0] ** 2) + x * X[:, 2].mean(), atol=1e-6)
+    assert_allclose(effect, (x - X[:, 1].mean()) * X[:, 2].mean(), atol=1e-6)
     assert [ax.get_xlabel() for ax in display.ax_] == ["x1", "x0"]
     with pytest.raises(ValueError, match="features"):
         ChebyshevDisplay.from_estimator(model, X, features=["z"])
@@ -108,12 +115,43 @@ def test_bands_are_the_models_own(rng):
     assert not ChebyshevDisplay.from_estimator(model, X, level=None).bands_
 
 
-def test_an_effects_band_is_the_error_of_its_mean(rng):
-    X = rng.uniform(size=(300, 2))
+def test_an_effects_band_is_the_error_of_its_slope(rng):
+    X = rng.uniform(size=(2000, 2))
     model = DEChebyshevRegressor(1, alpha=0).fit(X, rng.normal(X[:, 0], 0.1))
     display = ChebyshevDisplay.from_estimator(model, X)
-    # A linear model's mean over rows is its value at their mean.
-    points = np.c_[display.grids[0], np.full(60, X[:, 1].mean())]
-    std = model.predict(points, return_std=True)[1]
-    assert_allclose(np.ptp(display.bands[0], axis=1), 2 * 1.6448536 * std, rtol=1e-6)
+    std = np.abs(display.grids[0] - X[:, 0].mean()) * 0.1 / np.sqrt(2000 / 12)
+    assert_allclose(np.ptp(display.bands[0], axis=1), 2 * 1.6448536 * std, rtol=0.1)
     assert len(display.bands_) == 2
+
+
+def test_largest_effects_as_lines_bars_and_maps():
+    X, mean = shop(np.random.default_rng(0), 1500)
+    X = X.rename(columns={"price": HOSTILE}).replace({"north": HOSTILE})
+    y = np.random.default_rng(1).poisson(np.exp(mean / 2))
+    model = DEChebyshevRegressor(loss="poisson", optimizer="exact").fit(X, y)
+    display = ChebyshevDisplay.from_estimator(model, X, max_effects=5)
+    display.figure_.canvas.draw()
+    names = [n if isinstance(n, str) else " & ".join(n) for n in display.names]
+    assert names == model.effect_names_[:5]
+    assert (len(display.bars_), len(display.maps_)) == (2, 1)
+
+    place = names.index("region")
+    rows = X.iloc[[0] * 4].assign(region=display.grids[place])
+    assert_allclose(display.effects[place], model.explain(rows)[:, place], atol=1e-9)
+    place = names.index(f"{HOSTILE} & member")
+    prices, members = display.grids[place]
+    row = X.iloc[[0]].assign(**{HOSTILE: prices[3], "member": members[1] == "True"})
+    assert display.effects[place][3, 1] == pytest.approx(model.explain(row)[0, place])
+    assert np.isfinite(display.missing[names.index("age")])
+
+
+def test_a_class_of_a_pipeline_by_its_columns_names():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    model = DEChebyshevClassifier(optimizer="exact", max_terms=10)
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
+    features = ["petal width (cm)", (0, "petal length (cm)")]
+    display = ChebyshevDisplay.from_estimator(pipeline, X, features=features, target=2)
+    display.figure_.canvas.draw()
+    assert display.ax_[0].get_xlabel() == "petal width (cm)"
+    assert display.ax_[1].get_ylabel() == "petal length (cm)"
+    assert display.effects[0][-1] > 0 > display.effects[0][0]

@@ -210,7 +210,7 @@ def test_other_input_is_returned_as_it_is(values):
 
 def test_numeric_frames_are_not_read(monkeypatch):
     frames = [pd.DataFrame({"a": [1], "b": [True]}), pl.DataFrame({"a": [1.0]})]
-    monkeypatch.delattr("skde._times._as_array")
+    monkeypatch.delattr("skde._times.as_array")
     assert all(count_times(frame)[0] is frame for frame in frames)
 
 

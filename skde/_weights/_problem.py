@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from skde._utils import EPSILON, Floats, Ints, Mask, blocks
 from skde._weights._constraints import Constraint
+from skde._weights._descent import Columns
 from skde._weights._linalg import triangle
 from skde.losses import Loss, SmoothLoss
 from skde.losses._links import IDENTITY, Link
@@ -24,8 +25,9 @@ class Problem:
     """Minimise ``loss(y, link.inverse(A @ w)) + penalty @ w**2`` under ``constraint``.
 
     The design ``A`` is ``expand(X)``, built only for the rows in use. It has shape
-    (n_rows, n_weights), with an axis of classes between the two for multiclass
-    losses. ``start`` is a rough answer, found under another loss.
+    (n_rows, n_weights), with an axis of classes between the two for a multiclass
+    blend. Under a link of several sums, ``w`` holds their weights one after another.
+    ``start`` is a rough answer, found under another loss.
     """
 
     X: Floats
@@ -45,7 +47,7 @@ class Problem:
 
     @cached_property
     def n_weights(self) -> int:
-        return self.design(slice(1)).shape[-1]
+        return self.design(slice(1)).shape[-1] * self.link.n_sums
 
     @property
     def is_small(self) -> bool:
@@ -73,35 +75,35 @@ class Problem:
         rows = np.random.default_rng(0).choice(len(self.y), size, replace=False)
         return self.take(np.sort(rows))
 
-    def _sums(self, w: Floats) -> Floats:
-        parts = blocks(len(self.y), VALUES_AT_ONCE // self.n_weights)
-        return np.concatenate([self.design(rows) @ w for rows in parts])
+    def columns(self) -> Columns:
+        width = self.n_weights // self.link.n_sums
+        parts = blocks(len(self.y), VALUES_AT_ONCE // width)
+        return Columns(lambda rows: self.design(rows).T, parts, len(self.y) * width)
+
+    def _predict(self, candidates: Floats, rows: slice) -> Floats:
+        design, n_sums = self.design(rows), self.link.n_sums
+        width = design.shape[-1]
+        sums = candidates.reshape(-1, width) @ design.reshape(-1, width).T
+        if n_sums > 1:
+            return self.link.inverse(sums.reshape(len(candidates), n_sums, -1).mT)
+        return self.link.inverse(sums.reshape(-1, *design.shape[:-1]))
 
     def predictions(self, w: Floats) -> Floats:
-        return self.link.inverse(self._sums(w))
+        parts = blocks(len(self.y), VALUES_AT_ONCE // self.n_weights)
+        return np.concatenate([self._predict(w[None], rows)[0] for rows in parts])
 
     def residuals(self, w: Floats) -> Floats:
         return self.y - self.predictions(w)
 
     def reweighted(self, loss: SmoothLoss, w: Floats) -> Self:
         """Return the data whose :meth:`least_squares` is Newton's step from ``w``."""
-        sums = self._sums(w)
-        slope, curvature = loss.derivatives(self.y, self.link.inverse(sums))
-        first, second = self.link.derivatives(sums)
-        curvature = curvature * first**2
-        # A link can bend the loss downwards, where Newton's step would climb.
-        curvature = np.maximum(curvature + slope * second, 1e-3 * curvature)
-        return replace(
-            self,
-            y=sums - slope * first / curvature,
-            sample_weight=self.sample_weight * curvature / 2,
-            link=IDENTITY,
-        )
+        predictions = self.predictions(w)
+        slope, curvature = loss.derivatives(self.y, predictions)
+        weights = self.sample_weight * curvature / 2
+        return replace(self, y=predictions - slope / curvature, sample_weight=weights)
 
     def _losses(self, candidates: Floats, rows: slice) -> Floats:
-        design = self.design(rows)
-        sums = candidates @ design.reshape(-1, self.n_weights).T
-        predictions = self.link.inverse(sums.reshape(-1, *design.shape[:-1]))
+        predictions = self._predict(candidates, rows)
         return self.loss.evaluate(self.y[rows], predictions, self.sample_weight[rows])
 
     def losses(self, candidates: Floats) -> Floats:
@@ -110,7 +112,7 @@ class Problem:
             parts = blocks(len(self.y), CACHED_VALUES // max(len(candidates), 8))
             return np.sum([self._losses(candidates, rows) for rows in parts], axis=0)
         # Each pass reads the whole design, so even a large one serves a few candidates.
-        n_values = math.prod(self.X.shape[:-1])
+        n_values = math.prod(self.X.shape[:-1]) * self.link.n_sums
         size = max(VALUES_AT_ONCE // n_values, min(4 * VALUES_AT_ONCE // n_values, 8))
         parts = blocks(len(candidates), size)
         return np.concatenate([self._losses(candidates[p], slice(None)) for p in parts])
@@ -124,6 +126,34 @@ class Problem:
     @cached_property
     def compressed(self) -> tuple[Floats, Floats, float]:
         """``R, b, c`` with penalised squared error ``|R @ w - b|**2 + c``."""
+        factor = self._by_gram() if self._is_well_posed() else self._by_reflections()
+        return factor[:-1, :-1], factor[:-1, -1], float(factor[-1, -1] ** 2)
+
+    def _is_well_posed(self) -> bool:
+        """Tell whether it is large, and so penalised that a Gram matrix will do."""
+        if self.penalty is None or len(self.y) * self.n_weights < VALUES_AT_ONCE // 8:
+            return False
+        sample = self.design(slice(None, None, len(self.y) // 100 + 1))
+        size = np.max(sample**2) * self.sample_weight.sum()
+        return bool(self.penalty[1:].min(initial=np.inf) > 1e-8 * size)
+
+    def _by_gram(self) -> Floats:
+        """Square the condition number, for several times the speed."""
+        assert self.penalty is not None
+        gram = np.diag(np.append(self.penalty, 0))
+        # Without its mean, the target keeps its digits. The intercept takes it back.
+        mean = np.average(self.y, weights=self.sample_weight)
+        for rows in blocks(len(self.y), VALUES_AT_ONCE // self.n_weights):
+            design = self.design(rows).T
+            block = np.vstack([design, self.y[rows] - mean * design[0]])
+            block *= np.sqrt(self.sample_weight[rows])
+            gram += block @ block.T
+        gram[-1, -1] += 1e-300
+        factor = np.linalg.cholesky(gram).T
+        factor[:, -1] += mean * factor[:, 0]
+        return factor
+
+    def _by_reflections(self) -> Floats:
         n_weights = self.n_weights
         factor: Floats = np.empty((0, n_weights + 1))
         if self.penalty is not None:
@@ -137,7 +167,7 @@ class Problem:
             block *= np.sqrt(self.sample_weight[rows])[:, None]
             stacked[len(y) :] = factor
             factor = triangle(stacked)
-        return factor[:-1, :-1], factor[:-1, -1], float(factor[-1, -1] ** 2)
+        return factor
 
     def least_squares(self) -> Floats:
         """Return the weights that would be best under squared error."""

@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
 from skde._utils import Floats
+from skde._weights._descent import Descent
 from skde._weights._problem import Problem
+from skde._weights._spaces import Space, local_space
 from skde._weights._sphere import Sphere
 from skde._weights._stand_in import StandIn
 from skde._weights.methods import Method, Objective
@@ -20,6 +23,8 @@ _ROUNDING = 1e-11
 _TOL_BEFORE_POLISH = 1e-7
 #: How near a search on a stand-in must come to the objective on all rows.
 _AGREEMENT = 3e-4
+#: A local model is searched to this share of the objective that it leaves.
+_ROUGHLY = 0.01
 
 #: Called with the generation, the best objective, and a function that returns the
 #: best weights. A true result stops the search.
@@ -66,15 +71,21 @@ def fit_weights(
     if is_finished and tol:
         tol = max(tol, _TOL_BEFORE_POLISH)
     run = _Run(problem, method, settings, observer)
-    sizes = method.sample_sizes(problem) if is_finished else []
-    if sizes:
-        point, improving = run.on_samples(sizes, tol), False
+    if local := method.local_models(problem):
+        w, improving = run.on_models(local, tol)
+        polished = method.solve(replace(problem, start=w)) if settings.polish else w
     else:
-        result = run.search(method.objective(problem, run.space), run.space.init, tol)
-        point, improving = result.x, result.improving
+        sizes = method.sample_sizes(problem) if is_finished else []
+        if sizes:
+            point, improving = run.on_samples(sizes, tol), False
+        else:
+            objective = method.objective(problem, run.space)
+            result = run.search(objective, run.space.init, tol)
+            point, improving = result.x, result.improving
+        w = run.decode(point)
+        polished = method.polish(problem, run.space, point) if settings.polish else w
 
-    w, history = run.decode(point), np.array(run.history)
-    polished = method.polish(problem, run.space, point) if settings.polish else w
+    history = np.array(run.history)
     if polished is w or not np.isfinite(polished).all():
         return Solution(w, history, improving)
     before, after = method.values(problem, np.stack([w, polished]))
@@ -97,8 +108,11 @@ class _Run:
         self._problem, self._method, self._settings = problem, method, settings
         self._observer = observer
         self._budget = settings.budget(problem, method)
-        self.space = method.space(problem, settings.rng)
         self.history: list[float] = []
+
+    @cached_property
+    def space(self) -> Space:
+        return self._method.space(self._problem, self._settings.rng)
 
     def decode(self, point: Floats) -> Floats:
         return self.space.decode(point[None])[0]
@@ -137,6 +151,24 @@ class _Run:
         )
         self.history.extend(result.history)
         return result
+
+    def on_models(self, local: Descent, tol: float) -> tuple[Floats, bool]:
+        """Search a quadratic model of the objective, and renew it around the best.
+
+        Return the weights, and whether the budget ended while they still improved.
+        """
+        while len(self.history) < self._budget:
+            done, before = len(self.history), local.value
+            self.space, sphere = local_space(local)
+            best = self.search(sphere, self.space.init, _ROUGHLY).x
+            gain = local.advance(self.decode(best).reshape(local.w.shape) - local.w)
+            self.history[done:] = [before] * (len(self.history) - done - 1)
+            self.history.append(min(local.value, before))
+            if tol and gain <= tol * local.value:
+                return local.w.ravel(), False
+            local.renew()
+            local.penalise(local.penalties)
+        return local.w.ravel(), gain > _AGREEMENT * local.value
 
     def on_samples(self, sizes: list[int], tol: float) -> Floats:
         """Search ever larger stand-ins, until all the rows bear one's result out."""

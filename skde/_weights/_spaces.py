@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skde._utils import Floats, robust_scale, weighted_quantile
+from skde._weights._descent import Descent
 from skde._weights._linalg import triangle, unit_columns, whitener
 from skde._weights._problem import Problem
+from skde._weights._sphere import Sphere
 from skde.optimize import Box, Domain, Simplex
 
 _MAX_ROWS_FOR_SHIFTS = 10_000
@@ -59,6 +61,25 @@ def whitened_space(
 
     domain = _Repaired(n_axes, lambda points: (decode(points) - origin) @ inverse)
     return Space(domain, decode, init, lower)
+
+
+def local_space(local: Descent) -> tuple[Space, Sphere]:
+    """Return whitened axes around a descent's weights, and its quadratic model there.
+
+    The model is given a floor of its possible gain, by which a search measures itself.
+    """
+    origin, roots = local.w, local.roots
+    slopes = (local.gradient()[:, None] @ roots).ravel()
+    unit, gain = 2 * np.abs(slopes).max() or 1.0, float(slopes @ slopes)
+    box = Box(-np.ones(len(slopes)), 1, bounded=False)
+
+    def decode(points: Floats) -> Floats:
+        moves = roots @ (unit * points.T).reshape(*origin.shape, -1)
+        return origin.ravel() + moves.reshape(origin.size, -1).T
+
+    lower = np.full(len(slopes), -np.inf)
+    space = Space(box, decode, np.zeros((1, len(slopes))), lower)
+    return space, Sphere(slopes / unit, unit**2, gain)
 
 
 class _Repaired(Domain):

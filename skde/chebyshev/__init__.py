@@ -1,5 +1,6 @@
 """A network of Chebyshev polynomials: inputs to terms, and the choice of model."""
 
+from skde.chebyshev._classifier import DEChebyshevClassifier
 from skde.chebyshev._regressor import DEChebyshevRegressor
 
-__all__ = ["DEChebyshevRegressor"]
+__all__ = ["DEChebyshevClassifier", "DEChebyshevRegressor"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebder
@@ -13,13 +13,16 @@ from skde._utils import Floats, Ints, blocks
 from skde._weights import VALUES_AT_ONCE
 from skde.chebyshev._features import Bases
 
+#: Each factor's feature and number, in the order of the features.
+Term: TypeAlias = tuple[tuple[int, int], ...]
+
 
 @dataclass(frozen=True)
 class Expansion:
     """A function of the features. Its first term is the constant.
 
-    ``terms`` holds each term's degree in each feature, and ``weights`` has a row per
-    term once they are known.
+    ``terms`` holds the number of each term's factor in each feature, and ``weights``
+    has a row per term once they are known.
     """
 
     bases: Bases
@@ -44,6 +47,32 @@ class Expansion:
         entries, shape = (degrees, (terms + 1, features)), (len(weights), len(bases))
         return cls(bases, sparse.csc_array(entries, shape), weights)
 
+    @classmethod
+    def from_terms(cls, bases: Bases, terms: list[Term]) -> Self:
+        """Return the zero function with these terms, of which the first is empty."""
+        factors = [(t - 1, *factor) for t, term in enumerate(terms) for factor in term]
+        table = np.array(factors, dtype=np.intp).reshape(-1, 3)
+        return cls.from_factors(bases, table, np.zeros(len(terms)))
+
+    def listed(self) -> list[Term]:
+        terms: list[Term] = [()] * len(self.weights)
+        for feature, places, degrees in self.factors():
+            for place, degree in zip(places.tolist(), degrees.tolist(), strict=True):
+                terms[place] += ((feature, degree),)
+        return terms
+
+    def factor_rows(self) -> Ints:
+        """Return what :meth:`from_factors` takes."""
+        entries = self.terms.tocsr().tocoo()
+        return np.c_[entries.row - 1, entries.col, entries.data].astype(np.intp)
+
+    @property
+    def sizes(self) -> Floats:
+        """Each term's total degree. The mark of a level or a gap counts as one."""
+        entries = self.terms.tocoo()
+        degrees = np.where(self.bases.has_levels[entries.col], 1, np.abs(entries.data))
+        return np.bincount(entries.row, degrees, len(self.weights)).astype(float)
+
     @cached_property
     def orders(self) -> Ints:
         """How many features each term has."""
@@ -56,17 +85,27 @@ class Expansion:
             own = slice(ends[feature], ends[feature + 1])
             yield feature, self.terms.indices[own], self.terms.data[own]
 
+    def highest(self) -> dict[int, int]:
+        """Return the number of the highest factor of each feature in use."""
+        return {j: max(int(degrees.max()), 1) for j, _, degrees in self.factors()}
+
     def design(self, X: Floats) -> Floats:
         """Return each term's value on each row: shape (n_rows, n_terms)."""
+        # A few terms can need many factors, if their degrees or levels are high.
+        size = 4 * VALUES_AT_ONCE // (int(self.terms.data.max(initial=0)) + 2)
+        if len(X) > size:
+            return np.hstack(
+                [self.design(X[rows]).T for rows in blocks(len(X), size)]
+            ).T
         values = np.ones((len(self.weights), len(X)))
         far = self.bases.rows_to_extend(X)
         # Each feature's straight continuation is added, as in the product rule.
         added = np.zeros((len(values), len(far)))
         for feature, terms, degrees in self.factors():
             basis, x = self.bases[feature], X[:, feature]
-            factors = basis.values(x, degrees.max())
+            factors = basis.values(x, top := max(degrees.max(), 0))
             if len(far):
-                rises = basis.rises(x[far], degrees.max())[degrees]
+                rises = basis.rises(x[far], top)[degrees]
                 added[terms] *= factors[np.ix_(degrees, far)]
                 added[terms] += values[np.ix_(terms, far)] * rises
             # Row by row in place, which is faster than gathering and scattering.
@@ -75,46 +114,38 @@ class Expansion:
         values[:, far] += added
         return values.T
 
-    def designs(self, X: Floats) -> Iterator[Floats]:
-        """Yield the design in blocks of rows."""
+    def designs(self, X: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield blocks of rows, each with its design."""
         for rows in blocks(len(X), VALUES_AT_ONCE // self.terms.shape[0]):
-            yield self.design(X[rows])
-
-    def mean_designs(self, X: Floats, size: int) -> Floats:
-        """Return each term's mean over each run of so many rows."""
-        per_block = max(VALUES_AT_ONCE // self.terms.shape[0] // size, 1) * size
-        parts = (self.design(X[rows]) for rows in blocks(len(X), per_block))
-        return np.vstack([p.reshape(-1, size, p.shape[1]).mean(axis=1) for p in parts])
+            yield rows, self.design(X[rows])
 
     def __call__(self, X: Floats) -> Floats:
-        return np.concatenate([design @ self.weights for design in self.designs(X)])
+        return np.concatenate([design @ self.weights for _, design in self.designs(X)])
 
     def derivatives(self, feature: int) -> Floats:
         """Differentiate each term's factor in a mapped feature: a series per column."""
-        degrees = self.terms[:, [feature]].toarray().ravel()
+        degrees = self.terms[:, [feature]].toarray().ravel().clip(0)
         return chebder(np.eye(degrees.max() + 1))[:, degrees]
 
 
-def merge_terms(expansions: list[Expansion]) -> tuple[Ints, list[Ints]]:
-    """Return the factors of the terms that any uses, the simplest term first.
+def merge_terms(expansions: list[Expansion]) -> tuple[Expansion, list[Ints]]:
+    """Return the terms that any uses, the simplest first, and each one's places there."""
+    each = [expansion.listed() for expansion in expansions]
+    sizes = {
+        term: size
+        for expansion, terms in zip(expansions, each, strict=True)
+        for term, size in zip(terms, expansion.sizes.tolist(), strict=True)
+    }
+    has_levels = expansions[0].bases.has_levels
 
-    Also return where each expansion's weights go among them, after the constant.
-    """
+    def rank(term: Term) -> tuple[int, float, list[tuple[int, int]]]:
+        return (
+            len(term),
+            sizes[term],
+            [(j, k if has_levels[j] else -k) for j, k in term],
+        )
 
-    def keys(expansion: Expansion) -> list[tuple[tuple[int, int], ...]]:
-        factors: list[list[tuple[int, int]]] = [[] for _ in expansion.weights]
-        for feature, terms, degrees in expansion.factors():
-            for term, degree in zip(terms.tolist(), degrees.tolist(), strict=True):
-                factors[term].append((feature, -degree))
-        return list(map(tuple, factors))
-
-    each = list(map(keys, expansions))
-    ordered = sorted(
-        set().union(*each), key=lambda key: (len(key), -sum(d for _, d in key), key)
-    )
-    places = {key: place for place, key in enumerate(ordered)}
-    factors = [(places[key] - 1, j, -degree) for key in ordered for j, degree in key]
-    return (
-        np.array(factors, dtype=np.intp).reshape(-1, 3),
-        [np.array([places[key] for key in own]) for own in each],
-    )
+    ordered = sorted(sizes, key=rank)
+    places = {term: place for place, term in enumerate(ordered)}
+    merged = Expansion.from_terms(expansions[0].bases, ordered)
+    return merged, [np.array([places[term] for term in terms]) for terms in each]

@@ -6,7 +6,7 @@ import numpy as np
 
 from skde._utils import Floats
 from skde.chebyshev._expansion import Expansion
-from skde.chebyshev._uncertainty import Uncertainty
+from skde.chebyshev._uncertainty import Doubt
 from skde.chebyshev.selection._working import WorkingData
 
 #: In half ranges: the least reach, and the margin of the features that get one.
@@ -17,26 +17,23 @@ _STRETCH = 1.3
 _MAX_STRETCHED_ROWS = 200
 
 
-def choose_reach(
-    expansion: Expansion, uncertainty: Uncertainty, spread: float
-) -> Floats:
+def choose_reach(expansion: Expansion, doubt: Doubt, spread: float) -> Floats:
     """Return how far each feature's line goes before it may be off by ``spread``.
 
     The clearer a trend, the further it is followed in any case.
     """
     reach = np.full(len(expansion.bases), np.inf)
-    variances = np.vecdot(uncertainty.root, uncertainty.root)
+    variances = np.vecdot(doubt.root, doubt.root)
     for j, terms, degrees in expansion.factors():
-        if drift := np.sqrt(uncertainty.bends[j] ** 2 + variances[terms].sum()):
+        terms, degrees = terms[degrees > 0], degrees[degrees > 0]
+        if drift := np.sqrt(doubt.bends[j] ** 2 + variances[terms].sum()):
             is_trend = (expansion.orders[terms] == 1) & (degrees % 2 == 1)
             clarity = abs(expansion.weights[terms] @ is_trend) / drift
             reach[j] = max(spread / drift, _LEAST_REACH * np.clip(clarity, 1, 10))
     return reach
 
 
-def choose_margin(
-    expansion: Expansion, uncertainty: Uncertainty, data: WorkingData
-) -> Floats:
+def choose_margin(expansion: Expansion, root: Floats, data: WorkingData) -> Floats:
     """Give the features a margin if rows that move outwards are much safer with one.
 
     Correlated columns, as in a spectrum, get large terms that cancel. Straight lines
@@ -45,11 +42,13 @@ def choose_margin(
     bases, margin = expansion.bases, np.zeros(len(expansion.bases))
     for j, _, degrees in expansion.factors():
         is_tame = degrees.max() <= _MAX_FOLLOWED_DEGREE and not bases.directions[j]
-        margin[j] = _MARGIN * is_tame
+        margin[j] = _MARGIN * (is_tame and not bases.has_levels[j])
     if np.count_nonzero(margin) < 2:
         return 0 * margin
-    bases, centre = replace(bases, extrapolation="linear"), data.weights @ data.X
-    stretched = centre + _STRETCH * (data.X - centre)
+    bases, centre = replace(bases, extrapolation="linear"), data.weights @ data.filled()
+    stretched = np.where(
+        bases.has_levels, data.X, centre + _STRETCH * (data.X - centre)
+    )
     far = bases.rows_to_extend(stretched)
     stretched = stretched[far[:: len(far) // _MAX_STRETCHED_ROWS + 1]]
 
@@ -57,6 +56,6 @@ def choose_margin(
         design = replace(expansion, bases=replace(bases, margin=margin)).design(
             stretched
         )
-        return float(np.sum((design @ uncertainty.root) ** 2))
+        return float(np.sum((design @ root) ** 2))
 
     return margin * (2 * variance(margin) < variance(0 * margin))

@@ -1,14 +1,22 @@
-"""The basis of one column: a map onto [-1, 1], and Chebyshev polynomials of it."""
+"""The basis of one column: Chebyshev polynomials on [-1, 1], or marks of its levels.
 
+A factor is one function of a basis. Its number is a degree, a level counted from one,
+or ``MISSING`` for the mark of a missing value.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
+from numpy.typing import NDArray
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, Mask, blocks
+from skde._weights import VALUES_AT_ONCE
 
 EXTRAPOLATIONS = ("constant", "linear", "continue", "error")
+MISSING = -1
 
 
 def warp(x: Floats, centre: Floats | float, width: Floats | float) -> Floats:
@@ -35,6 +43,10 @@ class FeatureBasis:
     reach: float
     is_monotone: bool
     extrapolation: str
+    #: Whether the values number three levels or more. Two are like any two numbers.
+    has_levels: bool
+    #: Each factor's mean in training, which stands in where a value is missing.
+    averages: Floats | None
 
     def map(self, x: Floats) -> Floats:
         """Return the values, clipped to the domain and mapped."""
@@ -51,19 +63,44 @@ class FeatureBasis:
     def overshoot(self, x: Floats) -> Floats:
         """Return how many half ranges each value lies beyond the domain."""
         low, high = self.knots[0], self.knots[-1]
-        return np.abs(x - x.clip(low, high)) / ((high - low) / 2 or np.inf)
+        beyond = np.fmax(np.abs(x - x.clip(low, high)), 0)
+        return beyond / ((high - low) / 2 or np.inf)
 
     @property
     def _middle(self) -> Floats:
         return self.map(self.knots[:1] + (self.knots[-1] - self.knots[0]) / 2)
 
     def values(self, x: Floats, degree: int) -> Floats:
-        """Return the polynomials up to this degree: shape (degree + 1, n_rows)."""
-        mapped = self.map(x)
-        followed = {"continue": np.inf, "linear": self.margin}.get(self.extrapolation)
-        if followed:
-            mapped += self.overshoot(x).clip(0, followed) * (mapped - self._middle)
-        return polynomials(mapped, degree)
+        """Return a row for each factor up to this number, and a last for ``MISSING``."""
+        if self.has_levels:
+            values = 1.0 * (x == np.c_[-1 : degree + 1])
+            values[0] = 1
+        else:
+            mapped = self.map(x)
+            followed = {"continue": np.inf, "linear": self.margin}
+            if distance := followed.get(self.extrapolation):
+                mapped += self.overshoot(x).clip(0, distance) * (mapped - self._middle)
+            values = polynomials(mapped, degree + 1)
+        values[MISSING] = is_missing = np.isnan(x)
+        if is_missing.any():
+            assert self.averages is not None
+            values[:MISSING, is_missing] = self.averages[: degree + 1, None]
+        return values
+
+    def continued(self, x: Floats, degree: int) -> Floats:
+        """Return the values with their rises, which is exact for a term of one factor."""
+        values = self.values(x, degree)
+        if self.extrapolation == "linear" and self.overshoot(x).any():
+            values += self.rises(x, degree)
+        return values
+
+    def measure_averages(self, x: Floats, weights: Floats, degree: int) -> Floats:
+        """Return the mean of each row of :meth:`values`, where there is a value."""
+        is_known, totals = ~np.isnan(x), np.zeros(degree + 2)
+        x, own = x[is_known], weights[is_known]
+        for rows in blocks(len(x), VALUES_AT_ONCE // len(totals)):
+            totals += self.values(x[rows], degree) @ own[rows]
+        return np.r_[1, totals[1:MISSING] / (totals[0] or 1), weights @ ~is_known]
 
     def rises(self, x: Floats, degree: int) -> Floats:
         """Return what they gain beyond the domain, on a line from its middle."""
@@ -72,7 +109,8 @@ class FeatureBasis:
         # effect may not turn back, so it levels off.
         fading = 1 if self.is_monotone else 3
         believed = overshoot / np.maximum(overshoot / self.reach, 1) ** fading
-        rise = self.values(x, degree) - polynomials(self._middle, degree)
+        rise = self.values(x, degree) - polynomials(self._middle, degree + 1)
+        rise[MISSING] = 0
         return believed / (1 + self.margin) * rise
 
 
@@ -88,15 +126,32 @@ class Bases:
     reach: Floats
     directions: Ints
     extrapolation: str
+    has_levels: Mask
+    #: An array for each column, or None for one in which no value can be missing yet.
+    averages: NDArray[np.object_]
 
     @classmethod
-    def linear(cls, domain: Floats, directions: Ints, extrapolation: str) -> Self:
+    def linear(
+        cls,
+        domain: Floats,
+        directions: Ints,
+        extrapolation: str,
+        has_levels: Mask | bool = False,
+    ) -> Self:
         images, warps = (
             np.tile(row, (len(directions), 1)) for row in ([-1.0, 1.0], [0, np.inf])
         )
         beyond = np.zeros(len(directions)), np.full(len(directions), np.inf)
+        kinds = np.full(len(directions), has_levels), np.full(len(directions), None)
         return cls(
-            "minmax", domain.T, images, warps, *beyond, directions, extrapolation
+            "minmax",
+            domain.T,
+            images,
+            warps,
+            *beyond,
+            directions,
+            extrapolation,
+            *kinds,
         )
 
     def __len__(self) -> int:
@@ -109,16 +164,30 @@ class Bases:
             self.reach[j],
             bool(self.directions[j]),
             self.extrapolation,
+            bool(self.has_levels[j]),
+            self.averages[j],
         )
         return FeatureBasis(self.knots[j], self.images[j], centre, width, *rule)
 
     def take(self, features: Ints) -> Self:
-        names = ("knots", "images", "warps", "margin", "reach", "directions")
+        names = ["knots", "images", "warps", "margin", "reach", "directions"]
+        names += ["has_levels", "averages"]
         return replace(self, **{name: getattr(self, name)[features] for name in names})
 
+    def averaged(self, X: Floats, weights: Floats, degrees: Mapping[int, int]) -> Self:
+        """Measure the averages of some columns, each up to the number given."""
+        averages = self.averages.copy()
+        for j, degree in degrees.items():
+            averages[j] = self[j].measure_averages(X[:, j], weights, degree)
+        return replace(self, averages=averages)
+
     def map(self, X: Floats) -> Floats:
-        """Return the mapped columns: shape (n_features, n_rows)."""
-        return np.array([self[j].map(x) for j, x in enumerate(X.T)]).reshape(X.T.shape)
+        """Return a row for each column, with zero for missing values and for levels."""
+        mapped = np.array([self[j].map(x) for j, x in enumerate(X.T)]).reshape(
+            X.T.shape
+        )
+        mapped[self.has_levels] = 0
+        return np.nan_to_num(mapped, copy=False)
 
     def rows_to_extend(self, X: Floats) -> Ints:
         """Return the rows that need :meth:`FeatureBasis.rises`; refuse barred ones."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, Mask
 from skde._weights import Cone, Constraint
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import polynomials
@@ -15,9 +15,10 @@ _POINTS_PER_DEGREE = 40
 
 
 def check_directions(
-    monotonic_cst: Any, n_features: int, names: NDArray[Any] | None
+    monotonic_cst: Any, has_levels: Mask, names: NDArray[Any] | None
 ) -> Ints:
     """Return 1, -1 or 0 for each feature."""
+    n_features = len(has_levels)
     if monotonic_cst is None:
         return np.zeros(n_features, dtype=np.intp)
     if isinstance(monotonic_cst, dict):
@@ -34,6 +35,11 @@ def check_directions(
         raise ValueError(
             f"monotonic_cst must give -1, 0 or 1 for each of the {n_features} "
             f"features, got {monotonic_cst!r}."
+        )
+    for j in np.flatnonzero(has_levels & (directions != 0)):
+        raise ValueError(
+            f"monotonic_cst constrains feature {j if names is None else names[j]!r}, "
+            "whose levels have no order. Give it as numbers."
         )
     return directions.astype(np.intp)
 

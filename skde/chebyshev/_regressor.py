@@ -1,62 +1,43 @@
 """The Chebyshev network as a scikit-learn regressor."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, ClassVar, Literal, Self, overload
+from typing import Literal, Self, overload
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skde._base import SearchEstimator, atomic_fit
+from skde._base import atomic_fit
 from skde._progress import Task
 from skde._times import count_times
-from skde._utils import (
-    Floats,
-    Ints,
-    Seed,
-    check_choice,
-    check_count,
-    check_real,
-    is_auto,
-    mean_curve,
-    refuse_masks,
-)
-from skde._weights import Constraint, Problem, SearchSettings
-from skde.chebyshev._expansion import Expansion, merge_terms
-from skde.chebyshev._extrapolation import choose_margin, choose_reach
-from skde.chebyshev._features import EXTRAPOLATIONS, Bases
-from skde.chebyshev._inputs import (
-    TIME_UNIT,
-    Rows,
-    read_domain,
-    read_new_rows,
-    read_rows,
-)
-from skde.chebyshev._monotone import check_directions, monotone_constraint
+from skde._utils import Floats, Seed, check_choice, check_real, refuse_masks
+from skde._weights import Family, SearchSettings
+from skde.chebyshev._aims import Aim, links_to_try
+from skde.chebyshev._effects import Effects
+from skde.chebyshev._features import MISSING
+from skde.chebyshev._inputs import Rows
+from skde.chebyshev._network import BaseChebyshev, Outcome
 from skde.chebyshev._series import as_series
-from skde.chebyshev._shortfalls import warn_of_shortfalls
-from skde.chebyshev._uncertainty import Uncertainty, assess, even_out
-from skde.chebyshev.selection._model import Choice, choose_models
-from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules, degree_caps
-from skde.chebyshev.selection._working import WorkingData
+from skde.chebyshev._uncertainty import Uncertainty
+from skde.chebyshev.selection._rules import TermRules
 from skde.losses import LossLike
+from skde.losses._links import LINKS
 from skde.optimize import Optimizer
 
 
-class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
+class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     """A network of Chebyshev polynomials with output weights found by evolution.
 
-    Each feature is mapped to ``u`` in [-1, 1], and the prediction is::
+    Each number is mapped to ``u`` in [-1, 1], and the network's sum is::
 
         intercept_ + sum(coef_[t] * prod(T(term_degrees_[t, j], u[j]) for j) for t)
 
-    where ``T(k, u)`` is the Chebyshev polynomial of degree ``k``. The weights
-    minimise ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the
-    :doc:`guide </chebyshev>`.
+    where ``T(k, u)`` is the Chebyshev polynomial of degree ``k``. Text and missing
+    values have factors of their own. The prediction is that sum, or under a link, its
+    square or its exponential. The weights minimise
+    ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the :doc:`guide </chebyshev>`.
 
     Parameters
     ----------
@@ -66,8 +47,18 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     max_interaction : int or "auto", default="auto"
         Most features in one term. If it and ``degree`` are both numbers, every
         such term is used; otherwise terms are chosen from the data.
+    max_terms : int or "auto", default="auto"
+        Most terms for a target, up to 4000. ``"auto"`` allows more as the rows grow.
+        Either way, only terms that the data support are kept.
     alpha : float or "auto", default="auto"
         Strength of the ridge penalty; 0 turns it off.
+    link : {"auto", "identity", "sqrt", "log"}, default="auto"
+        The scale on which effects add up. ``"auto"`` is log under Poisson, gamma and
+        Tweedie losses. Under squared error it leaves identity if that predicts clearly
+        better, for one target of several features and no given ``degree`` or ``alpha``.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        Which columns hold levels: those of text, categories or booleans; or those of
+        text and these names, numbers or mask; or none.
     scaling : {"auto", "minmax", "smooth", "quantile"}, default="auto"
         Map features to [-1, 1] linearly, by a logarithm-like warp, or piecewise
         between quantiles. ``"auto"`` chooses from the data. One feature with a given
@@ -107,8 +98,19 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         Weight of each term.
     intercept_ : float or ndarray of shape (n_targets,)
         Weight of the constant.
+    link_ : str
+        ``"identity"``, ``"sqrt"`` or ``"log"``.
+    effect_names_ : list of str
+        The main effects and interactions, such as ``"age & region"``, largest first.
+    baseline_ : float or ndarray of shape (n_targets,)
+        The constant that :meth:`explain` leaves out.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the effects' variances. An interaction's is split evenly.
+    categories_ : dict
+        The levels of each column that has any, by the column's number.
     term_degrees_ : ndarray of shape (n_terms, n_features)
-        Each term's degree in each feature.
+        Each term's degree in each feature. For one of three levels or more, it is the
+        level's place counted from 1. -1 marks a missing number.
     degree_ : int
         Highest total degree of a term.
     alpha_ : float or ndarray of shape (n_targets,)
@@ -158,16 +160,15 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     array([1.5])
     """
 
-    _usual_optimizer = "mde"
-    _predicts_any_sign = True
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
     def __init__(
         self,
         degree: int | Literal["auto"] = "auto",
         *,
         max_interaction: int | Literal["auto"] = "auto",
+        max_terms: int | Literal["auto"] = "auto",
         alpha: float | Literal["auto"] = "auto",
+        link: str = "auto",
+        categorical_features: ArrayLike | None = "from_dtype",
         scaling: str = "auto",
         domain: tuple[ArrayLike, ArrayLike] | None = None,
         extrapolation: str = "linear",
@@ -182,7 +183,10 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
     ) -> None:
         self.degree = degree
         self.max_interaction = max_interaction
+        self.max_terms = max_terms
         self.alpha = alpha
+        self.link = link
+        self.categorical_features = categorical_features
         self.scaling = scaling
         self.domain = domain
         self.extrapolation = extrapolation
@@ -207,12 +211,13 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Finite numbers, dates or durations.
+        X : array-like or data frame of shape (n_samples, n_features)
+            Numbers, text, categories, booleans, dates or durations. Any may be missing.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Targets. One column counts as one-dimensional.
         sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights; only their ratios matter.
+            Non-negative weights; only their ratios matter. For counts, give the
+            exposure here and the count per exposure as ``y``.
         groups : array-like of shape (n_samples,), default=None
             Labels, such as a patient's or a batch's. The model is then chosen and
             assessed for groups that it has not seen.
@@ -222,174 +227,83 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         self
             The fitted estimator.
         """
-        self._check_settings()
-        settings = self._search_settings()
-        rows = read_rows(self, X, y, sample_weight, groups)
-        self._times, self._time_unit = rows.times, TIME_UNIT
-        methods = [
-            self._choose_method(column, rows.given_weights, sample_weight is not None)
-            for column in rows.Y.T
-        ]
-        if methods[0].loss.link.lowest == 0:
-            raise ValueError(
-                f"loss={self.loss!r} is for blends only: it needs positive "
-                "predictions, and the Chebyshev network has no link function."
-            )
-        names = getattr(self, "feature_names_in_", None)
-        self._directions = check_directions(self.monotonic_cst, rows.X.shape[1], names)
-        self.domain_ = read_domain(self.domain, rows)
-        given: list[Any] = [self.degree, self.max_interaction, self.alpha]
-        degree, order, alpha = (None if value == "auto" else value for value in given)
-        caps, most = degree_caps(rows.X), methods[0].max_weights(len(rows.X))
-        rules = TermRules(degree, order, alpha, caps, self._directions, most)
-        rules.check_size()
-
-        task = Task.root(self, len(methods), X, y, sample_weight)
-        plain = Bases.linear(self.domain_, self._directions, self.extrapolation)
-        drawn = WorkingData.draw(rows.X, rows.Y, rows.weights, rows.groups, plain)
-        choices = choose_models(drawn, methods, rules, self.scaling)
-        bases = choices[0].bases
-        self.scaling_, self.warp_ = bases.scaling, bases.warps
-        self.margin_, self.reach_ = bases.margin, bases.reach
-        self.knots_, self.mapped_knots_ = bases.knots, bases.images
-        expansions = [choice.model.expansion(bases) for choice in choices]
-        self._factors, self._places = merge_terms(expansions)
-        degrees = np.bincount(self._factors[:, 0], self._factors[:, 2])
-        self.degree_ = int(degrees.max(initial=0))
-        task.say(
-            f"chose {len(degrees)} terms of degree up to {self.degree_}, "
-            f"with {self.scaling_} scaling"
-        )
-        self._fit_targets(rows, choices, len(degrees), settings, task)
-        self._assess(choices, rules)
-        task.end(dict)
+        self._fit(X, y, sample_weight, groups)
         return self
 
-    def _check_settings(self) -> None:
-        if not is_auto(self.degree, "degree"):
-            check_count(self.degree, "degree", 1, MAX_DEGREE)
-        if not is_auto(self.max_interaction, "max_interaction"):
-            check_count(self.max_interaction, "max_interaction", 1)
-        if not is_auto(self.alpha, "alpha"):
-            check_real(self.alpha, "alpha", 0)
-        check_choice(self.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
-        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+    def _read_targets(self, y: ArrayLike) -> Floats:
+        numbers = count_times(y)[0]
+        return check_array(numbers, ensure_2d=False, dtype=np.float64, input_name="y")
 
-    def _fit_targets(
-        self,
-        rows: Rows,
-        choices: list[Choice],
-        n_terms: int,
-        settings: SearchSettings,
-        task: Task,
+    def _aims(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[Aim]]:
+        check_choice(self.link, "link", ["auto", *LINKS])
+        methods = [
+            self._choose_method(y, rows.given_weights, is_weighted) for y in rows.Y.T
+        ]
+        link = LINKS.get(self.link, methods[0].loss.link)
+        return rows, Aim.for_numbers(methods, link, rows.Y, rows.weights)
+
+    def _rivals(self, rows: Rows, aim: Aim, rules: TermRules) -> list[Family]:
+        is_table = len(rules.varying) > 1 and rules.is_open and rows.Y.shape[1] == 1
+        is_asked = self.link == "auto" and aim.method.power == 0
+        return links_to_try(rows.Y[:, 0]) if is_table and is_asked else []
+
+    def _conclude(
+        self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
     ) -> None:
-        table = np.zeros((len(choices), n_terms + 1))
-        penalties = np.full(table.shape, np.inf)
-        only = 0 if len(choices) == 1 else slice(None)
+        link, losses = LINKS[self.link_], np.full((len(outcomes), 2), np.nan)
+        self._uncertainty = [None] * len(outcomes)
+        for target, outcome in enumerate(outcomes):
+            rater, data = outcome.rater, outcome.choice.observed
+            all_rows = rows.Y[:, target].copy(), outcome.predictions, rows.weights
+            losses[target, 0] = rater.rate_predictions(*all_rows)
+            for doubt in outcome.doubts or ():
+                y = outcome.aim.targets_of(outcome.choice)
+                unseen = link.inverse(self._bounded(doubt.unseen, target))
+                weights = doubt.weights if rater.is_additive else data.weights
+                losses[target, 1] = rater.rate_predictions(y, unseen, weights)
+                seen = link.inverse(self._output_expansion(target)(data.X))
+                power = outcome.aim.family_of(outcome.choice).power / 2
+                learnt = Uncertainty.learn(doubt, data, seen, y - unseen, power)
+                self._uncertainty[target] = learnt.stored()
+        self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
 
-        def fitted(target: int, w: Floats) -> dict[str, Any]:
-            table[target, self._places[target]] = w
-            intercept, coef = table[only, 0].copy(), table[only, 1:].copy()
-            return {"intercept_": intercept, "coef_": coef}
-
-        histories, final_losses = [], []
-        for target, choice in enumerate(choices):
-            method, expansion = choice.method, choice.model.expansion(choice.bases)
-            shape = choice.unit * np.r_[0, choice.model.penalty]
-            penalties[target, self._places[target]] = shape
-            problem = Problem(
-                rows.X,
-                rows.Y[:, target].copy(),
-                rows.weights,
-                method.loss,
-                monotone_constraint(expansion),
-                choice.alpha * shape,
-                choice.start,
-                expand=expansion.design,
-            )
-            prepared, store = method.prepare(problem), partial(fitted, target)
-            solution = self._find_weights(prepared, method, settings, task, store)
-            w = solution.weights[None]
-            w = monotone_constraint(expansion, w[0]).repair(w)
-            w[0, 0] += choice.shift
-            self.__dict__.update(store(w[0]))
-            histories.append(solution.history)
-            final_losses.append(method.rate(problem, w)[0])
-
-        self.alpha_ = np.array([choice.alpha for choice in choices])[only]
-        self.penalty_ = penalties[only, 1:]
-        self.loss_ = float(np.mean(final_losses))
-        self.loss_curve_ = mean_curve(histories)
-        self.n_iter_ = len(self.loss_curve_)
-
-    def _assess(self, choices: list[Choice], rules: TermRules) -> None:
-        """Measure each target's uncertainty, and warn of a fit that falls short."""
-        self._uncertainty: list[dict[str, Any] | None] = [None] * len(choices)
-        losses, margin, reach = np.full(len(choices), np.nan), self.margin_, self.reach_
-        for target, choice in enumerate(choices):
-            trial, data, method = choice.trial, choice.observed, choice.method
-            if trial.is_saturated:
-                continue
-            expansion = self._target_expansion(target)
-            evened = even_out(trial, data.weights)
-            uncertainty, unseen = assess(trial, expansion, data.y, evened)
-            self._uncertainty[target] = uncertainty.stored()
-            margin = np.maximum(margin, choose_margin(expansion, uncertainty, data))
-            spread = trial.fit.data.spread
-            reach = np.minimum(reach, choose_reach(expansion, uncertainty, spread))
-            weights = evened if method.is_additive else data.weights
-            problem = Problem(np.c_[unseen], data.y, weights, method.loss, Constraint())
-            losses[target] = method.rate(problem, np.ones((1, 1)))[0]
-            warn_of_shortfalls(trial, rules, target if len(choices) > 1 else None)
-        self.margin_, self.reach_, self.cv_loss_ = margin, reach, float(losses.mean())
-
-    @property
-    def term_degrees_(self) -> Ints:
-        """Each term's degree in each feature. It is built anew on every use."""
-        terms, features, degrees = self._factors.T
-        table = np.zeros((terms.max(initial=-1) + 1, self.n_features_in_), np.intp)
-        table[terms, features] = degrees
-        return table
-
-    def _expansion(self) -> Expansion:
-        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
-        maps = self.knots_, self.mapped_knots_, self.warp_, self.margin_, self.reach_
-        bases = Bases(self.scaling_, *maps, self._directions, self.extrapolation)
-        weights = np.insert(self.coef_.T, 0, self.intercept_, axis=0)
-        return Expansion.from_factors(bases, self._factors, weights)
-
-    def _target_expansion(self, target: int) -> Expansion:
-        whole, own = self._expansion(), self._places[target]
-        weights = whole.weights.reshape(len(whole.weights), -1)[own, target]
-        return Expansion(whole.bases, whole.terms[own], weights)
-
-    def _assessed(self, target: int) -> tuple[Expansion, Uncertainty]:
+    def _assessed(self, target: int) -> Uncertainty:
         if (fields := self._uncertainty[target]) is None:
             raise ValueError(
                 "This model's uncertainty is unknown. Either it has a free weight for "
                 "each training row, and needs more rows or a penalty; or it was "
                 "stored by skde 0.1.0, and needs fitting again."
             )
-        return self._target_expansion(target), Uncertainty.restore(fields)
-
-    def _by_target(self, measure: Callable[[Expansion, Uncertainty], Floats]) -> Floats:
-        with np.errstate(over="ignore"):
-            results = [measure(*self._assessed(t)) for t in range(len(self._places))]
-        return np.stack(results, axis=1) if self.coef_.ndim > 1 else results[0]
-
-    def _read(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return read_new_rows(self, X, self._times, self._time_unit)
+        return Uncertainty.restore(fields)
 
     def _predict(self, features: Floats) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            prediction = self._expansion()(features)
-        if not np.isfinite(prediction).all():
-            raise ValueError(
-                "X lies so far outside the domain that the prediction overflows "
-                f"under extrapolation={self.extrapolation!r}."
-            )
-        return prediction
+        return LINKS[self.link_].inverse(self._sums(features))
+
+    def _standard_errors(self, features: Floats) -> Floats:
+        """Return a column for each target, on its own scale."""
+        effects, link = Effects(**self._effects), LINKS[self.link_]
+        # A value that training never saw could have been any that it did.
+        is_new = np.isnan(features)
+        is_new[:, [j for j, each in self._averages.items() if each[MISSING]]] = False
+        sums, errors = self._sums(features), []
+        for target, sizes in enumerate(effects.sizes.T):
+            expansion = self._output_expansion(target)
+            with np.errstate(over="ignore"):
+                own = self._assessed(target).standard_errors(expansion, features)
+            new = is_new @ effects.by_feature(sizes**2, self.n_features_in_)
+            errors.append(np.hypot(own, np.sqrt(new)))
+        return link.deviations(sums, np.column_stack(errors))
+
+    def _intervals(self, features: Floats, level: float) -> Floats:
+        bases, lowest = self._expansion().bases, LINKS[self.link_].lowest
+        columns = zip(
+            self._predict(features).T, self._standard_errors(features).T, strict=True
+        )
+        bounds = [
+            self._assessed(target).interval(bases, features, *own, level)
+            for target, own in enumerate(columns)
+        ]
+        return np.maximum(np.stack(bounds, axis=1), lowest)
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
@@ -406,8 +320,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Finite numbers, dates or durations.
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
         return_std : bool, default=False
             Whether to return the standard errors too.
 
@@ -420,10 +334,10 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             observation. Only with ``return_std=True``.
         """
         features = self._read(X)
-        prediction = self._predict(features)
+        prediction = self._predict(features)[:, self._shown]
         if not return_std:
             return prediction
-        return prediction, self._by_target(lambda f, u: u.standard_errors(f, features))
+        return prediction, self._standard_errors(features)[:, self._shown]
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return bounds that hold a new observation with the given probability.
@@ -433,8 +347,8 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Finite numbers, dates or durations.
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
         level : float, default=0.9
             The probability, in (0, 1). Half of the rest lies on each side.
 
@@ -445,8 +359,7 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         """
         features = self._read(X)
         check_real(level, "level", 0, 1, "neither")
-        self._predict(features)
-        return self._by_target(lambda f, u: u.interval(f, features, level))
+        return self._intervals(features, level)[:, self._shown]
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -454,12 +367,14 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
         """Return R², averaged over targets. The arguments are as in :meth:`fit`."""
         check_is_fitted(self)
         refuse_masks(y=y, sample_weight=sample_weight)
-        return super().score(X, count_times(y, self._time_unit)[0], sample_weight)
+        return super().score(
+            X, count_times(y, self._reader.time_unit)[0], sample_weight
+        )
 
     def to_polynomial(self) -> Chebyshev:
         """Return the fitted curve, which equals :meth:`predict` inside the domain.
 
-        It needs one feature and one target. A curve with a smooth warp is no
+        It needs one feature and one target. A curve with a smooth warp or a link is no
         polynomial in ``x``, and is interpolated to 1e-12 of its size.
 
         Returns
@@ -473,13 +388,14 @@ class DEChebyshevRegressor(RegressorMixin, SearchEstimator):
             self.n_features_in_ > 1
             or self.coef_.ndim > 1
             or self.scaling_ == "quantile"
+            or self._reader.has_levels(1).any()
         ):
             raise ValueError(
-                "to_polynomial needs one feature, one target and a smooth curve; "
+                "to_polynomial needs one feature of numbers, one target and a smooth curve; "
                 f"this model has {self.n_features_in_} feature(s), "
                 f"{np.size(self.intercept_)} target(s) and scaling={self.scaling_!r}."
             )
-        return as_series(self._expansion())
+        return as_series(self._output_expansion(0), LINKS[self.link_])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,22 +7,25 @@ from scipy.fft import dct
 
 from skde._utils import EPSILON
 from skde.chebyshev._expansion import Expansion
+from skde.losses._links import IDENTITY, Link
 
 _SIZES = 2 ** np.arange(6, 18)
 _TOLERANCE = 1e-13
 
 
-def as_series(curve: Expansion) -> Chebyshev:
-    """Return a series in the one feature, interpolating the curve if it is warped."""
+def as_series(curve: Expansion, link: Link) -> Chebyshev:
+    """Return a series in the one feature, interpolating under a warp or a link."""
     domain = curve.bases.knots[0]
-    if curve.bases[0].is_straight:
+    if link is IDENTITY and curve.bases[0].is_straight:
         # NumPy cannot map an interval of no length, as a constant feature has.
-        return Chebyshev(curve.weights, domain if np.ptp(domain) else None)
+        degrees = curve.terms.toarray()[:, 0]
+        coef = np.bincount(degrees[degrees >= 0], curve.weights[degrees >= 0])
+        return Chebyshev(coef, domain if np.ptp(domain) else None)
     # Far from zero, x itself is known less finely.
     tolerance = max(_TOLERANCE, EPSILON * np.abs(domain).max() / np.ptp(domain))
     for size in _SIZES:
         x = np.interp(chebpts1(size)[::-1], [-1, 1], domain)
-        coef = dct(curve(x[:, None])) / size
+        coef = dct(link.inverse(curve(x[:, None]))) / size
         coef[0] /= 2
         negligible = tolerance * np.abs(coef).max()
         if np.abs(coef[size // 2 :]).max() <= negligible:

@@ -4,8 +4,15 @@ import warnings
 
 import numpy as np
 
+from skde._utils import Ints
 from skde.chebyshev.selection._curve import neighbour_likeness
-from skde.chebyshev.selection._ridge import left_out, rounding, simplest_adequate
+from skde.chebyshev.selection._ridge import (
+    Ridge,
+    Selection,
+    fit_model,
+    rounding,
+    simplest_adequate,
+)
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._trial import Trial
 
@@ -16,12 +23,17 @@ _SLIGHT = 0.01
 _ALIKE, _MANY_VALUES = 0.7, 100
 
 
-def warn_of_shortfalls(trial: Trial, rules: TermRules, target: int | None) -> None:
-    """Warn at most once. ``target`` is its number, if there are several."""
-    data, which = trial.fit.data, "" if target is None else f" on target {target}"
+def warn_of_shortfalls(
+    trial: Trial, fit: Ridge, rules: TermRules, target: int | None
+) -> None:
+    """Warn at most once. ``target`` is its number, if there are several.
+
+    ``fit`` is the trial's, as least squares.
+    """
+    data, which = fit.data, "" if target is None else f" on target {target}"
     if data.n_units < _FEWEST_UNITS or data.spread**2 <= rounding(data.y):
         return
-    if rules.degree is None and (limit := _binding_limit(trial, rules)):
+    if rules.degree is None and (limit := _binding_limit(fit, rules)):
         message = f"The fit is held back{which} by the limit on {limit}."
     elif _is_useless(trial):
         message = (
@@ -35,26 +47,28 @@ def warn_of_shortfalls(trial: Trial, rules: TermRules, target: int | None) -> No
 
 def _is_useless(trial: Trial) -> bool:
     data = trial.fit.data
-    constant = left_out(data, np.ones((len(data.y), 1)), data.y - data.weights @ data.y)
-    return simplest_adequate(data, [constant, trial.errors], 1) == 0
+    terms: Ints = np.empty((0, data.X.shape[1]), np.intp)
+    fit = fit_model(data, Selection(terms, np.empty(0), 0.0))
+    constant = data.unseen_losses(fit.sums, fit.optimism)
+    return simplest_adequate(data, [constant, trial.losses], 1) == 0
 
 
-def _binding_limit(trial: Trial, rules: TermRules) -> str | None:
+def _binding_limit(fit: Ridge, rules: TermRules) -> str | None:
     """Return what the residuals show to be lacking, and what a user can do."""
-    fit, data = trial.fit, trial.fit.data
+    data = fit.data
     if data.weights @ fit.residuals**2 <= (_SLIGHT * data.spread) ** 2:
         return None
     if fit.model.is_cramped:
         return (
-            "terms: the data call for more. Drop features that do not matter, or "
-            "set degree and max_interaction to get every term"
+            "terms: the data call for more. Raise max_terms, or drop features that "
+            "do not matter"
         )
     # A group's rows have errors in common, whatever the degree.
     if data.is_grouped:
         return None
     counted = data.weights > 0
     residuals = (fit.residuals * np.sqrt(data.weights))[counted]
-    for j in np.flatnonzero(rules.degree_caps >= _MANY_VALUES):
+    for j in np.flatnonzero((rules.degree_caps >= _MANY_VALUES) & ~rules.has_levels):
         if neighbour_likeness(data.X[counted, j], residuals) > _ALIKE:
             return (
                 f"degree: its residuals still vary smoothly with feature {j}. Fit a "

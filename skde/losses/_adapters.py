@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from skde._utils import EPSILON, Floats
+from skde._utils import Floats, floored_log
 from skde.losses._base import Loss
 
 
@@ -158,7 +158,7 @@ class _ClassEcho(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - X, X]) if X.ndim == 1 else X
 
     def decision_function(self, X: Floats) -> Floats:
-        logs = np.log(np.maximum(self.predict_proba(X), EPSILON**2))
+        logs = floored_log(self.predict_proba(X))
         return logs[:, 1] - logs[:, 0] if X.ndim == 1 else logs
 
     def predict(self, X: Floats) -> NDArray[Any]:

@@ -21,7 +21,9 @@ class Loss(BaseEstimator, ABC):
     :mod:`sklearn.metrics`.
     """
 
-    #: The link under which any weights give predictions that the loss accepts.
+    #: The loss accepts only predictions above this.
+    lowest: ClassVar[float] = -np.inf
+    #: The link that a model with free weights takes by default.
     link: ClassVar[Link] = IDENTITY
 
     @property

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from skde._utils import Floats, check_real, robust_scale, weighted_quantile
 from skde.losses._base import Loss, PiecewiseLinearLoss, RowLoss, SmoothLoss
-from skde.losses._links import Log1pLink, LogLink
+from skde.losses._links import LOG
 
 
 class SquaredError(RowLoss):
@@ -203,9 +203,9 @@ class Trimmed(Loss):
 
 
 class Tweedie(SmoothLoss):
-    """Mean Tweedie deviance, for blends; ``"poisson"`` is ``Tweedie(1)``.
+    """Mean Tweedie deviance; ``"poisson"`` is ``Tweedie(1)``.
 
-    A blend that predicts zero or less for any row has infinite loss.
+    A prediction of zero or less, for any row, has infinite loss.
 
     Parameters
     ----------
@@ -220,7 +220,7 @@ class Tweedie(SmoothLoss):
     4.0
     """
 
-    link = LogLink()
+    link, lowest = LOG, 0.0
 
     def __init__(self, power: float = 1.5) -> None:
         self.power = power
@@ -270,7 +270,7 @@ class Tweedie(SmoothLoss):
 class SquaredLogError(SmoothLoss):
     """Mean squared error of ``log(1 + y)``: ``"neg_mean_squared_log_error"``."""
 
-    link = Log1pLink()
+    lowest = -1.0
 
     def check_target(self, y: Floats, weights: Floats) -> None:
         if y.min() <= -1:

@@ -44,16 +44,20 @@ def literal(name: object, width: int = 40) -> str:
     return text.replace("$", r"\$")
 
 
-def fitted_model(estimator: Any) -> Any:
-    """Return the estimator inside any searches, pipelines and target transformers."""
+def unwrap(estimator: Any) -> list[Any]:
+    """List an estimator, and those inside it: searches, pipelines, target transformers."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
-        return fitted_model(estimator[-1])
+        return [estimator, *unwrap(estimator[-1])]
     if isinstance(estimator, TransformedTargetRegressor):
-        return fitted_model(estimator.regressor_)
+        return [estimator, *unwrap(estimator.regressor_)]
     if hasattr(estimator, "best_estimator_"):
-        return fitted_model(estimator.best_estimator_)
-    return estimator
+        return [estimator, *unwrap(estimator.best_estimator_)]
+    return [estimator]
+
+
+def fitted_model(estimator: Any) -> Any:
+    return unwrap(estimator)[-1]
 
 
 def loss_name(loss: Any) -> str:

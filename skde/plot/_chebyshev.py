@@ -1,58 +1,59 @@
-"""A fitted curve with its residuals, or each feature's effect."""
+"""A fitted curve with its residuals, or a network's largest effects."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
-from scipy.stats import norm
-from sklearn.utils import check_array, check_consistent_length
-from sklearn.utils.validation import check_is_fitted
 
-from skde._times import count_times
-from skde._utils import Floats, check_count, check_real, refuse_masks
-from skde.chebyshev import DEChebyshevRegressor
+from skde._utils import Floats, check_count, check_real
 from skde.plot._axes import literal, panels, set_ticks
+from skde.plot._effects import Source, as_dates
 
-_CURVE_POINTS = 500
-_EFFECT_POINTS = 60
-_MAX_AVERAGED_ROWS = 300
+_MAX_MARKED_POINTS = 12
 
 
 class ChebyshevDisplay:
-    """For one feature, the curve and its residuals; for several, each one's effect.
+    """The largest effects of a Chebyshev model, or for one feature, its curve.
 
-    A feature's effect is its partial dependence: the mean prediction over the rows
-    when that feature is set to each value in turn. Build the display with
-    :meth:`from_estimator`.
+    The effects are those of the model's ``explain``. A number is drawn as a line, levels
+    as bars, and a pair of features as a heat map that is blank far from any row. Build
+    the display with :meth:`from_estimator`.
 
     Parameters
     ----------
-    names : sequence of str
-        The features' names.
-    grids, effects : sequence of ndarray
-        For each feature, its values and the mean prediction at each.
-    values : ndarray of shape (n_samples, n_features)
-        The rows, which are drawn as a rug or as points.
+    names : sequence
+        For each panel, a feature's name, or a pair of names.
+    grids : sequence
+        For each panel, an array of numbers, dates or levels, or a pair of them.
+    effects : sequence of ndarray
+        For each panel, the effect on its grid.
+    values : ndarray of shape (n_samples, n_panels)
+        The rows, which are drawn as a rug or as points. Dates count in seconds.
     y, residuals : ndarray of shape (n_samples,), default=None
         Targets and residuals to draw with a single curve.
     bands : sequence of ndarray of shape (n_points, 2), default=None
-        For each feature, lower and upper bounds on its effect.
+        For each panel, lower and upper bounds on its effect, or None for a pair.
     interval : ndarray of shape (n_points, 2), default=None
         Bounds on a new observation, to draw with a single curve.
     level : float, default=0.9
         The probability of both, for the legend.
-    dates : sequence of bool, default=None
-        For each feature, whether its values are seconds since 1970.
+    missing : sequence of float, default=None
+        For each panel, the effect of a missing number, or NaN if it has none.
+    label : str, default="effect"
+        What the effects are.
+    multiplies : bool, default=False
+        Whether the effects are logarithms, to be labelled as multipliers.
 
     Attributes
     ----------
     ax_ : ndarray of Axes
-        One per feature, or the curve's and the residuals'.
+        One per panel, or the curve's and the residuals'.
     figure_ : Figure
         Their figure.
-    lines_ : list of Line2D
-        One line per feature.
+    lines_, bars_, maps_ : list of Line2D, of BarContainer, and of QuadMesh
+        One for each panel of that kind.
     bands_ : list of PolyCollection
         The band around each line, and then the interval if there is one.
     """
@@ -60,16 +61,18 @@ class ChebyshevDisplay:
     def __init__(
         self,
         *,
-        names: Sequence[str],
-        grids: Sequence[Floats],
+        names: Sequence[Any],
+        grids: Sequence[Any],
         effects: Sequence[Floats],
         values: Floats,
         y: Floats | None = None,
         residuals: Floats | None = None,
-        bands: Sequence[Floats] | None = None,
+        bands: Sequence[Floats | None] | None = None,
         interval: Floats | None = None,
         level: float = 0.9,
-        dates: Sequence[bool] | None = None,
+        missing: Sequence[float] | None = None,
+        label: str = "effect",
+        multiplies: bool = False,
     ) -> None:
         self.names = names
         self.grids = grids
@@ -80,7 +83,9 @@ class ChebyshevDisplay:
         self.bands = bands
         self.interval = interval
         self.level = level
-        self.dates = dates
+        self.missing = missing
+        self.label = label
+        self.multiplies = multiplies
 
     @classmethod
     def from_estimator(
@@ -89,25 +94,29 @@ class ChebyshevDisplay:
         X: ArrayLike,
         y: ArrayLike | None = None,
         *,
-        features: Sequence[int | str] | None = None,
+        features: Sequence[Any] | None = None,
+        max_effects: int = 9,
         target: int = 0,
         level: float | None = 0.9,
         ax: Any = None,
     ) -> Self:
-        """Draw a fitted :class:`~skde.DEChebyshevRegressor`.
+        """Draw a fitted Chebyshev regressor or classifier.
 
         Parameters
         ----------
-        estimator : DEChebyshevRegressor
-            The model, or a search whose best estimator it is.
-        X : array-like of shape (n_samples, n_features)
-            Rows to average over; at most 300 of them are used.
+        estimator : estimator
+            The model, or a pipeline, search or target transformer that ends in it.
+        X : array-like or data frame of shape (n_samples, n_features)
+            Rows for ``estimator``. They set the range that is drawn.
         y : array-like, default=None
-            Their targets, drawn with the residuals if there is one feature.
-        features : sequence of int or str, default=None
-            Which features to draw; None means all.
+            Their targets, drawn with the residuals of a regressor of one feature.
+        features : sequence, default=None
+            What to draw: columns by name or number, pairs of them, or names from
+            ``effect_names_``. None means the largest effects of one or two features.
+        max_effects : int, default=9
+            How many of the largest to draw.
         target : int, default=0
-            Which target to draw, if there are several.
+            Which target to draw or, of more than two classes, which class's place.
         level : float, default=0.9
             The probability of the band around each effect and, for one feature, of
             the interval for a new observation. None draws neither.
@@ -119,57 +128,20 @@ class ChebyshevDisplay:
         ChebyshevDisplay
             The display, drawn.
         """
-        check_is_fitted(estimator)
-        model = getattr(estimator, "best_estimator_", estimator)
-        if not isinstance(model, DEChebyshevRegressor):
-            raise ValueError(
-                f"ChebyshevDisplay needs a DEChebyshevRegressor, got {model!r}. For a "
-                "pipeline, pass pipeline[-1] and pipeline[:-1].transform(X)."
-            )
-        check_count(target, "target", 0, np.size(model.intercept_) - 1)
+        check_count(max_effects, "max_effects", 1)
         if level is not None:
             check_real(level, "level", 0, 1, "neither")
-        values = model._read(X)
-        names = [f"x{j}" for j in range(values.shape[1])]
-        names = list(getattr(model, "feature_names_in_", names))
-        chosen = _places(features, names)
-        rows = np.random.default_rng(0).permutation(values)[:_MAX_AVERAGED_ROWS]
-        size = _CURVE_POINTS if len(names) == 1 else _EFFECT_POINTS
-        grids = [_grid(values[:, j], model.domain_[:, j], size) for j in chosen]
-        curves = [
-            _partial_dependence(model, rows, j, grid, target)
-            for j, grid in zip(chosen, grids, strict=True)
-        ]
-        bands = interval = observed = residuals = None
-        if level is not None and model._uncertainty[target]:
-            sides = norm.ppf([(1 - level) / 2, (1 + level) / 2])
-            bands = [mean[:, None] + np.outer(std, sides) for mean, std in curves]
-            if len(names) == 1:
-                expansion, uncertainty = model._assessed(target)
-                interval = uncertainty.interval(expansion, grids[0][:, None], level)
-        if y is not None and len(names) == 1:
-            refuse_masks(y=y)
-            check_consistent_length(values, y)
-            targets = check_array(count_times(y)[0], ensure_2d=False)
-            observed = targets.reshape(len(values), -1)[:, target]
-            residuals = observed - model._target_expansion(target)(values)
-        return cls(
-            names=[names[j] for j in chosen],
-            grids=grids,
-            effects=[mean for mean, _ in curves],
-            values=(rows if observed is None else values)[:, chosen],
-            y=observed,
-            residuals=residuals,
-            bands=bands,
-            interval=interval,
-            level=level or 0.9,
-            dates=[model._times.get(j) == "date" for j in chosen],
-        ).plot(ax=ax)
+        source = Source(estimator, X, target, level)
+        chosen = source.choose(features, max_effects)
+        parts = source.curve(y) if source.is_curve else source.effects(chosen)
+        return cls(**parts, level=level or 0.9).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the display; ``ax`` is as in :meth:`from_estimator`."""
         self.lines_: list[Any] = []
         self.bands_: list[Any] = []
+        self.bars_: list[Any] = []
+        self.maps_: list[Any] = []
         if self.residuals is None:
             self._plot_effects(ax)
         else:
@@ -177,20 +149,19 @@ class ChebyshevDisplay:
         self.figure_ = self.ax_[0].figure
         return self
 
-    def _x(self, j: int, values: Floats) -> Any:
-        if self.dates is None or not self.dates[j]:
-            return values
-        return (1e6 * values).round().astype(np.int64).astype("datetime64[us]")
+    def _rows(self, j: int) -> Any:
+        is_date = np.asarray(self.grids[j]).dtype.kind == "M"
+        return as_dates(self.values[:, j]) if is_date else self.values[:, j]
 
-    def _plot_line(self, j: int, axes: Any, marker: str = "") -> None:
-        x, share = self._x(j, self.grids[j]), f"{100 * self.level:g}%"
+    def _band(self, j: int) -> Floats | None:
+        return None if self.bands is None else self.bands[j]
+
+    def _plot_line(self, j: int, axes: Any) -> None:
+        x, share = self.grids[j], f"{100 * self.level:g}%"
+        marker = "o" if len(x) <= _MAX_MARKED_POINTS else ""
         self.lines_ += axes.plot(x, self.effects[j], marker=marker, label="fit")
         for bounds, alpha, label in (
-            (
-                None if self.bands is None else self.bands[j],
-                0.3,
-                f"{share} for the fit",
-            ),
+            (self._band(j), 0.3, f"{share} for the fit"),
             (self.interval, 0.12, f"{share} for a new row"),
         ):
             if bounds is not None:
@@ -201,7 +172,7 @@ class ChebyshevDisplay:
 
     def _plot_curve(self, ax: Any) -> None:
         self.ax_ = top, bottom = panels(ax, 2, 1, (6.4, 5), height_ratios=[3, 1])
-        x = self._x(0, self.values[:, 0])
+        x = self._rows(0)
         top.plot(x, self.y, ".", color="0.6", label="data")
         self._plot_line(0, top)
         top.set_ylabel("target")
@@ -216,55 +187,82 @@ class ChebyshevDisplay:
 
     def _plot_effects(self, ax: Any) -> None:
         count = len(self.names)
-        n_columns = min(count, max(4, round(count**0.5)))
-        size = (1.5 + 2.4 * n_columns, 0.6 + 2 * -(-count // n_columns))
-        self.ax_ = panels(ax, count, n_columns, size)
+        n_columns = count if count <= 4 else int(np.ceil(count**0.5))
+        size = (0.6 + 3.4 * n_columns, 0.4 + 2.7 * -(-count // n_columns))
+        self.ax_, singles = panels(ax, count, n_columns, size), []
         for j, axes in enumerate(self.ax_):
-            marker = "o" if len(self.grids[j]) < _EFFECT_POINTS else ""
-            self._plot_line(j, axes, marker)
-            x, rug = self._x(j, self.values[:, j]), np.full(len(self.values), 0.02)
-            place = axes.get_xaxis_transform()
-            axes.plot(x, rug, "|", color="0.4", alpha=0.2, transform=place)
-            axes.set_xlabel(literal(self.names[j], 28))
-            set_ticks(axes, x, 4)
-            if j % n_columns == 0:
-                axes.set_ylabel("mean prediction")
-        # One scale for all, so that strong and weak features look as they are.
-        limits = np.array([axes.get_ylim() for axes in self.ax_])
-        for axes in self.ax_:
+            if np.ndim(self.effects[j]) == 2:
+                self._plot_pair(j, axes)
+                continue
+            is_level = np.asarray(self.grids[j]).dtype.kind in "OU"
+            (self._plot_levels if is_level else self._plot_numbers)(j, axes)
+            axes.set_xlabel(literal(self.names[j]))
+            if not singles or j % n_columns == 0:
+                axes.set_ylabel(literal(self.label))
+            singles.append((axes, self.effects[j]))
+        if not singles:
+            return
+        # One scale for all, so that strong and weak effects look as they are. A band
+        # that flares where rows are few may run off it.
+        drawn = np.array([axes.get_ylim() for axes, _ in singles])
+        heights = np.concatenate([effect for _, effect in singles])
+        room = np.ptp(heights) * (0.25 if self.interval is None else 10) or np.inf
+        limits = drawn.clip(heights.min() - room, heights.max() + room)
+        for axes, _ in singles:
             axes.set_ylim(limits.min(), limits.max())
+            self._label_effects(axes.yaxis, limits.min(), limits.max())
+
+    def _plot_numbers(self, j: int, axes: Any) -> None:
+        self._plot_line(j, axes)
+        x, limits = self._rows(j), axes.get_xlim()
+        rug = {"color": "0.4", "alpha": 0.2, "transform": axes.get_xaxis_transform()}
+        axes.plot(x, np.full(len(x), 0.02), "|", **rug)
+        axes.set_xlim(limits)
+        set_ticks(axes, x, 4)
+        if self.missing is not None and np.isfinite(self.missing[j]):
+            line = axes.axhline(self.missing[j], color="C1", ls=":", label="missing")
+            axes.legend(handles=[line], frameon=False, fontsize="small")
+
+    def _plot_levels(self, j: int, axes: Any) -> None:
+        effect, band = self.effects[j], self._band(j)
+        errors = None if band is None else np.abs(band.T - effect)
+        places = _places(axes.xaxis, self.grids[j])
+        self.bars_.append(
+            axes.bar(places, effect, yerr=errors, ecolor="0.3", alpha=0.8)
+        )
+
+    def _plot_pair(self, j: int, axes: Any) -> None:
+        x, y = map(_places, (axes.xaxis, axes.yaxis), self.grids[j])
+        effect = np.ma.masked_invalid(self.effects[j]).T
+        size = float(np.abs(effect).max()) or 1.0
+        mesh = axes.pcolormesh(x, y, effect, cmap="RdBu_r", norm=CenteredNorm(0, size))
+        self.maps_.append(mesh)
+        first, second = self.names[j]
+        axes.set(xlabel=literal(first), ylabel=literal(second, 28), facecolor="0.85")
+        if np.asarray(self.grids[j][0]).dtype.kind not in "OU":
+            set_ticks(axes, x, 4)
+        bar = axes.figure.colorbar(mesh, cax=axes.inset_axes([1.03, 0, 0.05, 1]))
+        self._label_effects(bar.ax.yaxis, -size, size)
+
+    def _label_effects(self, axis: Any, low: float, high: float) -> None:
+        """Put the ticks of logarithms at round multipliers."""
+        if not self.multiplies:
+            return
+        steps = np.exp(np.linspace(max(low, -700), min(high, 700), 7)[1:-1])
+        digits = 1 if high - low > 2 else 1 + int(np.ceil(-np.log10((high - low) / 3)))
+        ticks = sorted({1.0, *(float(f"{step:.{digits}g}") for step in steps)})
+        ticks = [t for t in ticks if t == 1 or abs(np.log(t)) > (high - low) / 10]
+        axis.set_ticks(np.log(ticks), [f"\N{MULTIPLICATION SIGN}{t:g}" for t in ticks])
 
 
-def _places(features: Sequence[int | str] | None, names: list[str]) -> list[int]:
-    if features is None:
-        return list(range(len(names)))
-    places: dict[int | str, int] = {
-        key: j for j, name in enumerate(names) for key in (j, name)
-    }
-    if np.ndim(features) != 1 or not len(features) or set(features) - set(places):
-        raise ValueError(f"features must list names or numbers of columns: {features}.")
-    return [places[feature] for feature in features]
-
-
-def _grid(column: Floats, domain: Floats, size: int) -> Floats:
-    """Return an even grid, or for an effect, just the levels if they are few."""
-    levels = np.unique(column)
-    if size == _EFFECT_POINTS and len(levels) <= min(8, len(column) // 4):
-        return levels
-    return np.linspace(min(domain[0], levels[0]), max(domain[1], levels[-1]), size)
-
-
-def _partial_dependence(
-    model: DEChebyshevRegressor, rows: Floats, feature: int, grid: Floats, target: int
-) -> tuple[Floats, Floats]:
-    """Return the mean prediction at each value of a feature, and its standard error."""
-    expansion = model._target_expansion(target)
-    uncertainty = model._assessed(target)[1] if model._uncertainty[target] else None
-    if rows.shape[1] == 1 and uncertainty:
-        points = grid[:, None]
-        return expansion(points), uncertainty.standard_errors(expansion, points)
-    points = np.tile(rows, (len(grid), 1))
-    points[:, feature] = grid.repeat(len(rows))
-    means = expansion.mean_designs(points, len(rows))
-    errors = means @ uncertainty.root if uncertainty else 0 * means
-    return means @ expansion.weights, np.linalg.norm(errors, axis=1)
+def _places(axis: Any, grid: Any) -> Any:
+    """Return where a grid's points lie along an axis, and name them if they are levels."""
+    if np.asarray(grid).dtype.kind not in "OU":
+        return grid
+    labels = [literal(level, 16) for level in grid]
+    is_crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 26
+    turn = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    )
+    axis.set_ticks(range(len(labels)), labels, fontsize="small", **turn)
+    return np.arange(len(labels))

@@ -11,7 +11,6 @@ from skde.stacking._fold_average import FoldAverage
 from skde.stacking._selection import members_from_grid
 from skde.stacking._stack_classifier import DEStackingClassifier
 from skde.stacking._stack_regressor import DEStackingRegressor
-from skde.stacking._summary import Summary
 from skde.stacking.blend import DEBlendClassifier, DEBlendRegressor
 
 __all__ = [
@@ -23,7 +22,6 @@ __all__ = [
     "FoldAverage",
     "StandardizedClassifier",
     "StandardizedRegressor",
-    "Summary",
     "default_classifiers",
     "default_regressors",
     "members_from_grid",

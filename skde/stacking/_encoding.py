@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skde._frames import frame_columns, is_frame, is_missing
-from skde._times import count_times
+from skde._cells import as_floats, distinct_cells, is_category, is_text, words
+from skde._frames import frame_columns, is_frame
 from skde._utils import Floats
 
 _MAX_LEVELS = 50
@@ -20,29 +20,9 @@ def has_only_numbers(X: Any) -> bool:
     )
 
 
-def _is_text(series: Any) -> bool:
-    if str(series.dtype).lower().startswith(("categor", "enum")):
-        return True
-    cells = np.asarray(series)
-    return cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells)
-
-
 def _words(series: Any) -> NDArray[Any]:
-    """Return the levels as text. A missing value is the level of the empty string."""
-
-    def word(cell: Any) -> str:
-        # One missing value turns whole numbers into floats.
-        is_whole = isinstance(cell, float | bool) and float(cell).is_integer()
-        return "" if is_missing(cell) else f":{int(cell) if is_whole else cell}"
-
-    return np.array(list(map(word, series.to_list())))
-
-
-def _floats(series: Any) -> Floats:
-    values = np.asarray(count_times(series)[0])
-    if values.dtype == object:
-        values = np.array([np.nan if is_missing(cell) else cell for cell in values])
-    return values.astype(np.float64)
+    cells, places = distinct_cells(series)
+    return np.array(words(cells))[places]
 
 
 class Encoding(NamedTuple):
@@ -60,11 +40,11 @@ class Encoding(NamedTuple):
     def learn(cls, X: Any, weights: Floats) -> Self:
         levels = {}
         for j, series in enumerate(frame_columns(X) if is_frame(X) else ()):
-            if _is_text(series):
-                words, index = np.unique(_words(series), return_inverse=True)
+            if is_category(series) or is_text(series):
+                found, index = np.unique(_words(series), return_inverse=True)
                 totals = np.bincount(index, weights)
                 common = np.argsort(-totals, kind="stable")[:_MAX_LEVELS]
-                levels[j] = words[np.sort(common[totals[common] > 0])]
+                levels[j] = found[np.sort(common[totals[common] > 0])]
         numbers = _numbers(X, levels)
         if sparse.issparse(numbers):
             return cls(levels, np.zeros(X.shape[1]), np.zeros(X.shape[1], dtype=bool))
@@ -91,7 +71,9 @@ def _numbers(X: Any, levels: dict[int, NDArray[Any]]) -> Any:
     if is_frame(X) and X.shape[1]:
         X = np.column_stack(
             [
-                _words(series)[:, None] == levels[j] if j in levels else _floats(series)
+                _words(series)[:, None] == levels[j]
+                if j in levels
+                else as_floats(series)[0]
                 for j, series in enumerate(frame_columns(X))
             ]
         )

@@ -14,6 +14,7 @@ from sklearn.base import (
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import check_is_fitted
 
+from skde._summary import Summary
 from skde._utils import (
     refuse_masks,
 )
@@ -22,7 +23,6 @@ from skde.stacking._fitted_member import (
 )
 from skde.stacking._members import NamedMembers
 from skde.stacking._routing import routing_enabled
-from skde.stacking._summary import Summary
 
 
 class FittedStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
@@ -163,4 +163,10 @@ class FittedStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         rows.append(("mean", np.nan, blend.mean_loss_, np.nan))
         rows.append(("blend", np.nan, cross_fitted, self._blend_seconds))
         errors = {member.name: member.error for member in self.dropped_ if member.error}
-        return Summary.from_rows(rows, blend.is_score_, errors)
+        return Summary(
+            {"name": name, "weight": float(weight), "loss": float(loss)}
+            | ({"score": -float(loss)} if blend.is_score_ else {})
+            | {"fit_time": seconds}
+            | ({"error": errors.get(name)} if errors else {})
+            for name, weight, loss, seconds in rows
+        )

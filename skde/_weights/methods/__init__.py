@@ -3,25 +3,28 @@
 from dataclasses import replace
 
 from skde import losses
-from skde._weights.methods._base import Method, Objective
+from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective
 from skde._weights.methods._black_box import BlackBox
 from skde._weights.methods._decisions import Deciding
 from skde._weights.methods._linear import Linear, Minimax
+from skde._weights.methods._linked import under_link
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
 from skde._weights.methods._recognition import recognise
-from skde._weights.methods._smooth import LOG_LOSS, Likelihood, Smooth
+from skde._weights.methods._smooth import LOG_LOSS, Dispersed, Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
 
 __all__ = [
     "LEAST_SQUARES",
     "LOG_LOSS",
+    "MAX_WEIGHTS",
     "MEDIAN",
     "Method",
     "Objective",
     "Prober",
     "choose_method",
+    "under_link",
 ]
 
 #: The first row that fits a loss gives its method.
@@ -30,6 +33,7 @@ _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
     ((losses.MaxError,), Minimax),
     ((losses.PiecewiseLinearLoss,), Linear),
     ((losses.LogLoss,), Likelihood),
+    ((losses.Tweedie,), Dispersed),
     ((losses.SmoothLoss,), Smooth),
     ((losses.Trimmed,), Trimming),
     ((losses.RocAuc, losses.AveragePrecision), Stepwise),
@@ -38,15 +42,12 @@ _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
 ]
 
 
-def choose_method(loss: losses.Loss, prober: Prober, any_sign: bool = False) -> Method:
-    """Return how to fit a loss. A user's own is fitted as the built-in that it equals.
-
-    ``any_sign`` says that the model cannot keep its predictions positive.
-    """
+def choose_method(loss: losses.Loss, prober: Prober) -> Method:
+    """Return how to fit a loss. A user's own is fitted as the built-in it equals."""
     is_built_in = type(loss).__module__ == losses.__name__
     if not is_built_in or isinstance(loss, losses.FunctionLoss):
         twin, convert = recognise(loss, prober) or (None, None)
-        if twin and convert and not (any_sign and twin.link.lowest == 0):
+        if twin and convert:
             return replace(_by_kind(twin), given=loss, convert=convert)
         if prober.sees_only_labels(loss):
             return Deciding(loss)

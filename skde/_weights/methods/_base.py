@@ -7,7 +7,8 @@ from typing import ClassVar, Self, TypeAlias
 import numpy as np
 
 from skde._utils import Floats, Ints, robust_scale, weighted_quantile
-from skde._weights._constraints import Convex
+from skde._weights._constraints import Constraint, Convex
+from skde._weights._descent import Descent
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
 from skde._weights.methods._probing import Prober
@@ -42,12 +43,21 @@ class Method:
     is_least_squares: ClassVar[bool] = False
     #: Whether the polish reaches an optimum however early the search ends.
     polish_finishes: ClassVar[bool] = False
+    #: Whether the true probabilities are the best that free weights can aim for.
+    wants_likelihood: ClassVar[bool] = False
+    #: Whether it rates labels, and so has a :meth:`decision_problem`.
+    decides: ClassVar[bool] = False
     #: Whether outliers have no say at all, and not just a limited one.
     ignores_outliers: ClassVar[bool] = False
     #: MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
     small_optimizer: ClassVar[type[Optimizer]] = LSHADE
     #: Along the ridges of most losses, slow progress can pass for convergence.
     tol_factor: ClassVar[float] = 0.01
+
+    @property
+    def power(self) -> float | None:
+        """The power of the mean that the variance follows, if the loss fits a mean."""
+        return None
 
     def for_weights(self) -> "Method":
         """Return how a blend's weights are fitted, if the loss rates something else."""
@@ -79,6 +89,13 @@ class Method:
         values = replace(problem, loss=loss, by_blocks=by_blocks).losses(candidates)
         return loss.report(values, problem.y, problem.sample_weight)
 
+    def rate_predictions(
+        self, y: Floats, predictions: Floats, weights: Floats
+    ) -> float:
+        """Return what the user's loss itself says of one set of predictions."""
+        problem = Problem(predictions[..., None], y, weights, self.loss, Constraint())
+        return float(self.rate(problem, np.ones((1, 1)))[0])
+
     def max_weights(self, n_rows: int) -> int:
         """Return the most columns that a design of so many rows may have."""
         return min(_MAX_STORED_VALUES // n_rows, MAX_WEIGHTS)
@@ -105,6 +122,10 @@ class Method:
         heights = [origin + shifts[:, None] * one, weights @ problem.y * one]
         starts = np.vstack([*heights, starts])
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
+
+    def local_models(self, problem: Problem) -> Descent | None:
+        """Return quadratic models to search one after another, if the family has any."""
+        return None
 
     def sample_sizes(self, problem: Problem) -> list[int]:
         """Return how many rows to search on in turn, if not on all from the start."""

@@ -30,6 +30,8 @@ _FIRST_SPREAD = 2.0
 class Deciding(Method):
     """Its problem has log-probabilities for a design, and offsets for weights."""
 
+    wants_likelihood = decides = True
+
     def for_weights(self) -> Method:
         return LOG_LOSS
 

@@ -113,6 +113,17 @@ class Prober:
                 return False
         return len(values) > 1
 
+    def ignores_confidence(self, loss: Loss) -> bool:
+        """Tell whether a loss is the same if the odds of all classes are squared."""
+        chances = self.prediction(30)
+        squares = chances**2
+        totals = (
+            squares + (1 - chances) ** 2
+            if chances.ndim == 1
+            else squares.sum(1)[:, None]
+        )
+        return self.rate(loss, chances) == self.rate(loss, squares / totals) < np.inf
+
     def is_robust(self, loss: Loss) -> bool:
         """Tell whether one large error costs little more than the same, shared out.
 

@@ -18,6 +18,10 @@ class Quadratic(ExactMethod):
     small_optimizer = DE
     tol_factor = 1.0
 
+    @property
+    def power(self) -> float:
+        return 0.0
+
     def max_weights(self, n_rows: int) -> int:
         return MAX_WEIGHTS
 
@@ -67,7 +71,7 @@ class Quadratic(ExactMethod):
     def objective(self, problem: Problem, space: Space) -> Objective:
         if space.affine is None:
             return super().objective(problem, space)
-        return Sphere(problem, *space.affine)
+        return Sphere.of(problem, *space.affine)
 
     def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
         return self.solve(problem)

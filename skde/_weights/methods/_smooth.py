@@ -8,7 +8,7 @@ from skde._utils import Floats
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights.methods._base import MANY_ROWS, ExactMethod
-from skde.losses import LogLoss, SmoothLoss
+from skde.losses import LogLoss, SmoothLoss, Tweedie
 from skde.optimize import DE
 
 _MAX_STEPS = 200
@@ -19,19 +19,15 @@ class Smooth(ExactMethod):
     loss: SmoothLoss
     small_optimizer = DE
 
-    def _is_exposed(self, problem: Problem) -> bool:
-        """Tell whether some weights give predictions that the loss refuses."""
-        return problem.link.lowest < self.loss.link.lowest
-
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         step = problem.reweighted(self.loss, w)
         return -2 * step.sample_weight * step.residuals(w) @ step.design()
 
     def importance(self, problem: Problem, w: Floats) -> Floats:
-        if not self._is_exposed(problem):
+        if self.loss.lowest == -np.inf:
             return problem.reweighted(self.loss, w).sample_weight
         # A prediction that nears the edge of the loss's range acts as a wall.
-        room = problem.predictions(w) - self.loss.link.lowest
+        room = problem.predictions(w) - self.loss.lowest
         return problem.sample_weight / np.maximum(room, 1e-3 * np.abs(room).mean())
 
     def solve(self, problem: Problem) -> Floats:
@@ -42,8 +38,20 @@ class Smooth(ExactMethod):
         return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
 
 
+class Dispersed(Smooth):
+    """Tweedie deviance, which fits a mean."""
+
+    loss: Tweedie
+
+    @property
+    def power(self) -> float:
+        return self.loss.power
+
+
 class Likelihood(Smooth):
     """Log loss, in which only the true class's probability counts."""
+
+    wants_likelihood = True
 
     def prepare(self, problem: Problem) -> Problem:
         problem = super().prepare(problem)

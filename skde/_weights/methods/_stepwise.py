@@ -15,6 +15,8 @@ _MAX_VALUES = 25_000
 
 
 class Stepwise(Method):
+    wants_likelihood = True
+
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
         """Let a smooth loss show where to look."""
         return LOG_LOSS.solve(LOG_LOSS.prepare(problem))[None]

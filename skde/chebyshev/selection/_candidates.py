@@ -1,80 +1,111 @@
-"""Terms to try next, and the evidence for them in the residuals."""
+"""Terms to try next: the neighbours of strong ones, and those that residuals call for."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev.selection._rules import DEGREE_TYPE, TermRules
-from skde.chebyshev.selection._working import WorkingData
+from skde.chebyshev.selection._factors import Factors
 
-_MAX_FEATURE_DEGREE = 20
-_MAX_ORDER = 4
-
-
-def single_terms(features: Ints, degree: int, n_features: int) -> Ints:
-    """Return a term of this degree for each of the features."""
-    return degree * (features[:, None] == np.arange(n_features)).astype(DEGREE_TYPE)
+_MAX_CANDIDATES = 6000
+#: Degrees up to this are screened, whether or not lower ones lead to them.
+_SCREENED_DEGREE = 20
+_MAX_PARTNERS = 400
 
 
-class Screen:
-    """Finds products of terms that the residuals clearly call for."""
-
-    def __init__(self, data: WorkingData, features: Ints, rules: TermRules) -> None:
-        X, bases, weights = data.X, data.bases, data.weights / data.weights.mean()
-        # Beyond an even share of the rows, high degrees could only fit noise.
-        top = int(np.clip(len(weights) // len(features), 2, _MAX_FEATURE_DEGREE))
-        values = np.stack([bases[j].values(X[:, j], top)[1:] for j in features], axis=1)
-        values = values.reshape(-1, len(weights))
-        terms = np.vstack(
-            [single_terms(features, k, len(bases)) for k in range(1, top + 1)]
-        )
-        allowed = are_allowed(terms, rules)
-        self._terms, values = terms[allowed], values[allowed]
-        self._values = values - np.average(values, axis=1, weights=weights)[:, None]
-        self._low = slice(np.count_nonzero(self._terms.sum(axis=1) <= 2))
-        self._root = np.sqrt(weights)
-        #: The share of the last residuals that all pairs of features could explain.
-        self.unexplained = 0.0
-
-    def find(
-        self,
-        parents: Ints,
-        columns: Floats,
-        residuals: Floats,
-        noise: float,
-        inflation: float,
-    ) -> tuple[Ints, Floats]:
-        """Return terms and their squared z-scores, given weighted, centred parents."""
-        low = self._low
-        groups = [
-            # Strong terms times a linear factor or, for symmetric effects, a quadratic.
-            (parents, columns, low),
-            # What no strong term leads to: high degrees of one feature, and pairs
-            # of features that do nothing alone.
-            (0 * parents[:1], self._root[None], slice(None)),
-            (self._terms[low], self._values[low] * self._root, low),
-        ]
-        # Standard errors allow for uneven noise, and for groups that share theirs.
-        spread = inflation * (residuals**2 + noise) / 2
-        scores = [
-            (left @ (self._values[some] * residuals).T) ** 2
-            / (left**2 @ (self._values[some] ** 2 * spread).T + 1e-12 * noise)
-            for _, left, some in groups
-        ]
-        # Each pair is there twice, and chance gives it a score of one.
-        self.unexplained = float(np.sum(scores[-1] - 1) / 2 / len(residuals))
-        # So high that no candidate should reach it by chance.
-        threshold = 2 * np.log(sum(score.size for score in scores)) + 4
-        terms = []
-        for (left_terms, _, _), score in zip(groups, scores, strict=True):
-            left, right = np.nonzero(score > threshold)
-            terms.append(left_terms[left] + self._terms[right])
-        return np.vstack(terms), np.concatenate([s[s > threshold] for s in scores])
+class Found(NamedTuple):
+    terms: Ints
+    #: Their squared z-scores, as a mean over the sums.
+    scores: Floats
+    #: The share of the residuals that all pairs of features could explain.
+    unexplained: float
 
 
-def are_allowed(terms: Ints, rules: TermRules) -> Mask:
-    order = np.count_nonzero(terms, axis=1)
-    caps = np.minimum(rules.degree_caps, rules.degree or _MAX_FEATURE_DEGREE)
-    allowed = (terms <= caps).all(axis=1)
-    allowed &= order <= (rules.max_interaction or _MAX_ORDER)
-    allowed &= (order == 1) | ~terms[:, rules.directions != 0].any(axis=1)
-    return allowed & (terms.sum(axis=1) <= (rules.degree or np.inf))
+def within_reach(factors: Factors, terms: Ints, least: int) -> Mask:
+    """Mark the factors of at most twice the highest degree of their feature so far."""
+    highest = np.zeros(factors.feature.max() + 2, np.intp)
+    np.maximum.at(highest, factors.feature[terms], factors.degree[terms])
+    return factors.degree <= np.maximum(2 * highest, least)[factors.feature]
+
+
+def _partners(factors: Factors, degree: int) -> Ints:
+    """Return the factors up to this degree that may interact, but for rare marks."""
+    places = np.flatnonzero((factors.degree <= degree) & factors.may_interact)[1:]
+    rarity = -factors.energy[places].astype(np.float32) * factors.is_mark[places]
+    order = np.lexsort((rarity, factors.is_mark[places]))
+    return np.sort(places[order[:_MAX_PARTNERS]])
+
+
+def neighbours(factors: Factors, terms: Ints) -> Ints:
+    """Return terms to consider, given the present ones from the strongest down.
+
+    A term's neighbours have one more factor, or another of the same feature.
+    """
+    reached = within_reach(factors, terms, 3)
+    partners = _partners(factors, 1)
+    count = min(_MAX_CANDIDATES // max(len(partners), 1), len(terms))
+    stems, places = (
+        terms[:count].repeat(len(partners), axis=0),
+        np.tile(partners, count),
+    )
+
+    owners, slots = np.nonzero(terms * (terms[:, 1:].any(axis=1))[:, None])
+    shorn = terms[owners]
+    features = factors.feature[shorn[np.arange(len(owners)), slots]]
+    shorn[np.arange(len(owners)), slots] = 0
+    shorn = -np.sort(-shorn, axis=1)
+    # Terms that differ in that one factor have the same neighbours.
+    lines = factors.keys(shorn) + features.astype(np.uint64)
+    first = np.sort(np.unique(lines, return_index=True)[1])
+    options = np.flatnonzero(reached)
+    lines, others = np.nonzero(features[first, None] == factors.feature[options])
+    lines, others = first[lines[:_MAX_CANDIDATES]], options[others[:_MAX_CANDIDATES]]
+
+    found, _ = factors.times(np.vstack([stems, shorn[lines]]), np.r_[places, others])
+    return np.vstack([found, factors.singles(reached)])
+
+
+def screen(factors: Factors, terms: Ints, pulls: Floats, spread: Floats) -> Found:
+    """Return products that the residuals clearly call for, given terms as above.
+
+    ``pulls`` are the weighted residuals, and ``spread`` their variances.
+    """
+    # Beyond an even share of the rows, high degrees could only fit noise.
+    top = int(np.clip(pulls.shape[1] // len(factors.curved), 2, _SCREENED_DEGREE))
+    # Linear factors and, for symmetric effects, quadratic ones.
+    low = _partners(factors, 2)
+    is_low = np.isin(np.arange(len(factors.feature)), low)
+    is_curved = np.isin(factors.feature, factors.curved)
+    high = factors.singles(within_reach(factors, terms, top) & is_curved & ~is_low)
+    strong = terms[~is_low[terms[:, 0]] | terms[:, 1:].any(axis=1)]
+    strong = strong[: 2 * _MAX_CANDIDATES // max(len(low), 1)]
+    stems = np.vstack([0 * terms[:1], factors.singles(is_low), strong])
+    width, right = len(stems), slice(1, len(low) + 1)
+
+    shapes = (2, len(pulls), width, len(low)), (2, len(pulls), len(high))
+    joint, alone = map(np.zeros, shapes)
+    unit = np.sqrt(spread.mean())
+    pulls, spread = (
+        (pulls / unit).astype(np.float32),
+        (spread / unit**2).astype(np.float32),
+    )
+    for rows, block in factors.columns(np.vstack([stems[1:], high]))[0]:
+        values = block.astype(np.float32)
+        for moment, weights in enumerate((pulls[:, rows], spread[:, rows])):
+            alone[moment] += weights @ values[width:].T
+            for total, own in zip(joint[moment], weights, strict=True):
+                total += values[:width] @ (values[right] * own).T
+            values *= values
+    joint, alone = (each[0] ** 2 / (each[1] + 1e-9) for each in (joint, alone))
+
+    # So high that no candidate should reach it by chance.
+    threshold = 2 * np.log(joint.size + alone.size + 1) + 4
+    left, partner = np.nonzero(joint.max(axis=0) > threshold)
+    products, allowed = factors.times(stems[left], low[partner])
+    is_evident = alone.max(axis=0) > threshold
+    scores = joint.mean(axis=0)[left, partner][allowed], alone.mean(axis=0)[is_evident]
+    # Each pair is there twice, and chance gives it a score of one.
+    unexplained = float(np.sum(joint.mean(axis=0)[right] - 1) / 2 / pulls.shape[1])
+    return Found(
+        np.vstack([products, high[is_evident]]), np.concatenate(scores), unexplained
+    )

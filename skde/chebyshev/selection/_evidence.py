@@ -3,7 +3,8 @@
 import numpy as np
 
 from skde._utils import Floats, Ints
-from skde._weights import triangle
+from skde._weights import Columns, triangle
+from skde.chebyshev.selection._posterior import Posterior
 from skde.chebyshev.selection._ridge import Ridge, Selection, rounding
 from skde.chebyshev.selection._working import WorkingData
 
@@ -12,6 +13,7 @@ _COST_OF_SHARED_ERROR = 6.0
 #: How much the variance in a gap counts, beside the error of one row.
 _GAP_WEIGHT = 0.02
 _MANY_ROWS = 100
+_MAX_UPDATES = 12
 
 
 class Evidence:
@@ -115,7 +117,31 @@ def inflation(data: WorkingData, model: Selection) -> float:
 
 def likeliest(data: WorkingData, terms: Ints, penalty: Floats) -> Selection:
     """Return the model with these terms and the likeliest strength of this penalty."""
+    if not data.family.is_quadratic:
+        return _likeliest_under_link(data, terms, penalty)
     model = Evidence(data, terms).rate(penalty)[1]
     if (factor := inflation(data, model)) > 1:
         model = Evidence(data, terms, 0, factor).rate(penalty)[1]
     return model
+
+
+def _likeliest_under_link(data: WorkingData, terms: Ints, penalty: Floats) -> Selection:
+    """No closed form is left, so take MacKay's steps."""
+    pooled = data.pooled().by_unit()
+    fit, design = Posterior(pooled, len(data.y)), pooled.design(terms).T
+    columns = Columns(lambda _: design, [slice(None)], design.size)
+    fit.place(columns, np.pad(fit.w, [(0, 0), (0, len(terms))]))
+    scale = fit.total / (np.sum(np.var(design[1:], axis=1) / penalty) or 1.0)
+    for _ in range(_MAX_UPDATES):
+        fit.fit(scale / penalty)
+        fit.measure_noise()
+        fit.measure_shared_noise()
+        earlier, scale = (
+            scale,
+            fit.squares @ penalty / fit.determined.sum() + 1e-9 * scale,
+        )
+        if abs(np.log(scale / earlier)) < 0.05:
+            break
+    fit.fit(fit.embolden(scale / penalty))
+    alpha = float(np.median(fit.penalties / penalty)) / data.unit
+    return Selection(terms, penalty, alpha, weights=fit.w)

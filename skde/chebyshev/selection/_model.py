@@ -1,18 +1,26 @@
 """Choose a model under the user's loss, by way of the working data."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from skde._held_out import fold_masks
 from skde._utils import Floats, robust_scale, weighted_quantile
-from skde._weights import Constraint, Method, Problem
+from skde._weights import Constraint, Family, Method, Problem
 from skde.chebyshev._features import Bases
 from skde.chebyshev._monotone import monotone_constraint
+from skde.chebyshev.selection._extension import extend
+from skde.chebyshev.selection._link import choose_link
 from skde.chebyshev.selection._ridge import Selection
 from skde.chebyshev.selection._robust import outdo_pilot, pilot, settle
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._scaling import candidate_bases, choose_bases
+from skde.chebyshev.selection._scaling import (
+    candidate_bases,
+    choose_bases,
+    with_averages,
+)
+from skde.chebyshev.selection._table import Table
 from skde.chebyshev.selection._terms import select_terms
 from skde.chebyshev.selection._trial import Trial, try_out
 from skde.chebyshev.selection._working import WorkingData
@@ -47,21 +55,41 @@ class Choice:
 
 
 def choose_models(
-    drawn: list[WorkingData], methods: list[Method], rules: TermRules, scaling: str
+    table: Table,
+    plain: Bases,
+    methods: list[Method],
+    rules: TermRules,
+    scaling: str,
+    families: list[Family],
 ) -> list[Choice]:
-    """Return a model for each target, all on the same bases."""
-    plain = drawn[0].bases
+    """Return a model for each target, all on the same bases.
+
+    The first family is the loss's. Any others are there to be tried against it.
+    """
+    drawn = [data.under(families[0]) for data in table.draw(plain)]
     bases, working = _temper(drawn, methods, rules, scaling)
     # Targets share their bases, so only a lone one can fall back on others.
-    linear = plain if scaling == "auto" and len(drawn) == 1 else bases
+    is_free = scaling == "auto" and len(drawn) == 1
+    linear = with_averages(plain, drawn[0], rules) if is_free else bases
 
     choices = []
-    for observed, data, method in zip(drawn, working, methods, strict=True):
+    for target, (observed, data, method) in enumerate(
+        zip(drawn, working, methods, strict=True)
+    ):
         observed, data = replace(observed, bases=bases), replace(data, bases=bases)
         model, data = settle(observed, data, method, rules)
         if method.is_least_squares:
-            trial = try_out(model, data, rules, linear)
-            choice = Choice(observed, trial, method, trial.fit.model.alpha)
+            fallback = replace(data, bases=linear)
+            model, data = choose_link(model, data, rules, families[1:])
+            trial = try_out(model, data, rules, fallback)
+            trial = extend(
+                trial, model, data, rules, partial(_draw, table, target, data)
+            )
+            fit = trial.fit
+            start = None if fit.data.family.is_quadratic else fit.weights
+            choice = Choice(
+                observed, trial, method, fit.model.alpha, fit.data.unit, start
+            )
         else:
             choice = _carry_over(model, observed, data, method, rules, linear)
         if rules.alpha is None:
@@ -70,6 +98,10 @@ def choose_models(
             choice = replace(choice, alpha=alpha, shift=shift)
         choices.append(choice)
     return choices
+
+
+def _draw(table: Table, target: int, like: WorkingData, size: int) -> WorkingData:
+    return table.draw(like.bases, size)[target].under(like.family, like.judge)
 
 
 def _temper(
@@ -107,7 +139,7 @@ def _carry_over(
         method = method.without_outliers()
     is_quantile = method.level not in (None, 0.5)
     if not is_quantile:
-        trial = try_out(model, data, rules, linear)
+        trial = try_out(model, data, rules, replace(data, bases=linear))
         model, data = trial.fit.model, trial.fit.data
     kept = observed.take(data.weights > 0)
     y, weights, counted = kept.y, kept.weights, data.counted()
@@ -139,7 +171,7 @@ def _carry_over(
     raised = data.y.copy()
     raised[data.weights > 0] += height * sizes
     data, y, weights = replace(data, y=raised), observed.y, observed.weights
-    trial = try_out(select_terms(data, rules), data, rules, linear)
+    trial = try_out(select_terms(data, rules), data, rules, replace(data, bases=linear))
     model, start = trial.fit.model, trial.fit.weights
     design = model.expansion(trial.fit.data.bases).design(data.X)
     penalty = unit * model.weight_penalties

@@ -3,76 +3,115 @@
 import numpy as np
 
 from skde._utils import Floats, Ints
+from skde.chebyshev.selection._factors import Factors, Keys
 
-# Log-variance effects as (expected value, standard deviation), in _traits' order.
+# Log-variance effects as (expected value, standard deviation), in _shared's order.
 _SHARED_EFFECTS = np.array(
-    [(0, 5), (-1, 2), (-0.5, 2), (-1, 1), (-2, 1), (-0.2, 0.5), (0, 1)]
+    [(0, 5), (-0.5, 2), (-0.25, 2), (-1, 1), (-2.5, 1), (-0.1, 0.5), (0, 1), (0, 1)]
 )
-_FEATURE_SPREAD = 1.0
-_ROUGHNESS_SPREAD = 0.5
-#: Degrees of freedom of the Student's t that lets single terms stand out.
-_TAIL = 5.0
+#: The same deviations for each feature's own: its presence, degree and interactions.
+_OWN_SPREADS = (1.0, 0.5, 0.5)
+#: Degrees of freedom of the Student's t that lets single terms, and effects, stand out.
+_TAIL, _EFFECT_TAIL = 5.0, 5.0
+#: The traits' effects; and the sets of features that were seen, with their scales.
+Beliefs = tuple[Floats, Keys, Floats]
 
 
 class Prior:
     """A log-linear model of a coefficient's variance, from its term's traits.
 
     Terms share strength through it: an interaction of two features that matter is
-    penalised less than one of two that do not.
+    penalised less than one of two that do not. The terms of one set of features also
+    share a scale, and each has one of its own.
     """
 
-    def __init__(self, mapped_variances: Floats, features: Ints) -> None:
-        self._features = features
+    def __init__(self, factors: Factors, total: float, beliefs: Beliefs | None) -> None:
+        self._factors, n_curved = factors, len(factors.curved)
+        is_curved = np.isin(factors.feature, factors.curved)
+        self._owner = np.where(
+            is_curved, factors.curved.searchsorted(factors.feature), n_curved
+        )
+        self._roughness = np.log(np.maximum(factors.degree, 1))
         # Linear terms start out as in ridge regression on standardised columns.
-        self._linear_offsets = -np.log(4 * np.maximum(mapped_variances, 1e-9))
-        self._expected = np.r_[_SHARED_EFFECTS[:, 0], np.zeros(2 * len(features))]
-        self._expected[0] += np.log(2 / len(mapped_variances))
-        own_spreads = np.repeat([_FEATURE_SPREAD, _ROUGHNESS_SPREAD], len(features))
-        self._precision = np.r_[_SHARED_EFFECTS[:, 1], own_spreads] ** -2.0
-        self._effects = self._expected.copy()
+        energies = np.where(factors.is_mark, 1, factors.energy)
+        self._linear_offsets = -np.log(4 * energies)
+        self._expected = np.r_[_SHARED_EFFECTS[:, 0], np.zeros(3 * n_curved)]
+        self._expected[0] += np.log(2 * total / (factors.feature.max() + 1))
+        spreads = np.r_[_SHARED_EFFECTS[:, 1], np.repeat(_OWN_SPREADS, n_curved)]
+        self._precision = spreads**-2.0
+        first = self._expected, np.zeros(1, np.uint64), np.ones(1)
+        self._effects, self._known, self._scales = beliefs or first
 
-    def _traits(self, terms: Ints) -> tuple[Floats, Floats]:
-        """Return the terms' traits, and the part of their log-variance that is set."""
-        own = terms[:, self._features]
-        present, roughness = own > 0, np.zeros(own.shape)
-        roughness[own > 1] = np.log(own[own > 1], dtype=float)
-        total, order = terms.sum(axis=1), np.count_nonzero(terms, axis=1)
-        rough = roughness.sum(axis=1)
-        shared = (
+    @property
+    def beliefs(self) -> Beliefs:
+        return self._effects, self._known, self._scales
+
+    def _shared(self, terms: Ints) -> tuple[Floats, Floats]:
+        """Return the terms' common traits, and the set part of their log-variance."""
+        size, order = self._factors.sizes(terms), np.count_nonzero(terms, axis=1)
+        rough = self._roughness[terms].sum(axis=1)
+        traits = (
             np.ones(len(terms)),
-            total > 1,
+            size > 1,
             order > 1,
             order - 1,
             rough,
-            np.maximum(total - 2, 0),
+            np.maximum(size - 2, 0),
             rough * (order > 1),
+            self._factors.is_mark[terms].sum(axis=1),
         )
-        offsets = (total == 1) * self._linear_offsets[terms.argmax(axis=1)]
-        return np.column_stack([*shared, present, roughness]), offsets
+        return np.column_stack(traits), (size == 1) * self._linear_offsets[terms[:, 0]]
+
+    def _by_traits(self, terms: Ints) -> Floats:
+        traits, offsets = self._shared(terms)
+        shared, own = np.split(self._effects, [len(_SHARED_EFFECTS)])
+        own = np.c_[own.reshape(3, -1), np.zeros(3)][:, self._owner]
+        alone = own[0] + own[1] * self._roughness
+        logs = alone[terms].sum(axis=1) + own[2][terms].sum(axis=1) * traits[:, 2]
+        return np.exp(traits @ shared + offsets + logs)
 
     def variances(self, terms: Ints) -> Floats:
-        traits, offsets = self._traits(terms)
-        return np.exp(traits @ self._effects + offsets)
+        keys = self._factors.effect_keys(terms)
+        places = self._known.searchsorted(keys, "right") - 1
+        scales = np.where(self._known[places] == keys, self._scales[places], 1)
+        return self._by_traits(terms) * scales
 
-    def update(self, terms: Ints, coef: Floats, determined: Floats) -> Floats:
+    def update(self, terms: Ints, squares: Floats, determined: Floats) -> Floats:
         """Raise the marginal likelihood, and return the terms' new variances.
 
         This is MacKay's update, ``variance = coef**2 / determined``, as a regression
         on the traits. ``determined`` is the share of a coefficient that the data fix.
+        Both are summed over a term's coefficients.
         """
-        traits, offsets = self._traits(terms)
+        shared, offsets = self._shared(terms)
+        own = np.zeros((len(terms), 3, len(self._factors.curved) + 1))
+        rows, owners = np.c_[: len(terms)], self._owner[terms]
+        own[rows, 0, owners], own[rows, 1, owners] = 1, self._roughness[terms]
+        own[:, 2] = own[:, 0] * shared[:, 2:3]
+        traits = np.hstack([shared, own[..., :-1].reshape(len(terms), -1)])
+        known, effect = np.unique(self._factors.effect_keys(terms), return_inverse=True)
+        scales = self.variances(terms) / self._by_traits(terms)
 
         def current() -> Floats:
-            shared = np.exp(traits @ self._effects + offsets)
-            return (_TAIL * shared + coef**2) / (_TAIL + determined)
+            usual = np.exp(traits @ self._effects + offsets) * scales
+            return (_TAIL * usual + squares) / (_TAIL + determined)
 
         for _ in range(2):
-            used = coef**2 / current()
-            curvature = np.maximum(determined, used) * _TAIL / (_TAIL + determined) / 2
+            used = squares / current()
+            say = _TAIL / (_TAIL + determined)
+            curvature = np.maximum(determined, used) * say / 2
             scaled = traits * np.sqrt(curvature)[:, None]
-            self._effects += np.linalg.solve(
+            self._effects = self._effects + np.linalg.solve(
                 scaled.T @ scaled + np.diag(self._precision),
                 (used - determined) @ traits / 2
                 - self._precision * (self._effects - self._expected),
             )
+            used = np.bincount(effect, squares / current() * scales)
+            found = (_EFFECT_TAIL + used) / (
+                _EFFECT_TAIL + np.bincount(effect, determined)
+            )
+            # A main effect has its feature's own traits for that.
+            found[effect[shared[:, 2] == 0]] = 1
+            scales = found[effect]
+        self._known, self._scales = np.r_[np.uint64(0), known], np.r_[1, found]
         return current()

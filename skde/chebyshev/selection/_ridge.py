@@ -1,19 +1,39 @@
 """A penalised least-squares model, and its errors on units that are left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skde._held_out import first_adequate
-from skde._utils import EPSILON, Floats, Ints
-from skde._weights import inverse_root, triangle, whitener
+from skde._utils import EPSILON, Floats, Ints, Mask
+from skde._weights import (
+    GAUSSIAN,
+    Columns,
+    Descent,
+    descend,
+    inverse_root,
+    triangle,
+    whitener,
+)
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import Bases
 from skde.chebyshev.selection._working import WorkingData
 
 #: One less a leverage is not known more finely than this.
 _LEAST_SPARE = 1e-11
+
+
+class Progress(NamedTuple):
+    """What a table's growth has learnt, and needs in order to go on."""
+
+    #: Each term's prior variance, and the noise of one row.
+    variances: Floats
+    noise: float
+    curved: Ints
+    beliefs: tuple[Floats, NDArray[np.uint64], Floats]
 
 
 @dataclass(frozen=True)
@@ -24,17 +44,31 @@ class Selection:
     terms: Ints
     penalty: Floats
     alpha: float
-    #: Whether the data called for more terms than there was room for.
+    #: Whether its budget turned terms away; and whether the last limit did, at a cost.
+    is_full: bool = False
     is_cramped: bool = False
     #: Whether rows that share an ``X`` proved to have no error in common.
     has_free_repeats: bool = False
     #: None stands for all of them.
     features: Ints | None = None
+    #: Where its choice ended: with a row of weights for each sum.
+    weights: Floats | None = None
+    progress: Progress | None = None
 
     @property
     def weight_penalties(self) -> Floats:
         """The whole penalty on each weight, the free intercept first."""
         return self.alpha * np.r_[0, self.penalty]
+
+    def take(self, kept: Mask) -> "Selection":
+        progress = self.progress and self.progress._replace(
+            variances=self.progress.variances[kept]
+        )
+        weights = None if self.weights is None else self.weights[:, np.r_[True, kept]]
+        terms, penalty = self.terms[kept], self.penalty[kept]
+        return replace(
+            self, terms=terms, penalty=penalty, weights=weights, progress=progress
+        )
 
     def expansion(self, bases: Bases) -> Expansion:
         return Expansion.of(bases, self.terms, self.features)
@@ -59,7 +93,78 @@ class Ridge:
 
     @cached_property
     def left_out(self) -> Floats:
-        return left_out(self.data, self.whitened, self.residuals)
+        return left_out(
+            self.data.weights, self.data.units, self.whitened, self.residuals
+        )
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether the fit meets every row whatever ``y``, and so shows no error."""
+        return bool(self.spare[self.data.weights > 0].max() < 1e-10)
+
+    @property
+    def sums(self) -> Floats:
+        return (self.data.y - self.residuals)[None]
+
+    @property
+    def optimism(self) -> Floats:
+        """What each row's own unit adds to its sums."""
+        return (self.left_out - self.residuals)[None]
+
+    def linearised(self, index: int) -> "Ridge":
+        return self
+
+
+class Mode:
+    """A model's fit under a link, with the attributes that :class:`Ridge` shares."""
+
+    def __init__(self, data: WorkingData, model: Selection) -> None:
+        self.data, self.model = data, model
+        design, w = model.expansion(data.bases).design(data.X).T, model.weights
+        columns = Columns(lambda _: design, [slice(None)], design.size)
+        descent = descend(data.family, columns, data.y, data.weights, w)
+        descent.penalise(data.unit * model.weight_penalties)
+        descent.settle(1e-7, 50)
+        descent.renew()
+        descent.penalise(descent.penalties)
+        self.weights, self.sums = descent.w.ravel(), descent.sums
+        self.optimism = optimism(descent, data.units)
+
+    def linearised(self, index: int) -> Ridge:
+        """Return the least-squares fit that one of the sums amounts to, near here."""
+        data, family = self.data, self.data.family
+        information = family.information(self.sums)[index] + 1e-12 * data.unit
+        y = self.sums[index] + family.slopes(data.y, self.sums)[0][index] / information
+        total = data.weights @ information
+        weights = data.weights * information / total
+        model = replace(self.model, alpha=self.model.alpha * data.unit / total)
+        return Ridge(
+            replace(data, y=y, weights=weights, is_linearised=True).under(GAUSSIAN),
+            model,
+        )
+
+
+def fit_model(data: WorkingData, model: Selection) -> Ridge | Mode:
+    return (Ridge if data.family.is_quadratic else Mode)(data, model)
+
+
+def optimism(descent: Descent, units: Ints) -> Floats:
+    """Return what each row's own unit adds to its sums, by one Newton step without it."""
+    residuals = descent.weights * descent.pulls / (descent.bends + 1e-300)
+    errors = np.empty_like(residuals)
+    for rows, block in descent.columns:
+        for k, (root, gram) in enumerate(
+            zip(descent.roots, descent.grams, strict=True)
+        ):
+            # Under the strongest caution, most terms add no leverage.
+            active = gram.diagonal() > 1e-7 * descent.penalties
+            if 2 * active.sum() < len(active):
+                whitened = block[active].T @ root[np.ix_(active, active)]
+            else:
+                whitened = block.T @ root
+            own = descent.bends[k, rows], units[rows], whitened, residuals[k, rows]
+            errors[k, rows] = left_out(*own)
+    return errors - residuals
 
 
 def _whiten(design: Floats, penalties: Floats) -> Floats:
@@ -73,14 +178,16 @@ def _whiten(design: Floats, penalties: Floats) -> Floats:
     return first @ inverse_root(nearly.T @ nearly)
 
 
-def left_out(data: WorkingData, whitened: Floats, residuals: Floats) -> Floats:
+def left_out(
+    weights: Floats, units: Ints, whitened: Floats, residuals: Floats
+) -> Floats:
     """Return each row's residual from the fit without its unit."""
-    weights, sizes = data.weights, np.bincount(data.units)
+    sizes = np.bincount(units)
     spare = 1 - weights * np.einsum("ij,ij->i", whitened, whitened)
     errors = residuals / np.maximum(spare, _LEAST_SPARE)
-    order, n_axes = data.units.argsort(kind="stable"), whitened.shape[1]
+    order, n_axes = units.argsort(kind="stable"), whitened.shape[1]
     for size in np.unique(sizes[sizes > 1]):
-        rows = order[sizes[data.units[order]] == size].reshape(-1, size)
+        rows = order[sizes[units[order]] == size].reshape(-1, size)
         own, misses = whitened[rows], residuals[rows][..., None]
         pull = (own * weights[rows][..., None]).mT
         # Woodbury's identity gives two forms, of which the smaller is solved.
@@ -96,25 +203,27 @@ def left_out(data: WorkingData, whitened: Floats, residuals: Floats) -> Floats:
 
 
 def simplest_adequate(
-    data: WorkingData, errors: list[Floats], margin: float | Floats
+    data: WorkingData, losses: list[Floats], margin: float | Floats
 ) -> int:
-    """Pick from models' held-out residuals; rounding in ``y`` is as good as none."""
-    losses = data.membership @ (data.weights * np.square(errors)).T
-    return first_adequate(losses.T, margin, rounding(data.y))
+    """Pick from models' held-out losses; rounding in ``y`` is as good as none."""
+    totals = data.membership @ (data.weights * np.array(losses)).T
+    is_squared = not (data.judge or data.family).power
+    return first_adequate(totals.T, margin, is_squared * rounding(data.y))
 
 
 def smallest_adequate(data: WorkingData, models: list[Selection]) -> Selection:
     """Pick from models of rising size, which may have next to no penalty."""
-    errors, allowed = [], None
+    losses, allowed = [], None
     for model in models:
-        fit = Ridge(data, model)
+        fit = fit_model(data, model)
         # A fit that meets a row whatever its y shows only rounding as its error there.
-        n_met = np.count_nonzero(data.membership @ fit.spare < 1e4 * _LEAST_SPARE)
+        spare = data.membership @ fit.linearised(0).spare
+        n_met = np.count_nonzero(spare < 1e4 * _LEAST_SPARE)
         allowed = n_met if allowed is None else allowed
         if n_met > allowed:
             break
-        errors.append(fit.left_out)
-    return models[simplest_adequate(data, errors, 1)]
+        losses.append(data.unseen_losses(fit.sums, fit.optimism))
+    return models[simplest_adequate(data, losses, 1)]
 
 
 def rounding(y: Floats) -> float:

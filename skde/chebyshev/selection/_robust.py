@@ -24,6 +24,8 @@ _FREE = Constraint()
 
 def pilot(data: WorkingData, method: Method, rules: TermRules) -> WorkingData:
     """Temper the target by a modest additive model that outliers cannot pull."""
+    if not data.family.is_quadratic:
+        return data
     median = weighted_quantile(data.y, data.weights, 0.5)
     spread = robust_scale(data.y - median, data.weights)
     if spread == 0 or not method.is_robust(data.y, data.weights):
@@ -34,10 +36,11 @@ def pilot(data: WorkingData, method: Method, rules: TermRules) -> WorkingData:
     # A curve that is more supple than it need be dips into runs of outliers.
     degrees = range(1, top + 1) if rules.is_curve else [top]
     tempered, cost = {}, 2 * method.inefficiency / data.n_effective
+    narrowed = rules.narrow(features)
     for degree in degrees:
-        terms = rules.narrow(features).main_effects(degree)[: rules.max_terms // 2]
+        terms = narrowed.main_effects(degree, rules.max_marks)[: rules.room // 2]
         design = data.narrow(features).design(terms)
-        w = _pilot_weights(data, method, design, terms.sum(axis=1), median, spread)
+        w = _pilot_weights(data, method, design, narrowed.sizes(terms), median, spread)
         tempered[degree] = data.tempered(method, design @ w, len(w))
     return tempered[min(degrees, key=lambda d: tempered[d].noise * (1 + cost) ** d)]
 

@@ -1,17 +1,24 @@
-"""Which terms the settings allow. A term is a row of degrees, one per feature."""
+"""Which terms the settings allow. A term has a factor's number for each feature."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from math import comb
 from typing import Self
 
 import numpy as np
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, Mask
+from skde.chebyshev._features import MISSING
 
 MAX_DEGREE = 1000
 MAX_GROUPS = 10**6
 DEGREE_TYPE: type = np.int16
+#: Terms beyond the linear ones that a table's first model may have; and marks of levels.
+USUAL_TERMS, _USUAL_MARKS = 450, 600
+_TERMS_PER_ROOT_ROW = 12
+_MOST_GROWN, _MAX_CHOSEN_DEGREE = 2000, 200
+#: On even levels, polynomials need this many degrees per level to tell them all apart.
+_DEGREES_PER_LEVEL = 1.6
 
 
 @dataclass(frozen=True)
@@ -21,15 +28,91 @@ class TermRules:
     degree: int | None
     max_interaction: int | None
     alpha: float | None
-    #: The highest degree that each feature's distinct values can determine.
+    #: The highest degree that each feature's distinct values can determine, or for
+    #: one that has levels, their number.
     degree_caps: Ints
     #: 1 or -1 for a monotone feature, which takes part in no interaction.
     directions: Ints
+    #: The most terms to weigh at once, and the most to keep.
+    room: int
     max_terms: int
+    #: Whether the user set that limit, and so allows a model to grow all the way to it.
+    is_limit_given: bool
+    has_levels: Mask
+    #: Whether training had both known and missing numbers there.
+    has_gaps: Mask
+    is_linked: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        X: Floats,
+        has_levels: Mask,
+        directions: Ints,
+        limit: int,
+        is_linked: bool,
+        degree: int | None,
+        max_interaction: int | None,
+        alpha: float | None,
+        max_terms: int | None,
+    ) -> Self:
+        """``limit`` is the most terms that the loss can be fitted with."""
+        is_missing = np.isnan(X)
+        has_gaps = is_missing.any(axis=0) & ~is_missing.all(axis=0) & ~has_levels
+        most = min(max_terms or limit, limit)
+        # A few terms are best picked from many.
+        room = min(max(2 * most, USUAL_TERMS), limit)
+        settings = (
+            degree,
+            max_interaction,
+            alpha,
+            degree_caps(X, has_levels),
+            directions,
+        )
+        return cls(
+            *settings, room, most, bool(max_terms), has_levels, has_gaps, is_linked
+        )
+
+    @property
+    def varying(self) -> Ints:
+        return np.flatnonzero((self.degree_caps > 0) | self.has_gaps)
 
     @property
     def is_curve(self) -> bool:
-        return bool(np.count_nonzero(self.degree_caps) <= 1)
+        """Whether least squares is to fit one column of numbers, none of them missing."""
+        is_plain = not (self.is_linked or self.has_levels.any() or self.has_gaps.any())
+        return is_plain and len(self.varying) <= 1
+
+    @property
+    def max_marks(self) -> int:
+        return min(_USUAL_MARKS, self.room // 2)
+
+    def affordable(self, n_rows: int, n_sums: int) -> int:
+        """Return the most terms that a table's model may grow to on so many rows."""
+        if self.is_limit_given:
+            return self.max_terms
+        # The time goes with the rows and sums, and the square of the terms or more.
+        usual = (USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)) / np.cbrt(n_sums)
+        return min(int(usual), _MOST_GROWN, self.max_terms)
+
+    def tops(self, degree: int) -> Ints:
+        """Return each feature's highest factor among terms of up to this degree."""
+        return np.where(
+            self.has_levels, self.degree_caps, self.degree_caps.clip(0, degree)
+        )
+
+    @property
+    def highest(self) -> Ints:
+        """Each feature's highest factor in any term of a table."""
+        if self.degree:
+            return self.tops(self.degree)
+        caps = self.degree_caps
+        ample = np.where(caps > 2, _DEGREES_PER_LEVEL * caps, caps).astype(np.intp)
+        return np.where(self.has_levels, caps, ample.clip(0, _MAX_CHOSEN_DEGREE))
+
+    def sizes(self, terms: Ints) -> Ints:
+        """Return the total degrees. The mark of a level or a gap counts as one."""
+        return np.where(self.has_levels, terms > 0, np.abs(terms)).sum(axis=1)
 
     @property
     def is_open(self) -> bool:
@@ -46,11 +129,12 @@ class TermRules:
         return np.flatnonzero((self.directions == 0) & (self.degree_caps > 0))
 
     def narrow(self, features: Ints) -> Self:
-        caps, directions = self.degree_caps[features], self.directions[features]
-        return replace(self, degree_caps=caps, directions=directions)
+        names = ("degree_caps", "directions", "has_levels", "has_gaps")
+        return replace(self, **{name: getattr(self, name)[features] for name in names})
 
     def limited(self, n_terms: int) -> Self:
-        return replace(self, max_terms=min(self.max_terms, n_terms))
+        room, most = min(self.room, n_terms), min(self.max_terms, n_terms)
+        return replace(self, room=room, max_terms=most)
 
     def check_size(self) -> None:
         """Refuse settings that ask for too much, by counting and not building."""
@@ -66,43 +150,58 @@ class TermRules:
             raise ValueError(
                 f"degree={self.degree} with max_interaction="
                 f"{self.max_interaction or 'auto'} needs more than "
-                f"{self.max_terms:,} terms, the limit for this table and loss. Lower "
-                "degree or max_interaction, or leave them at 'auto'."
+                f"{self.max_terms:,} terms, the limit that max_terms, this table and "
+                "the loss set. Lower degree or max_interaction, or leave them at 'auto'."
             )
 
     def _count(self, degree: int, order: int) -> float:
-        caps = np.minimum(self.degree_caps, degree)
-        if order < 2 or caps.sum() > self.max_terms:
-            return float(caps.sum())
+        tops = self.tops(degree)
+        alone = float(tops.sum() + self.has_gaps.sum())
+        if order < 2 or alone > self.max_terms:
+            return alone
         # ways[k, t] counts the terms of k features and total degree t.
         ways = np.zeros((order + 1, degree + 1))
         ways[0, 0] = 1
-        for cap in caps[self._partners]:
+        for j in self._partners:
             before = ways[:-1].copy()
-            for power in range(1, cap + 1):
-                ways[1:, power:] += before[:, :-power]
+            top, variants = (1, tops[j]) if self.has_levels[j] else (tops[j], 1)
+            for power in range(1, top + 1):
+                ways[1:, power:] += variants * before[:, :-power]
             if ways[2:].sum() > self.max_terms:
                 break
-        return float(caps.sum() + ways[2:].sum())
+        return alone + ways[2:].sum()
 
-    def main_effects(self, degree: int) -> Ints:
-        """Return the terms of one feature each, lowest degrees first."""
-        powers, features = np.nonzero(np.arange(degree)[:, None] < self.degree_caps)
-        terms: Ints = np.zeros((len(powers), len(self.degree_caps)), dtype=DEGREE_TYPE)
-        terms[np.arange(len(powers)), features] = powers + 1
+    def main_effects(self, degree: int, max_level: int = 2**15) -> Ints:
+        """Return the terms of one feature each, lowest numbers first."""
+        tops = np.where(
+            self.has_levels, self.degree_caps.clip(0, max_level), self.tops(degree)
+        )
+        numbers, features = np.nonzero(np.c_[: tops.max(initial=0)] < tops)
+        gaps = np.flatnonzero(self.has_gaps)
+        numbers = np.r_[np.full(len(gaps), MISSING), numbers + 1]
+        terms: Ints = np.zeros((len(numbers), len(tops)), dtype=DEGREE_TYPE)
+        terms[np.arange(len(numbers)), np.r_[gaps, features]] = numbers
         return terms
 
     def all_terms(self, degree: int) -> Ints:
         """Return every allowed term of total degree at most ``degree``."""
-        terms = [self.main_effects(degree)]
+        terms, caps = [self.main_effects(degree)], self.degree_caps
         for size in range(2, min(self.max_interaction or 1, degree) + 1):
             for group in map(list, combinations(self._partners, size)):
-                powers = _powers(self.degree_caps[group], degree)
-                terms.append(
-                    np.zeros((len(powers), len(self.degree_caps)), DEGREE_TYPE)
-                )
-                terms[-1][:, group] = powers
+                numbers = [
+                    variant
+                    for powers in _powers(
+                        np.where(self.has_levels, 1, caps)[group], degree
+                    )
+                    for variant in product(*map(self._variants, group, powers))
+                ]
+                terms.append(np.zeros((len(numbers), len(caps)), DEGREE_TYPE))
+                terms[-1][:, group] = numbers
         return np.vstack(terms)
+
+    def _variants(self, feature: int, power: int) -> range:
+        top = self.degree_caps[feature] if self.has_levels[feature] else power
+        return range(power, top + 1)
 
 
 def _powers(caps: Ints, degree: int) -> list[list[int]]:
@@ -117,14 +216,16 @@ def _powers(caps: Ints, degree: int) -> list[list[int]]:
     ]
 
 
-def degree_caps(X: Floats) -> Ints:
-    """Return one less than each column's number of distinct values."""
+def degree_caps(X: Floats, has_levels: Mask) -> Ints:
+    """Return one less than each column's number of distinct values, or its levels."""
 
     def count(rows: Floats) -> Ints:
-        return np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0)
+        return np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0) > 0, axis=0)
 
     # Most columns show enough values in their first rows.
     caps = count(X[: 2 * MAX_DEGREE])
     for j in np.flatnonzero(caps < MAX_DEGREE) if len(X) > 2 * MAX_DEGREE else ():
         caps[j] = count(X[:, j])
-    return np.minimum(caps, MAX_DEGREE)
+    caps = np.minimum(caps, MAX_DEGREE)
+    caps[has_levels] = np.fmax.reduce(X[:, has_levels]) + 1
+    return caps

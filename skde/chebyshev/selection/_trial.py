@@ -5,72 +5,98 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skde._utils import Floats, Mask
-from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._ridge import Ridge, Selection, simplest_adequate
+from skde.chebyshev.selection._ridge import (
+    Mode,
+    Ridge,
+    Selection,
+    fit_model,
+    simplest_adequate,
+)
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._terms import Chooser, select_linear, select_terms
 from skde.chebyshev.selection._working import WorkingData
 
 _N_FOLDS = 5
 #: Folds are held out until they amount to so many units.
-_ENOUGH_UNITS = 300
-#: Standard errors by which the chosen terms must beat ridge regression. The estimate
-#: of that error is itself poor on few units, which adds this many over their number.
-_MARGIN, _MARGIN_ON_FEW = 0.75, 25
+_ENOUGH_UNITS = 200
+#: Ridge regression must beat the chosen terms by so many standard errors. A comparison
+#: on few units is unsteady, which takes off this many over their number.
+_MARGIN, _MARGIN_ON_FEW = 0.5, 30
+_MOST_FLATTERY = 4
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A fit, and residuals as if neither it nor the choice had seen their unit."""
+    """A fit, and what each row's unit added to its sums, by the fit or by the choice."""
 
-    fit: Ridge
-    errors: Floats
+    fit: Ridge | Mode
+    optimism: Floats
 
     @property
-    def is_saturated(self) -> bool:
-        """Whether the fit meets every row whatever ``y``, and so shows no error."""
-        return bool(self.fit.spare[self.fit.data.weights > 0].max() < 1e-10)
+    def losses(self) -> Floats:
+        """Each row's loss, as if its unit had been new."""
+        return self.fit.data.unseen_losses(self.fit.sums, self.optimism)
 
 
 def try_out(
-    model: Selection, data: WorkingData, rules: TermRules, plain: Bases
+    model: Selection, data: WorkingData, rules: TermRules, plain: WorkingData
 ) -> Trial:
-    """Try the model, against ridge regression on the ``plain`` bases if it may be."""
+    """Try the model, against ridge regression on the ``plain`` data if it may be."""
     # A line through two levels leaves only the repeats to show the noise.
     is_free = model.has_free_repeats or (data.n_units < 3 and not data.is_grouped)
     if is_free and rules.is_curve:
         data = replace(data, units=np.arange(len(data.y)))
+    fit = fit_model(data, model)
     # A choice among few models learns too little from a unit to flatter it.
     if rules.is_curve or rules.is_fixed:
-        fit = Ridge(data, model)
-        return Trial(fit, fit.left_out)
-    trial = _nested(select_terms, model, data, rules)
+        return Trial(fit, fit.optimism)
+    trial = _nested(select_terms, fit, rules)
     if not rules.is_open:
         return trial
-    linear = replace(data, bases=plain)
-    trials = [
-        _nested(select_linear, select_linear(linear, rules), linear, rules),
-        trial,
-    ]
-    margin = _MARGIN + _MARGIN_ON_FEW / data.n_effective
-    return trials[simplest_adequate(data, [each.errors for each in trials], margin)]
-
-
-def _nested(
-    choose: Chooser, model: Selection, data: WorkingData, rules: TermRules
-) -> Trial:
-    """Choose again without each fold, and leave its units out of that model in turn."""
-    fit = Ridge(data, model)
-    errors, is_tried = fit.left_out.copy(), np.zeros(len(data.y), dtype=bool)
-    for fold in _folds(data):
-        errors[fold] = Ridge(data, choose(data.take(~fold), rules)).left_out[fold]
-        is_tried |= fold
-    tried, claimed = (
-        data.weights @ (e * is_tried) ** 2 for e in (errors, fit.left_out)
+    linear = _nested(
+        select_linear, fit_model(plain, select_linear(plain, rules)), rules
     )
-    if tried > claimed > 0:
-        errors[~is_tried] *= np.sqrt(tried / claimed)
-    return Trial(fit, errors)
+    margin = _MARGIN - _MARGIN_ON_FEW / data.n_effective
+    trials = [trial, linear] if margin > 0 else [linear, trial]
+    return trials[
+        simplest_adequate(data, [each.losses for each in trials], abs(margin))
+    ]
+
+
+def carried_over(trial: Trial, data: WorkingData, model: Selection) -> Trial:
+    """Return the trial of a model that was grown further, taken to be as flattered."""
+    fit = fit_model(data, model)
+    tried, claimed = (
+        _error(trial.fit, each) for each in (trial.optimism, trial.fit.optimism)
+    )
+    return Trial(fit, fit.optimism * _flattery(fit, tried / (claimed or 1)))
+
+
+def _error(fit: Ridge | Mode, optimism: Floats, rows: Mask | bool = True) -> float:
+    losses = fit.data.unseen_losses(fit.sums, optimism)
+    return float(np.sqrt(abs(fit.data.weights * rows @ losses)))
+
+
+def _flattery(fit: Ridge | Mode, ratio: float) -> float:
+    """Return the factor on a fit's optimism that raises its error by about this ratio."""
+    seen, claimed = (_error(fit, share * fit.optimism) for share in (0, 1))
+    if not (ratio > 1 and claimed > seen):
+        return 1.0
+    return min((ratio * claimed - seen) / (claimed - seen), _MOST_FLATTERY)
+
+
+def _nested(choose: Chooser, fit: Ridge | Mode, rules: TermRules) -> Trial:
+    """Choose again without each fold, and leave its units out of that model in turn."""
+    data, optimism = fit.data, fit.optimism.copy()
+    is_tried = np.zeros(len(data.y), dtype=bool)
+    for fold in _folds(data):
+        other = fit_model(data, choose(data.take(~fold), rules))
+        optimism[:, fold] = (fit.sums - other.sums + other.optimism)[:, fold]
+        is_tried |= fold
+    # The rows that were not tried are flattered as much as those that were.
+    tried, claimed = (_error(fit, each, is_tried) for each in (optimism, fit.optimism))
+    optimism[:, ~is_tried] *= _flattery(fit, tried / (claimed or 1))
+    return Trial(fit, optimism)
 
 
 def _folds(data: WorkingData) -> list[Mask]:

@@ -8,6 +8,8 @@ MAX_ROWS = 10_000
 #: Repeats are by design when they are this many times as common as by chance.
 _BEYOND_CHANCE = 4
 _MANY_REPEATS = 10
+#: A table of counts has fewer different X than this share of its rows.
+_MOST_CELLS, _MAX_CASES = 0.9, 250_000
 
 
 def _codes(values: Floats | Ints) -> Ints:
@@ -24,11 +26,13 @@ def _is_like_a_category(column: Floats) -> bool:
     """Tell whether new rows will have the same levels, as with weekdays or hours."""
     levels = np.unique(column)
     n_repeats, steps = len(column) / len(levels), np.diff(levels)
+    if not len(steps):
+        return False
     is_even = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
     return n_repeats >= min(len(levels), _MANY_REPEATS if is_even else np.inf)
 
 
-def number_repeats(columns: list[Floats]) -> Ints:
+def number_repeats(columns: list[Floats], categorical: list[int]) -> Ints:
     """Number the rows in sorted order, with one number for rows that repeat by design.
 
     Rows that agree only because each column has few levels keep numbers of their
@@ -40,41 +44,66 @@ def number_repeats(columns: list[Floats]) -> Ints:
         coded.append(_codes(column))
         if coded[-1].max() == n_rows - 1:
             return coded[-1]
-    coded.sort(key=np.max)
+    order = sorted(range(len(coded)), key=lambda j: coded[j].max())
     numbers, chance = np.zeros(n_rows, dtype=np.intp), 1.0
-    for codes in coded:
+    for codes in map(coded.__getitem__, order):
         finer = _codes(numbers * n_rows + codes)
         # A column that follows from the others, like a second dummy, is no coincidence.
         if finer.max() > numbers.max():
             numbers, chance = finer, chance * _matching_pairs(codes)
-    if sum(codes.any() for codes in coded) == 1:
-        is_designed = not _is_like_a_category(max(columns, key=np.ptp))
-        return numbers if is_designed else numbers.argsort(kind="stable").argsort()
-    names_units = coded[-1].max() == numbers.max()
-    if names_units or _matching_pairs(numbers) > _BEYOND_CHANCE * chance:
-        return numbers
-    return numbers.argsort(kind="stable").argsort()
+    if coded[finest := order[-1]].max() == numbers.max():
+        # One column names the units, and the others follow from it.
+        is_designed = not (
+            finest in categorical or _is_like_a_category(columns[finest])
+        )
+    else:
+        is_designed = _matching_pairs(numbers) > _BEYOND_CHANCE * chance
+    # So will they have a row that is far commoner than the others, such as all zeros.
+    counts = np.bincount(numbers)
+    is_free = counts > is_designed * _MANY_REPEATS * max(np.median(counts), 2)
+    return _codes(numbers * n_rows + is_free[numbers] * np.arange(n_rows))
 
 
-def draw_rows(X: Floats, weights: Floats, clusters: Ints) -> tuple[Ints, Floats]:
-    """Return about ``MAX_ROWS`` rows, drawn by weight, and their new weights.
+def case_counts(X: Floats, y: Ints, weights: Floats) -> Ints | None:
+    """Return how many cases each row stands for, if it is a table of such counts.
+
+    Labels show nothing of their own precision, so the weights' size has to.
+    """
+    if weights.max() < 2 or (weights % 1).any():
+        return None
+    cells = np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[
+        1
+    ].ravel()
+    is_listed_once = len(np.unique(cells * (y.max() + 1) + y)) == len(y)
+    if not (is_listed_once and cells.max() < _MOST_CELLS * len(y)):
+        return None
+    return np.ceil(weights * min(_MAX_CASES / weights.sum(), 1)).astype(np.intp)
+
+
+def draw_rows(
+    X: Floats, weights: Floats, clusters: Ints, size: int
+) -> tuple[Ints, Floats]:
+    """Return about ``size`` rows, drawn by weight, and their new weights.
 
     Rows of one cluster are drawn together.
     """
-    if len(X) <= MAX_ROWS:
+    if len(X) <= size:
         return np.arange(len(X)), weights
     sizes, totals = np.bincount(clusters), np.bincount(clusters, weights)
-    if len(sizes) < MAX_ROWS // 10:
+    if len(sizes) < size // 10:
         # So few that every one should be seen.
-        return draw_rows(X, weights, np.arange(len(X)))
+        return draw_rows(X, weights, np.arange(len(X)), size)
     # Priority sampling (Duffield, Lund and Thorup, 2007): totals stay unbiased.
     priorities = totals / (1 - np.random.default_rng(0).random(len(totals)))
     ranked = np.argsort(-priorities)
-    threshold = priorities[ranked[np.argmax(sizes[ranked].cumsum() > MAX_ROWS)]]
+    threshold = priorities[ranked[np.argmax(sizes[ranked].cumsum() > size)]]
     is_drawn = (priorities > threshold)[clusters]
     factors = np.where(is_drawn, np.maximum(threshold / totals, 1)[clusters], 0)
     # The extremes too, or the choice could not see what happens out there.
-    extremes = np.r_[X.argmin(axis=0), X.argmax(axis=0)][: MAX_ROWS // 10]
+    ends = np.fmin.reduce(X), np.fmax.reduce(X)
+    extremes = np.concatenate([np.equal(X, end).argmax(axis=0) for end in ends])[
+        : size // 10
+    ]
     factors[extremes[~is_drawn[extremes]]] = np.median(factors[is_drawn])
     rows = np.flatnonzero(factors)
     return rows, weights[rows] * factors[rows]

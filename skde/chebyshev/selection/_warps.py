@@ -36,6 +36,7 @@ def quantile_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
     # The last part keeps the map strictly increasing over gaps in the data.
     mixed = _unit(ranks) + _unit(values) + 0.02 * _unit(knots)
     is_even = np.abs(_unit(mixed) - _unit(knots)).max(axis=0) < _SLIGHT_WARP
+    is_even |= plain.has_levels
     mapped = 2 * _unit(np.where(is_even, knots, mixed)) - 1
     return replace(plain, scaling="quantile", knots=knots.T, images=mapped.T)
 
@@ -54,7 +55,8 @@ def smooth_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
     """Give each column the warp that makes its quantiles most like a bell's."""
     knots, warps = _knots(X, weights, plain), plain.warps.copy()
     # Columns of few values have no shape to mend.
-    shaped = np.flatnonzero(np.count_nonzero(np.diff(knots, axis=0), axis=0) > 2)
+    n_steps = np.count_nonzero(np.diff(knots, axis=0), axis=0)
+    shaped = np.flatnonzero((n_steps > 2) & ~plain.has_levels)
     edge = min(weights @ weights / 2, _LEVELS[0] / 2)
     scores = ndtri(np.r_[edge, _LEVELS, 1 - edge])
     for part in blocks(len(shaped), 500):

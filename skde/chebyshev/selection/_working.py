@@ -12,13 +12,15 @@ import numpy as np
 from scipy import sparse
 
 from skde._utils import Floats, Ints, Mask, robust_scale
-from skde._weights import Method
+from skde._weights import GAUSSIAN, Family, Method
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._units import draw_rows, number_repeats
+from skde.losses._links import LOG, Link
 
 _OUTLYING_SCALES = 3.0
 _N_RESCALINGS = 2
+#: Under a link, predictions may curve upwards to this many times the highest in training.
+_HEADROOM = 3
 
 
 @dataclass(frozen=True)
@@ -40,25 +42,11 @@ class WorkingData:
     inefficiency: float = 1.0
     #: Whether a smooth curve is known to pass through every row.
     is_noiseless: bool = False
-
-    @classmethod
-    def draw(
-        cls, X: Floats, Y: Floats, weights: Floats, groups: Ints | None, bases: Bases
-    ) -> list[Self]:
-        """Return the data of each column of ``Y``, on the same rows."""
-        labels = [] if groups is None else [groups.astype(float)]
-        copies = number_repeats([*X.T, *Y.T, *labels])
-        rows = np.unique(copies, return_index=True)[1]
-        weights = np.bincount(copies, weights).astype(float)
-        units = number_repeats([*X.T])[rows] if groups is None else groups[rows]
-        clusters = np.unique(units if groups is None else rows, return_inverse=True)[1]
-        drawn, kept = draw_rows(X[rows], weights, clusters)
-        rows, units = rows[drawn], np.unique(units[drawn], return_inverse=True)[1]
-        kept = kept / kept.sum()
-        # More rows of the same groups say little more about new groups.
-        share = min(weights @ weights / (kept @ kept), 1) if groups is None else 1
-        X = X[rows]
-        return [cls(X, y, kept, bases, units, bool(labels), share) for y in Y[rows].T]
+    #: Whether ``y`` and the weights are those of a Newton step under a link.
+    is_linearised: bool = False
+    #: Under it, ``y`` holds its targets. ``judge`` rates held-out rows, if not it.
+    family: Family = GAUSSIAN
+    judge: Family | None = None
 
     @cached_property
     def membership(self) -> sparse.csr_array:
@@ -78,6 +66,30 @@ class WorkingData:
     @property
     def spread(self) -> float:
         return float(np.sqrt(self.weights @ (self.y - self.weights @ self.y) ** 2))
+
+    @cached_property
+    def unit(self) -> float:
+        """The family's curvature at the best constant, in which penalties count."""
+        constant = self.family.constant(self.y, self.weights)
+        return float(self.family.information(constant[:, None]).mean())
+
+    def under(self, family: Family, judge: Family | None = None) -> Self:
+        return replace(self, y=family.targets(self.y), family=family, judge=judge)
+
+    def unseen_losses(self, sums: Floats, optimism: Floats) -> Floats:
+        """Return each row's loss, if its sums lose what its own unit added to them."""
+        unseen = self.family.link.bounded(
+            sums - optimism, self.ceiling(sums, self.family.link)
+        )
+        return (self.judge or self.family).losses(self.y, unseen)
+
+    def ceiling(self, sums: Floats, link: Link) -> float:
+        """Return the sum past which a prediction should rise in a straight line."""
+        # A link that nobody asked for says nothing of what lies beyond the rows.
+        headroom = 1 if self.judge else _HEADROOM
+        return float(
+            sums.max() + np.log(headroom) if link is LOG else sums.max() * headroom**0.5
+        )
 
     def design(self, terms: Ints) -> Floats:
         return Expansion.of(self.bases, terms).design(self.X)
@@ -105,9 +117,28 @@ class WorkingData:
             np.unique(self.units, return_index=True)[1],
             self.membership @ self.weights,
         )
-        y = self.membership @ (self.weights * self.y) / totals
+        y = (self.membership.multiply(self.weights / totals[self.units])) @ self.y
         units = np.arange(len(y))
         return replace(self, X=self.X[rows], y=y, weights=totals, units=units)
+
+    def by_unit(self) -> Self:
+        """Sort the rows so that each unit's lie together."""
+        if (np.diff(self.units) >= 0).all():
+            return self
+        rows = self.units.argsort(kind="stable")
+        names = ("X", "y", "weights", "units")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def filled(self) -> Floats:
+        """Return ``X`` with gaps filled so that each column keeps its distribution."""
+        X = self.X.copy()
+        for x in (X[:, j] for j in np.flatnonzero(np.isnan(X).any(axis=0))):
+            gaps = np.isnan(x)
+            known = np.zeros(1) if gaps.all() else np.sort(x[~gaps])
+            # Steps of the golden ratio cover the ranks evenly, in no order.
+            shares = np.arange(1, gaps.sum() + 1) * 0.6180339887 % 1
+            x[gaps] = known[(shares * len(known)).astype(np.intp)]
+        return X
 
     def tempered(self, method: Method, prediction: Floats, n_weights: int) -> Self:
         """Limit the residuals from a fit that has so many weights."""

@@ -106,7 +106,7 @@ class BaseBlend(SearchEstimator, ABC):
     ) -> Self:
         settings = self._check_settings()
         data = self._data(X, y, sample_weight, groups)
-        lowest = data.method.loss.link.lowest
+        lowest = data.method.loss.lowest
         self._floor, self._limits = find_floors(
             data.predictions, data.y, data.weights, lowest
         )

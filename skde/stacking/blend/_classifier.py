@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, softmax
-from sklearn.base import ClassifierMixin
+from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
+from skde._decisions import DecidingClassifier, by_class
 from skde._progress import Task
-from skde._utils import EPSILON, Floats, Seed, check_flag, refuse_masks
+from skde._utils import Floats, Seed, check_flag, floored_log, refuse_masks
 from skde._weights import SearchSettings, fit_weights
 from skde.losses import LossLike
 from skde.optimize import Optimizer
@@ -26,7 +25,7 @@ from skde.stacking.blend._data import BlendData
 _PROBABILITY_TOLERANCE = 0.02
 
 
-class DEBlendClassifier(ClassifierMixin, BaseBlend):
+class DEBlendClassifier(DecidingClassifier, BaseBlend):
     """Convex weights over members' class probabilities, found by evolution.
 
     ``X`` is laid out as a stack's ``transform`` does it. For two classes it has one
@@ -181,7 +180,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         if not self.calibrate:
             return None
         n_rows = count_rows(data.weights)
-        return Calibration.fit(_by_class(mixed), data.y, data.weights, n_rows)._asdict()
+        return Calibration.fit(by_class(mixed), data.y, data.weights, n_rows)._asdict()
 
     def _finish(
         self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
@@ -190,7 +189,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         self._regrets = data.method.regrets(len(self.classes_))
         probabilities = _calibrated(mixed, self.calibration_)
         problem = data.method.decision_problem(
-            _logs(probabilities), data.y, data.weights
+            floored_log(probabilities), data.y, data.weights
         )
         if problem is not None:
             solution = self._find_weights(
@@ -205,28 +204,10 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         mixed = train.predict(mix)
         offsets: Floats = np.zeros(len(self.classes_))
         calibration = self._calibration(train, mixed)
-        logs = _logs(_calibrated(mixed, calibration))
+        logs = floored_log(_calibrated(mixed, calibration))
         if problem := train.method.decision_problem(logs, train.y, train.weights):
             offsets = fit_weights(problem, train.method, settings).weights
         return self._as_rated(_calibrated(test.predict(mix), calibration), offsets)
-
-    def _scores(self, probabilities: Floats, offsets: Floats) -> Floats:
-        if self._regrets is None:
-            return _logs(probabilities) + offsets
-        return offsets - _logs(probabilities @ self._regrets)
-
-    def _as_rated(self, probabilities: Floats, offsets: Floats) -> Floats:
-        """Return probabilities as losses take them, with the decision as likeliest."""
-        if offsets.any() or self._regrets is not None:
-            probabilities = softmax(self._scores(probabilities, offsets), axis=1)
-        return probabilities[:, 1] if len(offsets) == 2 else probabilities
-
-    @property
-    def threshold_(self) -> float:
-        """For two classes, the probability above which the second is predicted."""
-        if len(self.classes_) != 2:
-            raise AttributeError("threshold_ needs two classes; see class_offsets_.")
-        return float(expit(self.class_offsets_[0] - self.class_offsets_[1]))
 
     def _by_member(self, X: Floats) -> Floats:
         n_classes = len(self.classes_)
@@ -268,50 +249,7 @@ class DEBlendClassifier(ClassifierMixin, BaseBlend):
         """
         return _calibrated(self._weighted_sum(X), self.calibration_)
 
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Return the log-odds of the second class, or for more, log-probabilities.
-
-        They include ``class_offsets_``, and so agree with :meth:`predict`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_columns)
-            The members' probabilities.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            Finite scores.
-        """
-        scores = self._scores(self.predict_proba(X), self.class_offsets_)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the class whose log-probability plus offset is highest.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_columns)
-            The members' probabilities.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels.
-        """
-        scores = self._scores(self.predict_proba(X), self.class_offsets_)
-        return self.classes_[scores.argmax(axis=1)]
-
-
-def _by_class(mixed: Floats) -> Floats:
-    mixed = mixed.clip(0, 1)
-    return np.column_stack([1 - mixed, mixed]) if mixed.ndim == 1 else mixed
-
 
 def _calibrated(mixed: Floats, calibration: dict[str, Any] | None) -> Floats:
-    plain = _by_class(mixed)
+    plain = by_class(mixed)
     return plain if calibration is None else Calibration(**calibration)(plain)
-
-
-def _logs(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, EPSILON**2))

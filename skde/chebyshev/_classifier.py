@@ -1,0 +1,225 @@
+"""The Chebyshev network as a scikit-learn classifier."""
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax, softmax
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skde._base import atomic_fit
+from skde._decisions import DecidingClassifier, by_class
+from skde._frames import is_missing
+from skde._progress import Task
+from skde._utils import Floats, Seed, floored_log
+from skde._weights import SearchSettings
+from skde.chebyshev._aims import Aim
+from skde.chebyshev._inputs import Rows
+from skde.chebyshev._network import BaseChebyshev, Outcome
+from skde.chebyshev.selection._units import case_counts
+from skde.losses import LossLike
+from skde.optimize import Optimizer
+
+
+class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
+    """A network of Chebyshev polynomials for the log-odds, fitted by evolution.
+
+    For two classes the network's sum is the log-odds of the second. For more, each
+    class has a sum over the same terms, and their softmax gives the probabilities.
+    See the :doc:`guide </chebyshev>`.
+
+    Parameters
+    ----------
+    degree, max_interaction, max_terms, alpha, categorical_features, scaling
+        As in :class:`DEChebyshevRegressor`.
+    domain, extrapolation
+        As in :class:`DEChebyshevRegressor`.
+    monotonic_cst : array-like of shape (n_features,) or dict, default=None
+        For two classes: 1 if the second's probability may only rise with a feature,
+        -1 if it may only fall, and otherwise 0. A dict is keyed by feature name.
+    loss : str, Loss, function or scorer, default="log_loss"
+        What to minimise; see :mod:`skde.losses`. Under a metric on labels or on ranks
+        the weights minimise log loss, and ``class_offsets_`` a metric on labels.
+    optimizer, max_iter, tol, polish, random_state, verbose
+        As in :class:`DEChebyshevRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels of the rows that have weight.
+    coef_ : ndarray of shape (n_terms,) or (n_classes, n_terms)
+        Weight of each term. Over more than two classes, a term's add up to zero.
+    intercept_, baseline_ : float or ndarray of shape (n_classes,)
+        Weight of the constant, and the constant that :meth:`explain` leaves out.
+    link_ : str
+        ``"logit"`` or ``"softmax"``.
+    class_offsets_ : ndarray of shape (n_classes,)
+        What :meth:`predict` adds to the log-probabilities. They are zero unless the
+        loss is a metric on labels.
+    threshold_ : float
+        For two classes, the probability above which the second is predicted.
+    effect_names_, feature_importances_, categories_, term_degrees_, degree_
+        As in :class:`DEChebyshevRegressor`.
+    alpha_, penalty_, loss_, cv_loss_, loss_curve_, n_iter_
+        As in :class:`DEChebyshevRegressor`. The classes share the penalty.
+    domain_, scaling_, warp_, knots_, mapped_knots_, margin_, reach_
+        As in :class:`DEChebyshevRegressor`.
+    n_features_in_, feature_names_in_
+        As in :class:`DEChebyshevRegressor`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> from skde import DEChebyshevClassifier
+    >>> X, y = make_circles(200, noise=0.1, factor=0.5, random_state=0)
+    >>> model = DEChebyshevClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[0, 0], [0, 1]])
+    array([1, 0])
+    """
+
+    def __init__(
+        self,
+        degree: int | Literal["auto"] = "auto",
+        *,
+        max_interaction: int | Literal["auto"] = "auto",
+        max_terms: int | Literal["auto"] = "auto",
+        alpha: float | Literal["auto"] = "auto",
+        categorical_features: ArrayLike | None = "from_dtype",
+        scaling: str = "auto",
+        domain: tuple[ArrayLike, ArrayLike] | None = None,
+        extrapolation: str = "linear",
+        monotonic_cst: ArrayLike | dict[str, int] | None = None,
+        loss: LossLike = "log_loss",
+        optimizer: str | Optimizer = "auto",
+        max_iter: int | None = None,
+        tol: float = 1e-14,
+        polish: bool = True,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.degree = degree
+        self.max_interaction = max_interaction
+        self.max_terms = max_terms
+        self.alpha = alpha
+        self.categorical_features = categorical_features
+        self.scaling = scaling
+        self.domain = domain
+        self.extrapolation = extrapolation
+        self.monotonic_cst = monotonic_cst
+        self.loss = loss
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.polish = polish
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @atomic_fit
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the model, find its weights, and learn any decisions.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            Numbers, text, categories, booleans, dates or durations. Any may be missing.
+        y : array-like of shape (n_samples,)
+            Labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. Only their ratios matter, except that whole numbers
+            count as cases in a table with one row for each set of features and label.
+        groups : array-like of shape (n_samples,), default=None
+            Labels, such as a patient's or a batch's. The model is then chosen and
+            assessed for groups that it has not seen.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._fit(X, y, sample_weight, groups)
+        return self
+
+    def _read_targets(self, y: ArrayLike) -> NDArray[Any]:
+        labels = column_or_1d(y, warn=True)
+        if labels.dtype == object and any(map(is_missing, labels)):
+            raise ValueError("Input y contains NaN or another missing label.")
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        return labels
+
+    def _aims(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[Aim]]:
+        self.classes_, y = np.unique(rows.Y[:, 0], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                "A classifier needs two classes or more, but the rows that have weight "
+                "hold only one class."
+            )
+        method = self._choose_method(y, rows.given_weights, is_weighted, self.classes_)
+        self._regrets = method.regrets(len(self.classes_))
+        self.class_offsets_ = np.zeros(len(self.classes_))
+        aim = Aim.for_classes(method, y, rows.weights, len(self.classes_))
+        return replace(
+            rows, Y=y[:, None], counts=case_counts(rows.X, y, rows.given_weights)
+        ), [aim]
+
+    def _conclude(
+        self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
+    ) -> None:
+        (outcome,) = outcomes
+        rater, doubts, data = outcome.rater, outcome.doubts, outcome.choice.observed
+        y = outcome.aim.targets_of(outcome.choice)
+        sums = (
+            np.array([d.unseen for d in doubts])
+            if doubts
+            else outcome.choice.trial.fit.sums
+        )
+        unseen = by_class(outcome.aim.family.predictions(sums))
+        # A model is surer of its own rows than of new ones, which the decisions are for.
+        if problem := rater.decision_problem(floored_log(unseen), y, data.weights):
+            solution = self._find_weights(
+                problem, rater, settings, task, lambda w: {"class_offsets_": w}
+            )
+            self.class_offsets_ = solution.weights
+
+        def rate(y: NDArray[Any], probabilities: Floats, weights: Floats) -> float:
+            rated = self._as_rated(probabilities, self.class_offsets_)
+            return rater.rate_predictions(y, rated, weights)
+
+        self.loss_ = rate(rows.Y[:, 0], by_class(outcome.predictions), rows.weights)
+        self.cv_loss_, self._uncertainty = np.nan, [None] * len(self._places)
+        if doubts:
+            self.cv_loss_ = rate(
+                y, unseen, doubts[0].weights if rater.is_additive else data.weights
+            )
+            # Only displays need them, and many classes would make a large model.
+            self._uncertainty = [{"root": d.root.astype(np.float32)} for d in doubts]
+
+    def _logits(self, X: ArrayLike) -> Floats:
+        sums = self._sums(self._read(X))
+        return sums if sums.shape[1] > 1 else np.c_[np.zeros(len(sums)), sums]
+
+    def _log_probabilities(self, X: ArrayLike) -> Floats:
+        return log_softmax(self._logits(X), axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probability of each class. Decisions do not change them.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, in the order of ``classes_``.
+        """
+        return softmax(self._logits(X), axis=1)

@@ -1,0 +1,183 @@
+"""A fitted network: its sums, and their explanation."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from skde._summary import Summary
+from skde._utils import Floats, Ints, check_choice
+from skde.chebyshev._columns import Reader
+from skde.chebyshev._effects import Effects
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._features import EXTRAPOLATIONS, Bases
+from skde.chebyshev._inputs import read_new_rows
+from skde.losses._links import LINKS
+
+_MULTIPLYING_LINKS = ("log", "logit", "softmax")
+
+
+class FittedNetwork:
+    """An output is one target of a regressor, or one sum of a classifier."""
+
+    extrapolation: str
+    n_features_in_: int
+    categories_: dict[int, NDArray[np.object_]]
+    coef_: Floats
+    intercept_: Any
+    link_: str
+    scaling_: str
+    knots_: Floats
+    mapped_knots_: Floats
+    warp_: Floats
+    margin_: Floats
+    reach_: Floats
+    #: The other fields of the ``Reader``, and all those of the ``Effects``.
+    _reading: dict[str, Any]
+    _effects: dict[str, Any]
+    _directions: Ints
+    _averages: dict[int, Floats]
+    _factors: Ints
+    #: For each output: the places of its weights, and the fields of its uncertainty.
+    _places: list[Ints]
+    _uncertainty: list[dict[str, Any] | None]
+    _ceilings: Floats
+
+    @property
+    def _reader(self) -> Reader:
+        return Reader(self.categories_, **self._reading)
+
+    @property
+    def _names(self) -> list[str]:
+        numbered = (f"x{j}" for j in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    @property
+    def term_degrees_(self) -> Ints:
+        """Each term's degree in each feature. It is built anew on every use."""
+        terms, features, degrees = self._factors.T
+        table = np.zeros((terms.max(initial=-1) + 1, self.n_features_in_), np.intp)
+        table[terms, features] = degrees
+        return table
+
+    @property
+    def effect_names_(self) -> list[str]:
+        """The names of the main effects and interactions, the largest first."""
+        names, effects = self._names, self._effects["features"]
+        return [" & ".join(names[j] for j in features) for features in effects]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the effects' variances."""
+        effects = Effects(**self._effects)
+        return effects.by_feature(effects.importances, self.n_features_in_)
+
+    @property
+    def baseline_(self) -> Any:
+        """The constant that :meth:`explain` leaves out."""
+        return self._effects["baseline"][self._shown]
+
+    @property
+    def _shown(self) -> int | slice:
+        """Index an axis of outputs with this, to drop it if there is only one."""
+        return 0 if len(self._places) == 1 else slice(None)
+
+    def _expansion(self) -> Expansion:
+        """Return the sums as a function, with a column of weights for each output."""
+        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+        averages = np.full(self.n_features_in_, None)
+        for j, own in self._averages.items():
+            averages[j] = own
+        maps = self.knots_, self.mapped_knots_, self.warp_, self.margin_, self.reach_
+        kinds = self._reader.has_levels(self.n_features_in_), averages
+        bases = Bases(
+            self.scaling_, *maps, self._directions, self.extrapolation, *kinds
+        )
+        weights = np.vstack([self.intercept_, np.atleast_2d(self.coef_).T])
+        return Expansion.from_factors(bases, self._factors, weights)
+
+    def _output_expansion(self, output: int) -> Expansion:
+        whole, own = self._expansion(), self._places[output]
+        return Expansion(whole.bases, whole.terms[own], whole.weights[own, output])
+
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return read_new_rows(self, X, self._reader)
+
+    def _bounded(self, sums: Floats, output: int | slice = slice(None)) -> Floats:
+        if self.link_ not in LINKS:
+            return sums
+        is_unlimited = self.extrapolation == "continue"
+        return LINKS[self.link_].bounded(
+            sums, np.inf if is_unlimited else self._ceilings[output]
+        )
+
+    def _sums(self, features: Floats) -> Floats:
+        """Return the predictions on the link's scale, with a column per output."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = self._expansion()(features)
+        if not np.isfinite(sums).all():
+            raise ValueError(
+                "X lies so far outside the domain that the prediction overflows "
+                f"under extrapolation={self.extrapolation!r}."
+            )
+        return self._bounded(sums)
+
+    def explain(self, X: ArrayLike) -> Floats:
+        """Split each row's prediction into main effects and interactions.
+
+        With ``baseline_`` they add up to the prediction on the scale of ``link_``.
+        Under the log link their exponentials multiply it, and for a classifier the odds.
+        Each has a mean of zero over the training rows.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_effects) or (n_samples, n_effects, n_outputs)
+            A column for each of ``effect_names_``. There is a last axis for several
+            targets, or for more than two classes.
+        """
+        features, effects = self._read(X), Effects(**self._effects)
+        wanted = self._sums(features) - effects.baseline
+        values = effects(self._expansion(), features)
+        totals = values.sum(axis=1)
+        # Where a link's bound holds a prediction back, its effects shrink alike.
+        is_held = np.abs(wanted) < (1 - 1e-9) * np.abs(totals)
+        is_held &= self.link_ in ("sqrt", "log")
+        values *= np.divide(wanted, totals, np.ones_like(totals), where=is_held)[
+            :, None
+        ]
+        return values[..., self._shown]
+
+    def summary(self) -> Summary:
+        """Return a row for each main effect and interaction, the largest first.
+
+        Returns
+        -------
+        Summary
+            Each row has the effect's ``name``, and its ``importance``: its share of the
+            variances of all effects, over the training rows. For a single output, ``low``
+            and ``high`` are the least and the most that it adds there on the link's
+            scale. Under the log and logit links they are ``times_low`` and
+            ``times_high`` instead, which multiply the mean or the odds.
+        """
+        check_is_fitted(self)
+        effects = Effects(**self._effects)
+        columns = {
+            "name": self.effect_names_,
+            "importance": effects.importances.tolist(),
+        }
+        ends = {"low": effects.lows[:, 0], "high": effects.highs[:, 0]}
+        if self.link_ in _MULTIPLYING_LINKS:
+            ends = {
+                f"times_{key}": np.exp(end.clip(-700, 700)) for key, end in ends.items()
+            }
+        if len(self._places) == 1:
+            columns |= {key: end.tolist() for key, end in ends.items()}
+        rows = zip(*columns.values(), strict=True)
+        return Summary(dict(zip(columns, row, strict=True)) for row in rows)

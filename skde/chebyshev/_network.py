@@ -1,0 +1,291 @@
+"""The steps of a fit, which the Chebyshev regressor and classifier share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags
+
+from skde._base import SearchEstimator
+from skde._progress import Task
+from skde._utils import (
+    Floats,
+    check_choice,
+    check_count,
+    check_real,
+    is_auto,
+    mean_curve,
+)
+from skde._weights import LOG_LOSS, MAX_WEIGHTS, Family, Method, Problem, SearchSettings
+from skde.chebyshev._aims import Aim
+from skde.chebyshev._effects import Effects
+from skde.chebyshev._expansion import merge_terms
+from skde.chebyshev._extrapolation import choose_margin, choose_reach
+from skde.chebyshev._features import EXTRAPOLATIONS, Bases
+from skde.chebyshev._fitted import FittedNetwork
+from skde.chebyshev._inputs import Rows, read_domain, read_rows
+from skde.chebyshev._monotone import check_directions, monotone_constraint
+from skde.chebyshev._shortfalls import warn_of_shortfalls
+from skde.chebyshev._uncertainty import Doubt
+from skde.chebyshev.selection._model import Choice, choose_models
+from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules
+from skde.chebyshev.selection._table import Table
+
+#: Each sum needs a square matrix over the terms, and together they hold this many values.
+_MAX_CURVATURES = 2 * 10**7
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One target's fit. ``predictions`` are for all the rows, as a loss takes them."""
+
+    aim: Aim
+    choice: Choice
+    #: It knows the user's loss, with any scale that the fit gave it.
+    rater: Method
+    predictions: Floats
+    #: One for each of its sums, or None if the fit meets every row whatever its y.
+    doubts: list[Doubt] | None = None
+
+
+class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
+    _usual_optimizer = "mde"
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    degree: int | Literal["auto"]
+    max_interaction: int | Literal["auto"]
+    max_terms: int | Literal["auto"]
+    alpha: float | Literal["auto"]
+    scaling: str
+    domain: tuple[ArrayLike, ArrayLike] | None
+    monotonic_cst: ArrayLike | dict[str, int] | None
+
+    @abstractmethod
+    def _read_targets(self, y: ArrayLike) -> NDArray[Any]:
+        """Check the targets, and return them as an array."""
+
+    @abstractmethod
+    def _aims(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[Aim]]:
+        """Return the rows with numbers for targets, and what to minimise for each."""
+
+    @abstractmethod
+    def _conclude(
+        self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
+    ) -> None:
+        """Set ``loss_``, ``cv_loss_``, and all else that needs held-out predictions."""
+
+    def _rivals(self, rows: Rows, aim: Aim, rules: TermRules) -> list[Family]:
+        """Return the families to try against the aim's own."""
+        return []
+
+    def _check_settings(self) -> None:
+        counts = {
+            "degree": MAX_DEGREE,
+            "max_interaction": None,
+            "max_terms": MAX_WEIGHTS,
+        }
+        for name, most in counts.items():
+            if not is_auto(getattr(self, name), name):
+                check_count(getattr(self, name), name, 1, most)
+        if not is_auto(self.alpha, "alpha"):
+            check_real(self.alpha, "alpha", 0)
+        check_choice(self.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
+        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any, groups: Any) -> None:
+        self._check_settings()
+        settings = self._search_settings()
+        rows = read_rows(self, X, y, sample_weight, groups)
+        rows, aims = self._aims(rows, sample_weight is not None)
+        self._reading = rows.reader._asdict()
+        self.categories_ = self._reading.pop("categories")
+        self.domain_, rules = read_domain(self.domain, rows), self._rules(rows, aims)
+
+        task = Task.root(self, len(aims) + aims[0].method.decides, X, y, sample_weight)
+        choices = self._choose(rows, aims, rules)
+        task.say(
+            f"chose {self.coef_.shape[-1]} terms of degree up to {self.degree_}, "
+            f"with {self.scaling_} scaling and the {self.link_} link"
+        )
+        outcomes = self._fit_targets(rows, aims, choices, settings, task)
+        outcomes = [self._assess(each, t, rules) for t, each in enumerate(outcomes)]
+        sample = choices[0].observed
+        self._effects = Effects.of(
+            self._expansion(), sample.X, sample.weights
+        )._asdict()
+        self._conclude(rows, outcomes, settings, task)
+        task.end(dict)
+
+    def _rules(self, rows: Rows, aims: list[Aim]) -> TermRules:
+        has_levels = rows.reader.has_levels(rows.X.shape[1])
+        names = getattr(self, "feature_names_in_", None)
+        self._directions = check_directions(self.monotonic_cst, has_levels, names)
+        n_sums = aims[0].family.link.n_sums
+        if n_sums > 1 and self._directions.any():
+            raise ValueError(
+                "monotonic_cst needs two classes: with more, no one sum says which way "
+                "a probability moves."
+            )
+        limit = min(
+            int(np.sqrt(_MAX_CURVATURES / n_sums)),
+            *(aim.max_weights(len(rows.X)) for aim in aims),
+        )
+        given = [self.degree, self.max_interaction, self.alpha, self.max_terms]
+        settings: list[Any] = [None if value == "auto" else value for value in given]
+        is_linked = not aims[0].working_family.is_quadratic
+        rules = TermRules.of(
+            rows.X, has_levels, self._directions, limit, is_linked, *settings
+        )
+        rules.check_size()
+        return rules
+
+    def _choose(self, rows: Rows, aims: list[Aim], rules: TermRules) -> list[Choice]:
+        """Choose the bases, the link and the terms, and record them."""
+        Y = np.column_stack(
+            [a.working_targets(y) for a, y in zip(aims, rows.Y.T, strict=True)]
+        )
+        importance = aims[0].importance(rows.Y[:, 0], rows.weights)
+        table = Table.of(
+            rows.X,
+            Y,
+            rows.weights,
+            rows.groups,
+            importance,
+            list(self.categories_),
+            rows.counts,
+        )
+        plain = Bases.linear(
+            self.domain_, self._directions, self.extrapolation, rules.has_levels
+        )
+        families = [aims[0].working_family, *self._rivals(rows, aims[0], rules)]
+        guides = [aim.guide for aim in aims]
+        choices = choose_models(table, plain, guides, rules, self.scaling, families)
+
+        bases, sample = choices[0].bases, choices[0].observed
+        link = aims[0].family_of(choices[0]).link
+        self.link_, self.scaling_, self.warp_ = link.name, bases.scaling, bases.warps
+        self.margin_, self.reach_ = bases.margin, bases.reach
+        self.knots_, self.mapped_knots_ = bases.knots, bases.images
+        merged, places = merge_terms(
+            [choice.model.expansion(bases) for choice in choices]
+        )
+        self._factors, self._places = merged.factor_rows(), places * link.n_sums
+        self.degree_ = int(merged.sizes.max())
+        highest = merged.highest()
+        unknown = {j: top for j, top in highest.items() if bases.averages[j] is None}
+        averages = bases.averaged(sample.X, sample.weights, unknown).averages
+        self._averages = {j: averages[j] for j in highest}
+        self._ceilings = np.full(len(self._places), np.inf)
+        self.coef_ = np.zeros((len(self._places), len(merged.weights) - 1))[self._shown]
+        self.intercept_ = np.zeros(len(self._places))[self._shown]
+        return choices
+
+    def _fit_targets(
+        self,
+        rows: Rows,
+        aims: list[Aim],
+        choices: list[Choice],
+        settings: SearchSettings,
+        task: Task,
+    ) -> list[Outcome]:
+        table = np.zeros((len(self._places), self.coef_.shape[-1] + 1))
+        penalties = np.full((len(aims), table.shape[1]), np.inf)
+        bases, histories, outcomes = self._expansion().bases, [], []
+        for target, (aim, choice) in enumerate(zip(aims, choices, strict=True)):
+            link, places = aim.family_of(choice).link, self._places[target]
+            outputs = slice(target, target + link.n_sums)
+
+            def store(
+                w: Floats, outputs: slice = outputs, places: Any = places
+            ) -> dict[str, Any]:
+                table[outputs, places] = w.reshape(-1, len(places))
+                intercept, coef = (
+                    table[self._shown, 0].copy(),
+                    table[self._shown, 1:].copy(),
+                )
+                return {"intercept_": intercept, "coef_": coef}
+
+            method, unit = aim.final(choice)
+            self._check_solver(method, f" under the {link.name} link")
+            expansion, y = choice.model.expansion(bases), rows.Y[:, target].copy()
+            shape = unit * np.r_[0, choice.model.penalty]
+            problem = Problem(
+                rows.X,
+                y,
+                rows.weights,
+                method.loss,
+                monotone_constraint(expansion),
+                np.tile(choice.alpha * shape, link.n_sums),
+                choice.start,
+                expand=expansion.design,
+            )
+            solution = self._find_weights(
+                method.prepare(problem), method, settings, task, store
+            )
+            w = solution.weights.reshape(link.n_sums, -1)
+            w = monotone_constraint(expansion, w[0]).repair(w)
+            w[:, 0] += choice.shift
+            # A shift of all the classes' sums means nothing, so none is left in.
+            w -= (link.n_sums > 1) * w.mean(axis=0)
+            self.__dict__.update(store(w))
+
+            sums = replace(expansion, weights=w.T)(rows.X).T
+            self._ceilings[outputs] = choice.trial.fit.data.ceiling(sums, link)
+            predictions = link.inverse(sums.T if link.n_sums > 1 else sums[0])
+            rate = aim.exchange_rate(choice, y, sums, rows.weights)
+            if rate is not None:
+                shape *= rate
+                solution.history = aim.method.report(
+                    rate * solution.history, y, rows.weights
+                )
+            penalties[target, places] = shape
+            histories.append(solution.history)
+            outcomes.append(
+                Outcome(
+                    aim,
+                    choice,
+                    aim.method
+                    if rate is not None or method.loss is LOG_LOSS.loss
+                    else method,
+                    predictions,
+                )
+            )
+
+        shown = 0 if len(aims) == 1 else slice(None)
+        self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
+        self.penalty_ = penalties[shown, 1:]
+        self.loss_curve_ = mean_curve(histories)
+        self.n_iter_ = len(self.loss_curve_)
+        return outcomes
+
+    def _assess(self, outcome: Outcome, target: int, rules: TermRules) -> Outcome:
+        """Weigh the doubt in a target's weights, and warn of a fit that falls short."""
+        trial, doubts, reaches = outcome.choice.trial, [], []
+        for index, optimism in enumerate(trial.optimism):
+            fit, expansion = (
+                trial.fit.linearised(index),
+                self._output_expansion(target + index),
+            )
+            if fit.is_saturated:
+                return outcome
+            doubt = Doubt.weigh(
+                fit, optimism, expansion, outcome.choice.observed.weights
+            )
+            if not index:
+                margin = choose_margin(expansion, doubt.root, outcome.choice.observed)
+                self.margin_ = np.maximum(self.margin_, margin)
+                warn_of_shortfalls(trial, fit, rules, self._target_number(target))
+            reaches.append(choose_reach(expansion, doubt, fit.data.spread))
+            doubts.append(doubt)
+        self.reach_ = np.minimum(self.reach_, np.min(reaches, axis=0))
+        return replace(outcome, doubts=doubts)
+
+    def _target_number(self, target: int) -> int | None:
+        return target if np.ndim(self.alpha_) else None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,63 @@
+"""All the training rows, from which working data of any size are drawn."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde.chebyshev._features import Bases
+from skde.chebyshev.selection._units import MAX_ROWS, draw_rows, number_repeats
+from skde.chebyshev.selection._working import WorkingData
+
+
+@dataclass(frozen=True)
+class Table:
+    """``rows`` lists one of each set of copies. The arrays after it go by that list."""
+
+    X: Floats
+    Y: Floats
+    rows: Ints
+    weights: Floats
+    units: Ints
+    #: How much a row tells, for its weight. A rare class tells more.
+    importance: Floats
+    is_grouped: bool
+
+    @classmethod
+    def of(
+        cls,
+        X: Floats,
+        Y: Floats,
+        weights: Floats,
+        groups: Ints | None,
+        importance: Floats,
+        categorical: list[int],
+        counts: Ints | None,
+    ) -> Self:
+        """``counts`` says how many independent cases each row stands for, if known."""
+        if counts is not None:
+            rows = np.arange(len(X)).repeat(counts)
+            units = np.arange(len(rows)) if groups is None else groups[rows]
+            own = (weights / counts)[rows], units, importance[rows]
+            return cls(X, Y, rows, *own, groups is not None)
+        labels = [] if groups is None else [groups.astype(float)]
+        copies = number_repeats([*X.T, *Y.T, *labels], categorical)
+        rows = np.unique(copies, return_index=True)[1]
+        weights = np.bincount(copies, weights).astype(float)
+        units = number_repeats([*X.T], categorical) if groups is None else groups
+        return cls(X, Y, rows, weights, units[rows], importance[rows], bool(labels))
+
+    def draw(self, bases: Bases, size: int = MAX_ROWS) -> list[WorkingData]:
+        """Return the data of each column of ``Y``, on the same rows."""
+        labels = np.arange(len(self.rows)) if self.is_grouped else self.units
+        clusters = np.unique(labels, return_inverse=True)[1]
+        worth = self.weights * self.importance
+        drawn, kept = draw_rows(self.X[self.rows], worth, clusters, size)
+        # More rows of the same groups say little more about new groups.
+        share = 1 if self.is_grouped else min(worth @ worth / (kept @ kept), 1)
+        rows, weights = self.rows[drawn], kept / self.importance[drawn]
+        units = np.unique(self.units[drawn], return_inverse=True)[1]
+        shared = weights / weights.sum(), bases, units, self.is_grouped, share
+        X = self.X[rows]
+        return [WorkingData(X, y, *shared) for y in self.Y[rows].T]

@@ -1,0 +1,226 @@
+"""The curves, bars and maps of a Chebyshev model, as arrays for its display."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+from scipy.stats import norm
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, check_consistent_length
+
+from skde._times import count_times
+from skde._utils import Floats, check_count, refuse_masks
+from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
+from skde.chebyshev._effects import Effects
+from skde.plot._axes import unwrap
+
+_CURVE_POINTS, _EFFECT_POINTS, _MAP_POINTS = 500, 200, 30
+_MAX_LEVELS, _MAX_RUG = 12, 300
+#: A column of no more values than this is drawn at just those.
+_FEW_VALUES = 31
+#: This share of the rows at each end is left out, so that a long tail hides nothing.
+_TAIL = 0.002
+_LABELS = {
+    "identity": "effect",
+    "sqrt": "effect on the root",
+    "log": "effect on the mean",
+}
+
+
+def as_dates(seconds: Floats) -> Any:
+    return (1e6 * seconds).round().astype("timedelta64[us]") + np.datetime64(0, "us")
+
+
+class Source:
+    """One output of a model, and rows as the model sees them."""
+
+    def __init__(
+        self, estimator: Any, X: Any, target: int, level: float | None
+    ) -> None:
+        *self._wrappers, model = unwrap(estimator)
+        if not isinstance(model, DEChebyshevRegressor | DEChebyshevClassifier):
+            raise ValueError(
+                "ChebyshevDisplay needs a DEChebyshevRegressor or a "
+                f"DEChebyshevClassifier, got {model!r}."
+            )
+        check_count(target, "target", 0, len(model._places) - 1)
+        self._names = model._names
+        for outer in self._wrappers:
+            if isinstance(outer, Pipeline) and len(outer) > 1:
+                X = outer[:-1].transform(X)
+                # Many transformers do not name their outputs.
+                with suppress(AttributeError):
+                    self._names = list(outer[:-1].get_feature_names_out())
+        if hasattr(model, "feature_names_in_"):
+            self._names = model._names
+        self._model, self._target, self._rows = model, target, model._read(X)
+        self._expansion, self._effects = model._expansion(), Effects(**model._effects)
+        self._level = level if model._uncertainty[target] else None
+        is_number = model.n_features_in_ == 1 and not model.categories_
+        self.is_curve = is_number and isinstance(model, DEChebyshevRegressor)
+
+    def choose(
+        self, features: Sequence[Any] | None, most: int
+    ) -> list[tuple[int, ...]]:
+        """Return the features of each effect to draw."""
+        drawable = [effect for effect in self._effects.features if len(effect) <= 2]
+        if features is None:
+            return drawable[:most]
+        known: dict[Any, tuple[int, ...]] = {
+            " & ".join(self._names[j] for j in effect): effect for effect in drawable
+        }
+        known |= {j: (j,) for j in range(len(self._names))}
+        chosen: list[tuple[int, ...]] = []
+        with suppress(KeyError, TypeError):
+            for item in [] if isinstance(features, str) else features:
+                parts = item if isinstance(item, tuple | list) else [item]
+                chosen.append(sum((known[part] for part in parts), ()))
+            sizes = {(len(effect), len(set(effect))) for effect in chosen}
+            if chosen and sizes <= {(1, 1), (2, 2)}:
+                return chosen
+        raise ValueError(
+            f"features must list names or numbers of columns, or pairs of them: {features}."
+        )
+
+    def _shown(self, j: int, grid: Floats) -> Any:
+        """Return a column's numbers as the levels or dates that they stand for."""
+        if j in self._model.categories_:
+            levels = self._model.categories_[j][grid.astype(np.intp)]
+            return np.array(
+                ["missing" if v is None else str(v) for v in levels], object
+            )
+        return as_dates(grid) if self._model._reader.times.get(j) == "date" else grid
+
+    def _sides(self, errors: Floats) -> Floats:
+        assert self._level is not None
+        return np.outer(
+            errors, norm.ppf([(1 - self._level) / 2, (1 + self._level) / 2])
+        )
+
+    def curve(self, y: Any) -> dict[str, Any]:
+        """Return the display's arguments for a regressor of one number."""
+        model, target, rows = self._model, self._target, self._rows
+        ends = np.r_[model.domain_[:, 0], rows[:, 0]]
+        grid = np.linspace(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)[:, None]
+        mean = model._predict(grid)[:, target]
+        parts = {
+            "names": self._names,
+            "grids": [self._shown(0, grid[:, 0])],
+            "effects": [mean],
+        }
+        parts |= {"values": rows, "label": "prediction"}
+        if self._level:
+            parts["bands"] = [
+                mean[:, None] + self._sides(model._standard_errors(grid)[:, target])
+            ]
+            parts["interval"] = model._intervals(grid, self._level)[:, target]
+        if y is not None:
+            refuse_masks(y=y)
+            check_consistent_length(rows, y)
+            targets = check_array(count_times(y)[0], ensure_2d=False).reshape(
+                len(rows), -1
+            )
+            for outer in self._wrappers:
+                if isinstance(outer, TransformedTargetRegressor):
+                    targets = outer.transformer_.transform(targets)
+            parts["y"] = targets[:, target]
+            parts["residuals"] = (targets - model._predict(rows))[:, target]
+        return parts
+
+    def effects(self, chosen: list[tuple[int, ...]]) -> dict[str, Any]:
+        """Return the display's arguments for a panel of each effect."""
+        drawn = [self._main(*e) if len(e) == 1 else self._pair(*e) for e in chosen]
+        keys = ("names", "grids", "effects", "bands", "missing")
+        parts: dict[str, Any] = dict(
+            zip(keys, map(list, zip(*drawn, strict=True)), strict=True)
+        )
+        rug = np.random.default_rng(0).permutation(len(self._rows))[:_MAX_RUG]
+        link = self._model.link_
+        place = self._target if link == "softmax" else 1
+        label = _LABELS.get(link) or f"odds of {self._model.classes_[place]}"
+        return parts | {
+            "values": self._rows[np.ix_(rug, [effect[0] for effect in chosen])],
+            "bands": parts["bands"] if self._level else None,
+            "label": label,
+            "multiplies": link not in ("identity", "sqrt"),
+        }
+
+    def _evaluate(
+        self, features: tuple[int, ...], points: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return an effect at values of its features, and the design that gives it."""
+        # The other columns play no part, and any value within their domain will do.
+        X = np.tile(self._model.domain_[0], (len(points), 1))
+        X[:, features] = points
+        design = self._effects.design(self._expansion, tuple(sorted(features)), X)
+        return design @ self._expansion.weights[:, self._target], design
+
+    def _grid(self, j: int, size: int) -> Floats:
+        """Return the values to draw a column at: for levels, the commonest."""
+        if j in self._model.categories_:
+            return np.arange(min(len(self._model.categories_[j]), size), dtype=float)
+        known = self._rows[~np.isnan(self._rows[:, j]), j]
+        known = known if len(known) else self._model.domain_[:, j]
+        values = np.unique(known)
+        if len(values) <= min(_FEW_VALUES, len(known) // 4):
+            return values
+        low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
+        return np.linspace(
+            *((low, high) if low < high else self._model.domain_[:, j]), size
+        )
+
+    def _main(self, j: int) -> tuple[Any, ...]:
+        has_levels, name = j in self._model.categories_, self._names[j]
+        grid = self._grid(
+            j, len(self._model.categories_[j]) if has_levels else _EFFECT_POINTS
+        )
+        averages = self._model._averages.get(j, np.zeros(1))
+        effect, design = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
+        missing, shown = effect[-1] if averages[-1] else np.nan, np.arange(len(grid))
+        if len(grid) > 2 and has_levels:
+            shares = np.zeros(len(grid)) + 1e-9
+            counted = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
+            shares += np.bincount(counted, minlength=len(grid))
+            shown = np.argsort(-shares * effect[:-1] ** 2, kind="stable")[:_MAX_LEVELS]
+            shown = shown[np.argsort(effect[shown])]
+            name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
+        band = None
+        if self._level and (fields := self._model._uncertainty[self._target]):
+            own = design[np.ix_(shown, self._model._places[self._target])]
+            band = effect[shown, None] + self._sides(
+                np.linalg.norm(own @ fields["root"], axis=1)
+            )
+        return name, self._shown(j, grid[shown]), effect[shown], band, missing
+
+    def _pair(self, *features: int) -> tuple[Any, ...]:
+        is_level = [j in self._model.categories_ for j in features]
+        grids = [
+            self._grid(j, _MAX_LEVELS if flag else _MAP_POINTS)
+            for j, flag in zip(features, is_level, strict=True)
+        ]
+        points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
+        effect = self._evaluate(features, points.reshape(-1, 2))[0].reshape(
+            points.shape[:2]
+        )
+        edges = [
+            np.r_[
+                -np.inf, (grid[1:] + grid[:-1]) / 2, grid[-1] + 0.5 if flag else np.inf
+            ]
+            for grid, flag in zip(grids, is_level, strict=True)
+        ]
+        rows = self._rows[:, features]
+        counts = np.histogramdd(rows[~np.isnan(rows).any(axis=1)], edges)[0]
+        near = np.ones(
+            [
+                1 if flag else 1 + 2 * (len(g) // 12)
+                for g, flag in zip(grids, is_level, strict=True)
+            ],
+            bool,
+        )
+        if counts.any():
+            effect[~binary_dilation(counts > 0, near)] = np.nan
+        names = tuple(self._names[j] for j in features)
+        return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
