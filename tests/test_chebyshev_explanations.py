@@ -102,7 +102,9 @@ def test_several_targets_and_a_constant_one(rng):
 
 def test_importances_select_features():
     X, y = make_friedman1(200, 10, noise=0.5, random_state=0)
-    selector = SelectFromModel(exact(), max_features=5, threshold=0).fit(X, y)
+    selector = SelectFromModel(
+        exact(), max_features=5, threshold=0, importance_getter="feature_importances_"
+    ).fit(X, y)
     assert selector.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
 
 

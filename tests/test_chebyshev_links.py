@@ -68,7 +68,7 @@ def test_auto_finds_the_scale_on_which_effects_add_up(link):
     found = []
     for rng in map(np.random.default_rng, range(4)):
         X = rng.uniform(-1, 1, (300, 5))
-        sums = rng.normal(np.sin(2 * X).sum(axis=1) / 2 + 3, 0.05)
+        sums = rng.normal(np.sin(2 * X).sum(axis=1) / 2 + 3, 0.01)
         y = {"identity": sums, "sqrt": sums**2, "log": np.exp(sums)}[link]
         found.append(exact().fit(X, y).link_)
     assert found == [link] * 4

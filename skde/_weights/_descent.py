@@ -13,8 +13,9 @@ from skde._weights._linalg import inverse_root
 KEPT_VALUES = 2 * 10**7
 _MAX_HALVINGS = 40
 _MAX_CONJUGATE_STEPS = 25
-#: Each curvature is raised by this share, so that twin columns can be solved for.
-_DAMPING = 1e-15
+#: Curvatures are raised by these shares, so that twin columns can be solved for. The
+#: first is for each weight; the second keeps weights that have no penalty from drifting.
+_DAMPING, _DAMPING_WHEN_FREE = 1e-15, 1e-10
 
 
 class Columns:
@@ -82,9 +83,11 @@ class Descent:
     def penalise(self, penalties: Floats) -> None:
         """Set the penalties, and the ``roots`` of each sum's inverse curvature."""
         self.penalties, self.roots = penalties, np.empty_like(self.grams)
-        for root, gram in zip(self.roots, self.grams, strict=True):
-            damping = _DAMPING * len(gram) * gram.diagonal() + 1e-300
-            root[:] = inverse_root(gram + np.diag(penalties + damping))
+        shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
+        shares[0] = _DAMPING if len(self.w) == 1 else _DAMPING_WHEN_FREE
+        self._damped = penalties + shares * np.einsum("kii->ki", self.grams) + 1e-300
+        for root, gram, own in zip(self.roots, self.grams, self._damped, strict=True):
+            root[:] = inverse_root(gram + np.diag(own))
 
     @property
     def value(self) -> float:
@@ -97,7 +100,7 @@ class Descent:
         return (self.roots @ (self.roots.mT @ vectors[..., None]))[..., 0]
 
     def _bend(self, direction: Floats) -> Floats:
-        total = self.penalties * direction
+        total = self._damped * direction
         for rows, block in self.columns:
             here = self.sums[:, rows], self.curvatures[:, rows]
             changes = self.family.bend(*here, direction @ block)

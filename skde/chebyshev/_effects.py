@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from skde._utils import Floats, Ints
+from skde._utils import EPSILON, Floats, Ints
 from skde.chebyshev._expansion import Expansion, Term
 
 #: Chance explains about one row's worth of an interaction for each main-effect term.
@@ -91,7 +91,9 @@ class Effects(NamedTuple):
     @property
     def importances(self) -> Floats:
         """Each effect's share of their summed variances, as a mean over outputs."""
-        shares = (self.sizes / (self.sizes.max(axis=0, initial=0) + 1e-300)) ** 2
+        # What a constant output shows is rounding.
+        sizes = self.sizes * (self.sizes > 100 * EPSILON * np.abs(self.baseline))
+        shares = (sizes / (sizes.max(axis=0, initial=0) + 1e-300)) ** 2
         shares = np.mean(shares / np.maximum(shares.sum(axis=0), 1), axis=1)
         return shares / (shares.sum() or 1.0)
 

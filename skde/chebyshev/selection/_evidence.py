@@ -142,6 +142,6 @@ def _likeliest_under_link(data: WorkingData, terms: Ints, penalty: Floats) -> Se
         )
         if abs(np.log(scale / earlier)) < 0.05:
             break
-    fit.fit(fit.embolden(scale / penalty))
+    fit.fit(fit.widening(scale / penalty) * scale / penalty)
     alpha = float(np.median(fit.penalties / penalty)) / data.unit
     return Selection(terms, penalty, alpha, weights=fit.w)

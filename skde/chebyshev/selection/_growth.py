@@ -9,6 +9,7 @@ from skde.chebyshev.selection._posterior import Posterior
 from skde.chebyshev.selection._prior import Prior
 from skde.chebyshev.selection._ridge import Progress, Selection, simplest_adequate
 from skde.chebyshev.selection._rules import USUAL_TERMS, TermRules
+from skde.chebyshev.selection._units import MAX_ROWS
 from skde.chebyshev.selection._working import WorkingData
 
 _USUAL_ROUNDS = 4
@@ -16,12 +17,15 @@ _USUAL_ROUNDS = 4
 _MAX_ROUNDS = 12
 #: Places beyond the budget, for terms that the residuals call for.
 _ROOM_FOR_EVIDENT = 30
-#: A term is dropped when the data fix less than this share of its coefficient.
-_MIN_DETERMINED = 0.01
+#: A term is dropped when the data fix less than a share of its coefficient. Within these
+#: limits, it is the share at which dropping them all would cost so much of the loss.
+_MIN_DETERMINED, _MAX_DROPPED, _NEGLIGIBLE = 0.01, 0.3, 2e-4
 #: Factors by which the penalties of non-linear terms may be raised at the end.
 _CAUTIONS = (1, 2, 6, 30, 300, 1e10)
 #: A model is full if terms are waiting, and it needs this share of those that it has.
 _CROWDED = 0.85
+#: More terms can help only if fitting these takes up such a share of the rows.
+_BUSY = 0.02
 #: A full model is short of terms if further pairs could explain this much noise.
 _CRAMPED = 0.3
 #: A further round offers this many times the terms, and must gain this share of the loss.
@@ -48,6 +52,7 @@ class Growth:
         self._n_rows = round(1 / (self._data.weights @ self._data.weights))
         self._is_required = ~factors.is_mark & (factors.degree <= (rules.degree or 1))
         self._unexplained, self._has_waiting = 0.0, False
+        self._widening = earlier.widening if earlier else 1.0
 
         terms = np.vstack(
             [factors.singles(self._is_required), factors.singles(self._common_marks())]
@@ -100,9 +105,14 @@ class Growth:
             )
         fit.measure_shared_noise()
 
+    @property
+    def _least_share(self) -> float:
+        share = np.sqrt(_NEGLIGIBLE * self._n_rows / max(len(self._terms), USUAL_TERMS))
+        return float(np.clip(share, _MIN_DETERMINED, _MAX_DROPPED))
+
     def _needed(self, determined: Floats) -> Mask:
         is_main = ~self._terms[:, 1:].any(axis=1)
-        least = _MIN_DETERMINED * np.sqrt(len(self._fit.w))
+        least = self._least_share * np.sqrt(len(self._fit.w))
         is_required = is_main & self._is_required[self._terms[:, 0]]
         return is_required | (determined >= min(least, determined.max()))
 
@@ -136,7 +146,7 @@ class Growth:
         is_evident, keys = np.arange(len(found)) < len(evident), factors.keys(found)
         precisions = fit.precision * factors.energies(found) + 1e-300
         odds = np.r_[scores, self._prior.variances(likely) * precisions[~is_evident]]
-        is_new = ~np.isin(keys, factors.keys(terms)) & (odds > _MIN_DETERMINED)
+        is_new = ~np.isin(keys, factors.keys(terms)) & (odds > self._least_share)
         order = np.flatnonzero(is_new & (is_evident | ~np.isin(keys, self._tried)))
         order = order[_descending(odds[order])]
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
@@ -188,7 +198,15 @@ class Growth:
         dominate, it bends the model to them, and leave-one-out shows that.
         """
         fit, is_linear = self._fit, self._factors.sizes(self._terms) == 1
-        widest = fit.embolden(self._variances)
+        if len(self._terms) >= self._rules.room:
+            # This looks at the residuals that the last round left.
+            self._candidates(self._terms, self._variances)
+        if len(self._data.y) > 2 * MAX_ROWS:
+            # No few rows dominate so many, and leaving each out would take long.
+            fit.fit(self._widening * self._variances)
+            return self._selection()
+        self._widening = fit.widening(self._variances)
+        widest = self._widening * self._variances
         models: list[Selection] = []
         losses: list[Floats] = []
         for caution in _CAUTIONS:
@@ -212,7 +230,7 @@ class Growth:
             self._factors.spelt_out(self._terms[needed]),
             penalties / alpha,
             alpha,
-            is_full=bool(is_full),
+            is_full=bool(is_full and fit.determined.sum() > _BUSY * self._n_rows),
             is_cramped=bool(is_at_limit and self._unexplained > _CRAMPED),
             weights=self._weights(fit.w, needed),
             progress=Progress(
@@ -220,6 +238,7 @@ class Growth:
                 fit.noise * self._n_rows,
                 self._factors.curved,
                 self._prior.beliefs,
+                self._widening,
             ),
         )
 

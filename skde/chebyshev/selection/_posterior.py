@@ -143,20 +143,20 @@ class Posterior:
             self.descent.penalise(self.descent.penalties)
         return self._data.unseen_losses(self.descent.sums, self.optimism())
 
-    def embolden(self, variances: Floats) -> Floats:
-        """Widen a classifier's prior for as long as held-out units clearly gain.
+    def widening(self, variances: Floats) -> float:
+        """Return the factor on a classifier's prior that held-out units clearly favour.
 
         Where classes hardly overlap, Laplace's approximation keeps it far too narrow.
         """
         if not self._has_set_noise:
-            return variances
-        losses = self.try_out(variances)
+            return 1.0
+        factor, losses = 1.0, self.try_out(variances)
         for _ in range(_MAX_WIDENINGS):
-            wider = self.try_out(_WIDENING * variances)
+            wider = self.try_out(_WIDENING * factor * variances)
             if not simplest_adequate(self._data, [losses, wider], _MARGIN):
                 break
-            variances, losses = _WIDENING * variances, wider
-        return variances
+            factor, losses = _WIDENING * factor, wider
+        return factor
 
     def optimism(self) -> Floats:
         return optimism(self.descent, self._data.units)

@@ -34,6 +34,7 @@ class Progress(NamedTuple):
     noise: float
     curved: Ints
     beliefs: tuple[Floats, NDArray[np.uint64], Floats]
+    widening: float
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ class Selection:
         weights = None if self.weights is None else self.weights[:, np.r_[True, kept]]
         terms, penalty = self.terms[kept], self.penalty[kept]
         return replace(
-            self, terms=terms, penalty=penalty, weights=weights, progress=progress
+            self,
+            terms=terms,
+            penalty=penalty,
+            weights=weights,
+            progress=progress,
+            is_cramped=False,
         )
 
     def expansion(self, bases: Bases) -> Expansion:
