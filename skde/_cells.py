@@ -37,7 +37,7 @@ def words(cells: Iterable[Any]) -> list[str]:
 
 
 def distinct_cells(column: Any) -> tuple[list[Any], Ints]:
-    """Return the different values, with None for missing, and each row's place there."""
+    """Return the different values, with None for missing, and each row's place."""
     places: Ints | slice = slice(None)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         column, places = np.unique(column, return_inverse=True)
@@ -50,7 +50,7 @@ def distinct_cells(column: Any) -> tuple[list[Any], Ints]:
 
 
 def as_floats(column: Any, unit: str | None = "s") -> tuple[Floats, str | None]:
-    """Return numbers with NaN for missing, and "date" or "duration" if they count one."""
+    """Return numbers, with NaN for missing, and the kind of any times they count."""
     counted, kinds = count_times(column, unit)
     values: NDArray[Any] = np.asarray(counted)
     if values.dtype == object:

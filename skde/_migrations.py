@@ -134,7 +134,7 @@ def _explain_evenly(stored: object, state: State) -> None:
         "_averages": {},
     }
     # Its rows are gone. Rows that fill the mapped domain evenly stand in for them.
-    vars(stored).update(state)
+    stored.__dict__.update(state)
     model, (n_features, _) = stored._expansion(), state["knots_"].shape
     even = (
         2 * LatinHypercube(n_features, scramble=False, rng=0).random(_N_EVEN_ROWS) - 1

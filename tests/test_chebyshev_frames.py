@@ -159,7 +159,7 @@ def test_other_losses_take_raw_frames(loss, rng):
 
 def test_errors_name_the_column(fitted):
     X, y, model = fitted
-    with pytest.raises(ValueError, match="'price'.*cheap"):
+    with pytest.raises(ValueError, match=r"'price'.*cheap"):
         model.predict(X.assign(price="cheap"))
     with pytest.raises(ValueError, match="'region'"):
         exact(categorical_features=None).fit(X, y)

@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from skde import DEChebyshevRegressor, DEStackingRegressor
 from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._ridge import Ridge, Selection
+from skde.chebyshev.selection._ridge import Ridge
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._units import MAX_ROWS, draw_rows
 from skde.chebyshev.selection._working import WorkingData
 

@@ -12,6 +12,8 @@ import scipy
 import sklearn
 
 NAMES = (
+    "headline",
+    "raw",
     "stacking",
     "classification",
     "grid",

@@ -8,7 +8,12 @@ from report import print_table
 from scipy.special import expit, softmax
 from sklearn.datasets import make_friedman1
 
-from skde import DEBlendClassifier, DEBlendRegressor, DEChebyshevRegressor
+from skde import (
+    DEBlendClassifier,
+    DEBlendRegressor,
+    DEChebyshevClassifier,
+    DEChebyshevRegressor,
+)
 from skde.losses import Quantile, Tweedie
 
 SIZES = (100_000, 1_000_000)
@@ -16,6 +21,16 @@ SIZES = (100_000, 1_000_000)
 
 def curved_table(n_rows):
     return make_friedman1(n_rows, 10, noise=1, random_state=0)
+
+
+def curved_counts(n_rows):
+    X, y = curved_table(n_rows)
+    return X, np.random.default_rng(0).poisson(np.exp(y / 10 - 1))
+
+
+def curved_classes(n_rows):
+    X, y = curved_table(n_rows)
+    return X, y > 15
 
 
 def positive_predictions(n_rows):
@@ -30,6 +45,8 @@ def probabilities(n_rows):
 
 def cases():
     yield "Chebyshev, 10 features", DEChebyshevRegressor(), curved_table
+    yield "Chebyshev, Poisson", DEChebyshevRegressor(loss="poisson"), curved_counts
+    yield "Chebyshev, two classes", DEChebyshevClassifier(), curved_classes
     regression = ["squared_error", "absolute_error", "huber", "max_error", "mape"]
     for loss in (*regression, "trimmed", "poisson", Quantile(0.9), Tweedie(1.5)):
         yield f"blend, {loss}", DEBlendRegressor(loss), positive_predictions

@@ -9,6 +9,7 @@ from scipy.stats import gmean
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
 
 from skde import DEChebyshevRegressor
 
@@ -21,15 +22,13 @@ def measure(name):
     X, y = suite.load(name)
     folds = []
     for train, test in KFold(3, shuffle=True, random_state=0).split(X):
-        encoder = suite.encoder()
-        X_train = encoder.fit_transform(X.iloc[train])
-        X_test = encoder.transform(X.iloc[test])
-        model = DEChebyshevRegressor(random_state=0).fit(X_train, y[train])
-        ridge = scaled(RidgeCV(np.logspace(-3, 5, 17))).fit(X_train, y[train])
-        low, high = model.predict_interval(X_test, level=0.9).T
+        model = DEChebyshevRegressor(random_state=0).fit(X.iloc[train], y[train])
+        ridge = make_pipeline(suite.encoder(), scaled(RidgeCV(np.logspace(-3, 5, 17))))
+        ridge.fit(X.iloc[train], y[train])
+        low, high = model.predict_interval(X.iloc[test], level=0.9).T
         inside = (low <= y[test]) & (y[test] <= high)
         errors = [
-            mean_squared_error(y[test], m.predict(X_test)) for m in (model, ridge)
+            mean_squared_error(y[test], m.predict(X.iloc[test])) for m in (model, ridge)
         ]
         folds.append([*errors, model.cv_loss_, inside.mean()])
     ours, theirs, claimed, covered = np.mean(folds, axis=0)

@@ -14,7 +14,7 @@ KEPT_VALUES = 2 * 10**7
 _MAX_HALVINGS = 40
 _MAX_CONJUGATE_STEPS = 25
 #: Curvatures are raised by these shares, so that twin columns can be solved for. The
-#: first is for each weight; the second keeps weights that have no penalty from drifting.
+#: first is for each weight; the second keeps weights with no penalty from drifting.
 _DAMPING, _DAMPING_WHEN_FREE = 1e-15, 1e-10
 
 

@@ -22,7 +22,7 @@ class Sphere:
         """Return the objective of ``origin + basis @ point``, for a whitening basis."""
         factor, target, rest = problem.compressed
         axes, offset = factor @ basis, target - factor @ origin
-        stretch = np.mean(np.vecdot(axes.T, axes.T))
+        stretch = float(np.mean(np.vecdot(axes.T, axes.T)))
         centre = offset @ axes / stretch
         return cls(centre, stretch, rest + np.sum((offset - axes @ centre) ** 2))
 

@@ -48,8 +48,8 @@ class Aim:
             return [cls(method, method, GAUSSIAN) for method in methods]
         if not (least := np.min(weights @ Y)) > 0:
             raise ValueError(
-                f"Under the {link.name} link every prediction is positive, but the mean "
-                f"of y is {least:g}."
+                f"Under the {link.name} link every prediction is positive, but the "
+                f"mean of y is {least:g}."
             )
         if (
             len(powers := {method.power for method in methods}) == 1

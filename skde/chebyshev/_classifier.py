@@ -28,7 +28,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
 
     For two classes the network's sum is the log-odds of the second. For more, each
     class has a sum over the same terms, and their softmax gives the probabilities.
-    See the :doc:`guide </chebyshev>`.
+    See the :doc:`guide </tables>`.
 
     Parameters
     ----------
@@ -182,7 +182,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
             else outcome.choice.trial.fit.sums
         )
         unseen = by_class(outcome.aim.family.predictions(sums))
-        # A model is surer of its own rows than of new ones, which the decisions are for.
+        # Decisions are for new rows, of which a model is less sure than of its own.
         if problem := rater.decision_problem(floored_log(unseen), y, data.weights):
             solution = self._find_weights(
                 problem, rater, settings, task, lambda w: {"class_offsets_": w}

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
 from math import prod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -60,9 +60,8 @@ class Effects(NamedTuple):
         stored = transform.data, transform.indices, transform.indptr
         baseline = np.asarray(means)[[places[term] for term in own]] @ model.weights
         blank = np.zeros((len(members), len(baseline)))
-        effects = cls(
-            list(members), whole.factor_rows(), *entries, stored, *[blank] * 3, baseline
-        )
+        maps = list(members), whole.factor_rows(), *entries, stored
+        effects = cls(*maps, blank, blank, blank, baseline)
         return effects._measured(model, X, weights)._ranked(len(model.bases))
 
     def _measured(self, model: Expansion, X: Floats, weights: Floats) -> Self:
@@ -80,7 +79,7 @@ class Effects(NamedTuple):
         """Sort the effects, and list last the features that have none."""
         order = np.argsort(-self.importances.astype(np.float32), kind="stable")
         unused = sorted({(j,) for j in range(n_features)} - set(self.features))
-        figures = {
+        figures: dict[str, Any] = {
             name: np.pad(getattr(self, name)[order], [(0, len(unused)), (0, 0)])
             for name in ("sizes", "lows", "highs")
         }
@@ -186,7 +185,7 @@ def _share_out(
         lower = np.concatenate([members[j,] for j in features])
         rows = cross[mains.searchsorted(lower)]
         gram, pulls = rows[:, lower], rows[:, own]
-        # Enough ridge to split evenly between twins, and to leave alone what no row sees.
+        # The ridge splits evenly between twins, and leaves alone what no row sees.
         ridge = 1e-6 * gram.diagonal() + 1e-12
         moved = np.linalg.solve(gram + np.diag(ridge), pulls)
         by_chance = (_BEYOND_CHANCE * len(lower) + _BEYOND_LUCK) * (weights @ weights)

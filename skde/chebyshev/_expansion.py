@@ -129,7 +129,7 @@ class Expansion:
 
 
 def merge_terms(expansions: list[Expansion]) -> tuple[Expansion, list[Ints]]:
-    """Return the terms that any uses, the simplest first, and each one's places there."""
+    """Return the terms that any uses, the simplest first, and each one's places."""
     each = [expansion.listed() for expansion in expansions]
     sizes = {
         term: size

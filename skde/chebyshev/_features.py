@@ -71,7 +71,7 @@ class FeatureBasis:
         return self.map(self.knots[:1] + (self.knots[-1] - self.knots[0]) / 2)
 
     def values(self, x: Floats, degree: int) -> Floats:
-        """Return a row for each factor up to this number, and a last for ``MISSING``."""
+        """Return a row for each factor up to this number, and one for ``MISSING``."""
         if self.has_levels:
             values = 1.0 * (x == np.c_[-1 : degree + 1])
             values[0] = 1
@@ -88,7 +88,7 @@ class FeatureBasis:
         return values
 
     def continued(self, x: Floats, degree: int) -> Floats:
-        """Return the values with their rises, which is exact for a term of one factor."""
+        """Add the rises to the values, which is exact for a term of one factor."""
         values = self.values(x, degree)
         if self.extrapolation == "linear" and self.overshoot(x).any():
             values += self.rises(x, degree)

@@ -128,8 +128,8 @@ class FittedNetwork:
         """Split each row's prediction into main effects and interactions.
 
         With ``baseline_`` they add up to the prediction on the scale of ``link_``.
-        Under the log link their exponentials multiply it, and for a classifier the odds.
-        Each has a mean of zero over the training rows.
+        Under the log link their exponentials multiply it, and for a classifier the
+        odds. Each has a mean of zero over the training rows.
 
         Parameters
         ----------
@@ -160,10 +160,10 @@ class FittedNetwork:
         Returns
         -------
         Summary
-            Each row has the effect's ``name``, and its ``importance``: its share of the
-            variances of all effects, over the training rows. For a single output, ``low``
-            and ``high`` are the least and the most that it adds there on the link's
-            scale. Under the log and logit links they are ``times_low`` and
+            Each row has the effect's ``name``, and its ``importance``: its share of
+            the variances of all effects over the training rows. For a single output,
+            ``low`` and ``high`` are the least and the most that it adds there, on the
+            link's scale. Under the log and logit links they are ``times_low`` and
             ``times_high`` instead, which multiply the mean or the odds.
         """
         check_is_fitted(self)

@@ -1,7 +1,9 @@
 """The steps of a fit, which the Chebyshev regressor and classifier share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -18,7 +20,15 @@ from skde._utils import (
     is_auto,
     mean_curve,
 )
-from skde._weights import LOG_LOSS, MAX_WEIGHTS, Family, Method, Problem, SearchSettings
+from skde._weights import (
+    LOG_LOSS,
+    MAX_WEIGHTS,
+    Family,
+    Method,
+    Problem,
+    SearchSettings,
+    Solution,
+)
 from skde.chebyshev._aims import Aim
 from skde.chebyshev._effects import Effects
 from skde.chebyshev._expansion import merge_terms
@@ -33,7 +43,7 @@ from skde.chebyshev.selection._model import Choice, choose_models
 from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules
 from skde.chebyshev.selection._table import Table
 
-#: Each sum needs a square matrix over the terms, and together they hold this many values.
+#: Each sum needs a square matrix over the terms, and all may hold this many values.
 _MAX_CURVATURES = 2 * 10**7
 
 
@@ -46,6 +56,8 @@ class Outcome:
     #: It knows the user's loss, with any scale that the fit gave it.
     rater: Method
     predictions: Floats
+    penalty: Floats
+    history: Floats
     #: One for each of its sums, or None if the fit meets every row whatever its y.
     doubts: list[Doubt] | None = None
 
@@ -109,12 +121,13 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
             f"chose {self.coef_.shape[-1]} terms of degree up to {self.degree_}, "
             f"with {self.scaling_} scaling and the {self.link_} link"
         )
-        outcomes = self._fit_targets(rows, aims, choices, settings, task)
+        search = partial(self._find_weights, settings=settings, parent=task)
+        outcomes = [
+            self._fit_target(target, aim, choices[target], rows, search)
+            for target, aim in enumerate(aims)
+        ]
+        self._record(outcomes)
         outcomes = [self._assess(each, t, rules) for t, each in enumerate(outcomes)]
-        sample = choices[0].observed
-        self._effects = Effects.of(
-            self._expansion(), sample.X, sample.weights
-        )._asdict()
         self._conclude(rows, outcomes, settings, task)
         task.end(dict)
 
@@ -182,108 +195,89 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         self.intercept_ = np.zeros(len(self._places))[self._shown]
         return choices
 
-    def _fit_targets(
+    def _set_weights(self, target: int, n_sums: int, w: Floats) -> dict[str, Any]:
+        """Record one target's weights, and return the attributes that hold them."""
+        table = np.c_[np.atleast_1d(self.intercept_), np.atleast_2d(self.coef_)]
+        table[target : target + n_sums, self._places[target]] = w.reshape(n_sums, -1)
+        self.intercept_, self.coef_ = (
+            table[self._shown, 0],
+            table[self._shown, 1:].copy(),
+        )
+        return {"intercept_": self.intercept_, "coef_": self.coef_}
+
+    def _fit_target(
         self,
+        target: int,
+        aim: Aim,
+        choice: Choice,
         rows: Rows,
-        aims: list[Aim],
-        choices: list[Choice],
-        settings: SearchSettings,
-        task: Task,
-    ) -> list[Outcome]:
-        table = np.zeros((len(self._places), self.coef_.shape[-1] + 1))
-        penalties = np.full((len(aims), table.shape[1]), np.inf)
-        bases, histories, outcomes = self._expansion().bases, [], []
-        for target, (aim, choice) in enumerate(zip(aims, choices, strict=True)):
-            link, places = aim.family_of(choice).link, self._places[target]
-            outputs = slice(target, target + link.n_sums)
+        search: Callable[..., Solution],
+    ) -> Outcome:
+        (method, unit), family = aim.final(choice), aim.family_of(choice)
+        link, y = family.link, rows.Y[:, target].copy()
+        self._check_solver(method, f" under the {link.name} link")
+        expansion = choice.model.expansion(self._expansion().bases)
+        penalty = unit * np.r_[0, choice.model.penalty]
+        problem = Problem(
+            rows.X,
+            y,
+            rows.weights,
+            method.loss,
+            monotone_constraint(expansion),
+            np.tile(choice.alpha * penalty, link.n_sums),
+            choice.start,
+            expand=expansion.design,
+        )
+        store = partial(self._set_weights, target, link.n_sums)
+        solution = search(method.prepare(problem), method, fitted=store)
+        w = solution.weights.reshape(link.n_sums, -1)
+        w = monotone_constraint(expansion, w[0]).repair(w)
+        w[:, 0] += choice.shift
+        # A shift of all the classes' sums means nothing, so none is left in.
+        store(w - w.mean(axis=0) if link.n_sums > 1 else w)
 
-            def store(
-                w: Floats, outputs: slice = outputs, places: Any = places
-            ) -> dict[str, Any]:
-                table[outputs, places] = w.reshape(-1, len(places))
-                intercept, coef = (
-                    table[self._shown, 0].copy(),
-                    table[self._shown, 1:].copy(),
-                )
-                return {"intercept_": intercept, "coef_": coef}
+        sums, history = replace(expansion, weights=w.T)(rows.X).T, solution.history
+        self._ceilings[target] = choice.trial.fit.data.ceiling(sums, link)
+        rater = aim.method if method.loss is LOG_LOSS.loss else method
+        if (rate := aim.exchange_rate(choice, y, sums, rows.weights)) is not None:
+            rater, penalty = aim.method, rate * penalty
+            history = rater.report(rate * history, y, rows.weights)
+        return Outcome(aim, choice, rater, family.predictions(sums), penalty, history)
 
-            method, unit = aim.final(choice)
-            self._check_solver(method, f" under the {link.name} link")
-            expansion, y = choice.model.expansion(bases), rows.Y[:, target].copy()
-            shape = unit * np.r_[0, choice.model.penalty]
-            problem = Problem(
-                rows.X,
-                y,
-                rows.weights,
-                method.loss,
-                monotone_constraint(expansion),
-                np.tile(choice.alpha * shape, link.n_sums),
-                choice.start,
-                expand=expansion.design,
-            )
-            solution = self._find_weights(
-                method.prepare(problem), method, settings, task, store
-            )
-            w = solution.weights.reshape(link.n_sums, -1)
-            w = monotone_constraint(expansion, w[0]).repair(w)
-            w[:, 0] += choice.shift
-            # A shift of all the classes' sums means nothing, so none is left in.
-            w -= (link.n_sums > 1) * w.mean(axis=0)
-            self.__dict__.update(store(w))
-
-            sums = replace(expansion, weights=w.T)(rows.X).T
-            self._ceilings[outputs] = choice.trial.fit.data.ceiling(sums, link)
-            predictions = link.inverse(sums.T if link.n_sums > 1 else sums[0])
-            rate = aim.exchange_rate(choice, y, sums, rows.weights)
-            if rate is not None:
-                shape *= rate
-                solution.history = aim.method.report(
-                    rate * solution.history, y, rows.weights
-                )
-            penalties[target, places] = shape
-            histories.append(solution.history)
-            outcomes.append(
-                Outcome(
-                    aim,
-                    choice,
-                    aim.method
-                    if rate is not None or method.loss is LOG_LOSS.loss
-                    else method,
-                    predictions,
-                )
-            )
-
-        shown = 0 if len(aims) == 1 else slice(None)
-        self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
+    def _record(self, outcomes: list[Outcome]) -> None:
+        penalties = np.full((len(outcomes), self.coef_.shape[-1] + 1), np.inf)
+        for row, places, outcome in zip(
+            penalties, self._places, outcomes, strict=False
+        ):
+            row[places] = outcome.penalty
+        shown = 0 if len(outcomes) == 1 else slice(None)
+        self.alpha_ = np.array([outcome.choice.alpha for outcome in outcomes])[shown]
         self.penalty_ = penalties[shown, 1:]
-        self.loss_curve_ = mean_curve(histories)
+        self.loss_curve_ = mean_curve([outcome.history for outcome in outcomes])
         self.n_iter_ = len(self.loss_curve_)
-        return outcomes
+        sample = outcomes[0].choice.observed
+        effects = Effects.of(self._expansion(), sample.X, sample.weights)
+        self._effects = effects._asdict()
 
     def _assess(self, outcome: Outcome, target: int, rules: TermRules) -> Outcome:
         """Weigh the doubt in a target's weights, and warn of a fit that falls short."""
-        trial, doubts, reaches = outcome.choice.trial, [], []
+        trial, observed, doubts = outcome.choice.trial, outcome.choice.observed, []
         for index, optimism in enumerate(trial.optimism):
-            fit, expansion = (
-                trial.fit.linearised(index),
-                self._output_expansion(target + index),
-            )
+            fit = trial.fit.linearised(index)
             if fit.is_saturated:
                 return outcome
-            doubt = Doubt.weigh(
-                fit, optimism, expansion, outcome.choice.observed.weights
+            expansion = self._output_expansion(target + index)
+            doubts.append(
+                doubt := Doubt.weigh(fit, optimism, expansion, observed.weights)
             )
+            reach = choose_reach(expansion, doubt, fit.data.spread)
+            self.reach_ = np.minimum(self.reach_, reach)
             if not index:
-                margin = choose_margin(expansion, doubt.root, outcome.choice.observed)
+                margin = choose_margin(expansion, doubt.root, observed)
                 self.margin_ = np.maximum(self.margin_, margin)
-                warn_of_shortfalls(trial, fit, rules, self._target_number(target))
-            reaches.append(choose_reach(expansion, doubt, fit.data.spread))
-            doubts.append(doubt)
-        self.reach_ = np.minimum(self.reach_, np.min(reaches, axis=0))
+                number = target if np.ndim(self.alpha_) else None
+                warn_of_shortfalls(trial, fit, rules, number)
         return replace(outcome, doubts=doubts)
-
-    def _target_number(self, target: int) -> int | None:
-        return target if np.ndim(self.alpha_) else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -105,7 +105,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     baseline_ : float or ndarray of shape (n_targets,)
         The constant that :meth:`explain` leaves out.
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the effects' variances. An interaction's is split evenly.
+        Each feature's share of the effects' variances. Interactions are split evenly.
     categories_ : dict
         The levels of each column that has any, by the column's number.
     term_degrees_ : ndarray of shape (n_terms, n_features)
@@ -391,8 +391,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             or self._reader.has_levels(1).any()
         ):
             raise ValueError(
-                "to_polynomial needs one feature of numbers, one target and a smooth curve; "
-                f"this model has {self.n_features_in_} feature(s), "
+                "to_polynomial needs one feature of numbers, one target and a smooth "
+                f"curve; this model has {self.n_features_in_} feature(s), "
                 f"{np.size(self.intercept_)} target(s) and scaling={self.scaling_!r}."
             )
         return as_series(self._output_expansion(0), LINKS[self.link_])

@@ -8,12 +8,12 @@ from skde._utils import Ints
 from skde.chebyshev.selection._curve import neighbour_likeness
 from skde.chebyshev.selection._ridge import (
     Ridge,
-    Selection,
     fit_model,
     rounding,
     simplest_adequate,
 )
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._trial import Trial
 
 _FEWEST_UNITS = 5
@@ -58,7 +58,7 @@ def _binding_limit(fit: Ridge, rules: TermRules) -> str | None:
     data = fit.data
     if data.weights @ fit.residuals**2 <= (_SLIGHT * data.spread) ** 2:
         return None
-    if fit.model.is_cramped:
+    if fit.model.is_cramped and not rules.is_limit_given:
         return (
             "terms: the data call for more. Raise max_terms, or drop features that "
             "do not matter"

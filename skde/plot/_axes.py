@@ -45,7 +45,7 @@ def literal(name: object, width: int = 40) -> str:
 
 
 def unwrap(estimator: Any) -> list[Any]:
-    """List an estimator, and those inside it: searches, pipelines, target transformers."""
+    """List any searches, pipelines and target transformers, and the model within."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
         return [estimator, *unwrap(estimator[-1])]

@@ -17,9 +17,9 @@ _MAX_MARKED_POINTS = 12
 class ChebyshevDisplay:
     """The largest effects of a Chebyshev model, or for one feature, its curve.
 
-    The effects are those of the model's ``explain``. A number is drawn as a line, levels
-    as bars, and a pair of features as a heat map that is blank far from any row. Build
-    the display with :meth:`from_estimator`.
+    The effects are those of the model's ``explain``. A number is drawn as a line,
+    levels as bars, and a pair of features as a heat map that is blank far from any row.
+    Build the display with :meth:`from_estimator`.
 
     Parameters
     ----------
@@ -189,7 +189,8 @@ class ChebyshevDisplay:
         count = len(self.names)
         n_columns = count if count <= 4 else int(np.ceil(count**0.5))
         size = (0.6 + 3.4 * n_columns, 0.4 + 2.7 * -(-count // n_columns))
-        self.ax_, singles = panels(ax, count, n_columns, size), []
+        self.ax_ = panels(ax, count, n_columns, size)
+        singles: list[tuple[Any, Floats]] = []
         for j, axes in enumerate(self.ax_):
             if np.ndim(self.effects[j]) == 2:
                 self._plot_pair(j, axes)
@@ -256,7 +257,7 @@ class ChebyshevDisplay:
 
 
 def _places(axis: Any, grid: Any) -> Any:
-    """Return where a grid's points lie along an axis, and name them if they are levels."""
+    """Return where a grid's points lie along an axis, and name any levels there."""
     if np.asarray(grid).dtype.kind not in "OU":
         return grid
     labels = [literal(level, 16) for level in grid]

@@ -12,13 +12,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 
 from skde._times import count_times
-from skde._utils import Floats, check_count, refuse_masks
+from skde._utils import Floats, Ints, check_count, refuse_masks
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.chebyshev._effects import Effects
 from skde.plot._axes import unwrap
 
 _CURVE_POINTS, _EFFECT_POINTS, _MAP_POINTS = 500, 200, 30
-_MAX_LEVELS, _MAX_RUG = 12, 300
+_MAX_RUG = 300
+#: So many levels are drawn. For a pair, they are picked from the commonest so many.
+_MAX_LEVELS, _SEARCHED_LEVELS = 12, 60
 #: A column of no more values than this is drawn at just those.
 _FEW_VALUES = 31
 #: This share of the rows at each end is left out, so that a long tail hides nothing.
@@ -82,7 +84,8 @@ class Source:
             if chosen and sizes <= {(1, 1), (2, 2)}:
                 return chosen
         raise ValueError(
-            f"features must list names or numbers of columns, or pairs of them: {features}."
+            "features must list names or numbers of columns, or pairs of them: "
+            f"{features}."
         )
 
     def _shown(self, j: int, grid: Floats) -> Any:
@@ -106,7 +109,7 @@ class Source:
         ends = np.r_[model.domain_[:, 0], rows[:, 0]]
         grid = np.linspace(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)[:, None]
         mean = model._predict(grid)[:, target]
-        parts = {
+        parts: dict[str, Any] = {
             "names": self._names,
             "grids": [self._shown(0, grid[:, 0])],
             "effects": [mean],
@@ -142,7 +145,7 @@ class Source:
         place = self._target if link == "softmax" else 1
         label = _LABELS.get(link) or f"odds of {self._model.classes_[place]}"
         return parts | {
-            "values": self._rows[np.ix_(rug, [effect[0] for effect in chosen])],
+            "values": self._rows[rug][:, [effect[0] for effect in chosen]],
             "bands": parts["bands"] if self._level else None,
             "label": label,
             "multiplies": link not in ("identity", "sqrt"),
@@ -168,9 +171,9 @@ class Source:
         if len(values) <= min(_FEW_VALUES, len(known) // 4):
             return values
         low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
-        return np.linspace(
-            *((low, high) if low < high else self._model.domain_[:, j]), size
-        )
+        if low == high:
+            low, high = self._model.domain_[:, j]
+        return np.linspace(low, high, size)
 
     def _main(self, j: int) -> tuple[Any, ...]:
         has_levels, name = j in self._model.categories_, self._names[j]
@@ -181,10 +184,9 @@ class Source:
         effect, design = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
         missing, shown = effect[-1] if averages[-1] else np.nan, np.arange(len(grid))
         if len(grid) > 2 and has_levels:
-            shares = np.zeros(len(grid)) + 1e-9
-            counted = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
-            shares += np.bincount(counted, minlength=len(grid))
-            shown = np.argsort(-shares * effect[:-1] ** 2, kind="stable")[:_MAX_LEVELS]
+            known = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
+            counts = np.bincount(known, minlength=len(grid)) + 1e-9
+            shown = _largest(counts * effect[:-1] ** 2)
             shown = shown[np.argsort(effect[shown])]
             name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
         band = None
@@ -197,30 +199,29 @@ class Source:
 
     def _pair(self, *features: int) -> tuple[Any, ...]:
         is_level = [j in self._model.categories_ for j in features]
-        grids = [
-            self._grid(j, _MAX_LEVELS if flag else _MAP_POINTS)
-            for j, flag in zip(features, is_level, strict=True)
-        ]
+        sizes = [_SEARCHED_LEVELS if flag else _MAP_POINTS for flag in is_level]
+        grids = list(map(self._grid, features, sizes))
         points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
-        effect = self._evaluate(features, points.reshape(-1, 2))[0].reshape(
-            points.shape[:2]
-        )
-        edges = [
-            np.r_[
-                -np.inf, (grid[1:] + grid[:-1]) / 2, grid[-1] + 0.5 if flag else np.inf
-            ]
-            for grid, flag in zip(grids, is_level, strict=True)
-        ]
+        effect = self._evaluate(features, points.reshape(-1, 2))[0]
+        effect = effect.reshape(points.shape[:2])
+
+        edges, near = [], []
+        for grid, flag in zip(grids, is_level, strict=True):
+            middles = (grid[1:] + grid[:-1]) / 2
+            edges.append(np.r_[-np.inf, middles, grid[-1] + 0.5 if flag else np.inf])
+            near.append(1 if flag else 1 + 2 * (len(grid) // 12))
         rows = self._rows[:, features]
         counts = np.histogramdd(rows[~np.isnan(rows).any(axis=1)], edges)[0]
-        near = np.ones(
-            [
-                1 if flag else 1 + 2 * (len(g) // 12)
-                for g, flag in zip(grids, is_level, strict=True)
-            ],
-            bool,
-        )
+        energies = counts * effect**2
         if counts.any():
-            effect[~binary_dilation(counts > 0, near)] = np.nan
+            effect[~binary_dilation(counts > 0, np.ones(near, bool))] = np.nan
+        for axis in np.flatnonzero(is_level):
+            shown = np.sort(_largest(energies.sum(axis=1 - axis)))
+            grids[axis], effect = grids[axis][shown], effect.take(shown, axis)
         names = tuple(self._names[j] for j in features)
         return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
+
+
+def _largest(energies: Floats) -> Ints:
+    """Return the levels that make up most of an effect."""
+    return np.argsort(-energies, kind="stable")[:_MAX_LEVELS]

@@ -124,7 +124,7 @@ class Method:
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
 
     def local_models(self, problem: Problem) -> Descent | None:
-        """Return quadratic models to search one after another, if the family has any."""
+        """Return quadratic models to search in turn, if the family has any."""
         return None
 
     def sample_sizes(self, problem: Problem) -> list[int]:

@@ -1,4 +1,4 @@
-"""Terms to try next: the neighbours of strong ones, and those that residuals call for."""
+"""Terms to try next: the neighbours of strong ones, and what residuals call for."""
 
 from typing import NamedTuple
 
@@ -43,13 +43,13 @@ def neighbours(factors: Factors, terms: Ints) -> Ints:
     """
     reached = within_reach(factors, terms, 3)
     partners = _partners(factors, 1)
-    count = min(_MAX_CANDIDATES // max(len(partners), 1), len(terms))
-    stems, places = (
-        terms[:count].repeat(len(partners), axis=0),
-        np.tile(partners, count),
-    )
+    count = _MAX_CANDIDATES // max(len(partners), 1)
+    # Features that do nothing alone may still matter in pairs.
+    lines = terms[count:][factors.sizes(terms[count:]) == 1]
+    strong = np.vstack([terms[:count], lines[:count]])
+    stems, places = strong.repeat(len(partners), axis=0), np.tile(partners, len(strong))
 
-    owners, slots = np.nonzero(terms * (terms[:, 1:].any(axis=1))[:, None])
+    owners, slots = np.nonzero(terms * (terms[:, 1:2] > 0).sum(axis=1, keepdims=True))
     shorn = terms[owners]
     features = factors.feature[shorn[np.arange(len(owners)), slots]]
     shorn[np.arange(len(owners)), slots] = 0

@@ -9,13 +9,9 @@ import numpy as np
 from skde._utils import Floats, Ints
 from skde.chebyshev._features import polynomials
 from skde.chebyshev.selection._evidence import Evidence, inflation
-from skde.chebyshev.selection._ridge import (
-    Ridge,
-    Selection,
-    rounding,
-    smallest_adequate,
-)
+from skde.chebyshev.selection._ridge import Ridge, rounding, smallest_adequate
 from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._working import WorkingData
 
 _DEGREES = (*range(1, 11), 12, 14, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160)

@@ -5,7 +5,8 @@ import numpy as np
 from skde._utils import Floats, Ints
 from skde._weights import Columns, triangle
 from skde.chebyshev.selection._posterior import Posterior
-from skde.chebyshev.selection._ridge import Ridge, Selection, rounding
+from skde.chebyshev.selection._ridge import Ridge, rounding
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._working import WorkingData
 
 #: The deviance that an error shared by repeated rows must remove to be believed.

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skde.chebyshev.selection._ridge import Selection
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import extend_terms
 from skde.chebyshev.selection._trial import Trial, carried_over
 from skde.chebyshev.selection._working import WorkingData
@@ -30,7 +30,8 @@ def extend(
         return trial
     model, rows = grown, data
     has_more_levels = rules.degree_caps[rules.has_levels].sum() > rules.max_marks
-    if has_more_levels or (grown.is_full and trial.fit.model is grown):
+    has_room = len(grown.terms) < rules.affordable(len(data.y), data.family.link.n_sums)
+    if has_room and (has_more_levels or (grown.is_full and trial.fit.model is grown)):
         model = extend_terms(model, data, rules)
     for size in _SIZES:
         width = len(model.terms) ** 2 * data.family.link.n_sums

@@ -85,10 +85,10 @@ class Factors:
         return self.energy[terms].prod(axis=1)
 
     def times(self, stems: Ints, places: Ints) -> tuple[Ints, Mask]:
-        """Multiply each stem by a factor. Return the allowed products, and mark them."""
+        """Return the allowed products of each stem with a factor, and mark them."""
         is_new = (self.feature[stems] != self.feature[places, None]).all(axis=1)
         may_join = self.may_interact[stems].all(axis=1) & self.may_interact[places]
-        allowed = is_new & (stems[:, -1] == 0) & (may_join | (stems[:, 0] == 0))
+        allowed: Mask = is_new & (stems[:, -1] == 0) & (may_join | (stems[:, 0] == 0))
         if self._rules.degree:
             allowed &= self.sizes(stems) + self.degree[places] <= self._rules.degree
         terms = stems[allowed]
@@ -150,7 +150,7 @@ class Factors:
 
 
 def unit_blocks(units: Ints, size: int) -> list[slice]:
-    """Cut rows that are sorted by unit into blocks of about this size, between units."""
+    """Cut sorted rows into blocks of about this size, between their units."""
     cuts = np.unique(np.r_[units.searchsorted(units[::size]), len(units)]).tolist()
     return [slice(*ends) for ends in pairwise(cuts)]
 

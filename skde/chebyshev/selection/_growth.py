@@ -7,8 +7,9 @@ from skde.chebyshev.selection._candidates import neighbours, screen
 from skde.chebyshev.selection._factors import Factors
 from skde.chebyshev.selection._posterior import Posterior
 from skde.chebyshev.selection._prior import Prior
-from skde.chebyshev.selection._ridge import Progress, Selection, simplest_adequate
+from skde.chebyshev.selection._ridge import simplest_adequate
 from skde.chebyshev.selection._rules import USUAL_TERMS, TermRules
+from skde.chebyshev.selection._selection import Progress, Selection
 from skde.chebyshev.selection._units import MAX_ROWS
 from skde.chebyshev.selection._working import WorkingData
 
@@ -17,8 +18,8 @@ _USUAL_ROUNDS = 4
 _MAX_ROUNDS = 12
 #: Places beyond the budget, for terms that the residuals call for.
 _ROOM_FOR_EVIDENT = 30
-#: A term is dropped when the data fix less than a share of its coefficient. Within these
-#: limits, it is the share at which dropping them all would cost so much of the loss.
+#: A term is dropped when the data fix less than a share of its coefficient. Within
+#: these limits, it is the share at which dropping all would cost so much of the loss.
 _MIN_DETERMINED, _MAX_DROPPED, _NEGLIGIBLE = 0.01, 0.3, 2e-4
 #: Factors by which the penalties of non-linear terms may be raised at the end.
 _CAUTIONS = (1, 2, 6, 30, 300, 1e10)
@@ -28,7 +29,7 @@ _CROWDED = 0.85
 _BUSY = 0.02
 #: A full model is short of terms if further pairs could explain this much noise.
 _CRAMPED = 0.3
-#: A further round offers this many times the terms, and must gain this share of the loss.
+#: A further round offers this many times the terms, and must gain this share.
 _EXPANSION, _WORTHWHILE = 1.6, 0.003
 #: With fewer rows than this for each term, it must gain more in proportion.
 _ROWS_PER_TERM = 10
@@ -49,7 +50,7 @@ class Growth:
         self._factors = factors = Factors(self._data, rules, earlier and earlier.curved)
         self._fit = Posterior(self._data, len(data.y))
         self._prior = Prior(factors, self._fit.total, earlier and earlier.beliefs)
-        self._n_rows = round(1 / (self._data.weights @ self._data.weights))
+        self._n_rows = round(1 / float(self._data.weights @ self._data.weights))
         self._is_required = ~factors.is_mark & (factors.degree <= (rules.degree or 1))
         self._unexplained, self._has_waiting = 0.0, False
         self._widening = earlier.widening if earlier else 1.0
@@ -133,7 +134,7 @@ class Growth:
         self._learn(2)
 
     def _candidates(self, terms: Ints, variances: Floats) -> tuple[Ints, Floats, Mask]:
-        """Return new terms from the most telling down, their variances, and the evident."""
+        """Return new terms, the best first, their variances, and the evident ones."""
         factors, fit = self._factors, self._fit
         terms = terms[_descending(variances * factors.energies(terms) / fit.total)]
         pulls = self._data.weights * fit.descent.pulls

@@ -3,8 +3,9 @@
 import numpy as np
 
 from skde._weights import Family, family_of
-from skde.chebyshev.selection._ridge import Selection, fit_model, simplest_adequate
+from skde.chebyshev.selection._ridge import fit_model, simplest_adequate
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, sketch
 from skde.chebyshev.selection._working import WorkingData
 

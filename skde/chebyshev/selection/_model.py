@@ -12,7 +12,6 @@ from skde.chebyshev._features import Bases
 from skde.chebyshev._monotone import monotone_constraint
 from skde.chebyshev.selection._extension import extend
 from skde.chebyshev.selection._link import choose_link
-from skde.chebyshev.selection._ridge import Selection
 from skde.chebyshev.selection._robust import outdo_pilot, pilot, settle
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._scaling import (
@@ -20,6 +19,7 @@ from skde.chebyshev.selection._scaling import (
     choose_bases,
     with_averages,
 )
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._table import Table
 from skde.chebyshev.selection._terms import select_terms
 from skde.chebyshev.selection._trial import Trial, try_out

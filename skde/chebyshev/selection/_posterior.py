@@ -36,7 +36,7 @@ class Posterior:
         if self._has_set_noise or not self._family.link.exponent:
             self.total = min(self.total, _WIDEST)
         self.total = self.total or 1.0
-        self.noise = 0.3 * self.total * data.unit * (data.weights @ data.weights)
+        self.noise = 0.3 * self.total * data.unit * float(data.weights @ data.weights)
         #: The covariance of the errors of two rows in one group, on the sums' scale.
         self._shared = 0.3 * self.total * (data.n_units < len(data.y))
         self._least = 1e-28 * self.noise
@@ -78,7 +78,7 @@ class Posterior:
     def fit(self, variances: Floats) -> None:
         # A least noise keeps the Gram matrix positive definite. A least penalty
         # would too, but would flatten the prior when there are more terms than rows.
-        least = 1e-13 * np.max(self._sizes[1:] * variances)
+        least = 1e-13 * float(np.max(self._sizes[1:] * variances))
         noise = max(self.noise, least) + self._shared * self.clustering
         self.penalties, descent = noise / variances, self.descent
         descent.penalise(np.r_[0, self.penalties])

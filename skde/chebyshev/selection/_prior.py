@@ -39,7 +39,7 @@ class Prior:
         self._expected[0] += np.log(2 * total / (factors.feature.max() + 1))
         spreads = np.r_[_SHARED_EFFECTS[:, 1], np.repeat(_OWN_SPREADS, n_curved)]
         self._precision = spreads**-2.0
-        first = self._expected, np.zeros(1, np.uint64), np.ones(1)
+        first: Beliefs = self._expected, np.zeros(1, np.uint64), np.ones(1)
         self._effects, self._known, self._scales = beliefs or first
 
     @property
@@ -106,8 +106,8 @@ class Prior:
                 (used - determined) @ traits / 2
                 - self._precision * (self._effects - self._expected),
             )
-            used = np.bincount(effect, squares / current() * scales)
-            found = (_EFFECT_TAIL + used) / (
+            totals = np.bincount(effect, squares / current() * scales)
+            found = (_EFFECT_TAIL + totals) / (
                 _EFFECT_TAIL + np.bincount(effect, determined)
             )
             # A main effect has its feature's own traits for that.

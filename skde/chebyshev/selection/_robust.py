@@ -7,8 +7,9 @@ import numpy as np
 from skde._utils import Floats, Ints, robust_scale, weighted_quantile
 from skde._weights import MEDIAN, Constraint, Method, Problem
 from skde.chebyshev.selection._curve import held_out_error
-from skde.chebyshev.selection._ridge import Ridge, Selection, rounding
+from skde.chebyshev.selection._ridge import Ridge, rounding
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, usable_features
 from skde.chebyshev.selection._working import WorkingData
 

@@ -13,7 +13,7 @@ from skde.chebyshev._features import MISSING
 MAX_DEGREE = 1000
 MAX_GROUPS = 10**6
 DEGREE_TYPE: type = np.int16
-#: Terms beyond the linear ones that a table's first model may have; and marks of levels.
+#: A table's first model may have so many non-linear terms, and marks of levels.
 USUAL_TERMS, _USUAL_MARKS = 450, 600
 _TERMS_PER_ROOT_ROW = 12
 _MOST_GROWN, _MAX_CHOSEN_DEGREE = 2000, 200
@@ -79,7 +79,7 @@ class TermRules:
 
     @property
     def is_curve(self) -> bool:
-        """Whether least squares is to fit one column of numbers, none of them missing."""
+        """Whether least squares is to fit one column of numbers, with none missing."""
         is_plain = not (self.is_linked or self.has_levels.any() or self.has_gaps.any())
         return is_plain and len(self.varying) <= 1
 
@@ -151,7 +151,8 @@ class TermRules:
                 f"degree={self.degree} with max_interaction="
                 f"{self.max_interaction or 'auto'} needs more than "
                 f"{self.max_terms:,} terms, the limit that max_terms, this table and "
-                "the loss set. Lower degree or max_interaction, or leave them at 'auto'."
+                "the loss set. Lower degree or max_interaction, or leave them at "
+                "'auto'."
             )
 
     def _count(self, degree: int, order: int) -> float:

@@ -55,7 +55,7 @@ class Table:
         worth = self.weights * self.importance
         drawn, kept = draw_rows(self.X[self.rows], worth, clusters, size)
         # More rows of the same groups say little more about new groups.
-        share = 1 if self.is_grouped else min(worth @ worth / (kept @ kept), 1)
+        share = 1 if self.is_grouped else min(float(worth @ worth / (kept @ kept)), 1)
         rows, weights = self.rows[drawn], kept / self.importance[drawn]
         units = np.unique(self.units[drawn], return_inverse=True)[1]
         shared = weights / weights.sum(), bases, units, self.is_grouped, share

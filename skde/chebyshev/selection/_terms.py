@@ -11,13 +11,9 @@ from skde._weights import VALUES_AT_ONCE
 from skde.chebyshev.selection._curve import choose_curve
 from skde.chebyshev.selection._evidence import likeliest
 from skde.chebyshev.selection._growth import Growth
-from skde.chebyshev.selection._ridge import (
-    Selection,
-    fit_model,
-    rounding,
-    smallest_adequate,
-)
+from skde.chebyshev.selection._ridge import fit_model, rounding, smallest_adequate
 from skde.chebyshev.selection._rules import DEGREE_TYPE, TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._working import WorkingData
 
 Chooser = Callable[[WorkingData, TermRules], Selection]

@@ -5,14 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skde._utils import Floats, Mask
-from skde.chebyshev.selection._ridge import (
-    Mode,
-    Ridge,
-    Selection,
-    fit_model,
-    simplest_adequate,
-)
+from skde.chebyshev.selection._ridge import Mode, Ridge, fit_model, simplest_adequate
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import Chooser, select_linear, select_terms
 from skde.chebyshev.selection._working import WorkingData
 
@@ -27,7 +22,7 @@ _MOST_FLATTERY = 4
 
 @dataclass(frozen=True)
 class Trial:
-    """A fit, and what each row's unit added to its sums, by the fit or by the choice."""
+    """A fit, and what each row's unit added to its sums, through fit and choice."""
 
     fit: Ridge | Mode
     optimism: Floats
@@ -78,7 +73,7 @@ def _error(fit: Ridge | Mode, optimism: Floats, rows: Mask | bool = True) -> flo
 
 
 def _flattery(fit: Ridge | Mode, ratio: float) -> float:
-    """Return the factor on a fit's optimism that raises its error by about this ratio."""
+    """Return the factor on a fit's optimism that raises its error by this ratio."""
     seen, claimed = (_error(fit, share * fit.optimism) for share in (0, 1))
     if not (ratio > 1 and claimed > seen):
         return 1.0

@@ -19,7 +19,7 @@ from skde.losses._links import LOG, Link
 
 _OUTLYING_SCALES = 3.0
 _N_RESCALINGS = 2
-#: Under a link, predictions may curve upwards to this many times the highest in training.
+#: Under a link, predictions may curve up to this many times the highest in training.
 _HEADROOM = 3
 
 
