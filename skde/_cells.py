@@ -12,6 +12,7 @@ from skde._utils import Floats, Ints
 
 #: The word of a missing value. No other is empty.
 MISSING = ""
+_TRUTHS = {"false": 0, "true": 1}
 
 
 def is_category(column: Any) -> bool:
@@ -29,6 +30,8 @@ def words(cells: Iterable[Any]) -> list[str]:
     def word(cell: Any) -> str:
         if is_missing(cell):
             return MISSING
+        if isinstance(cell, str):
+            return f":{_TRUTHS.get(cell.lower(), cell)}"
         # One missing value turns whole numbers into floats.
         is_number = isinstance(cell, float | bool | np.floating | np.bool_)
         return f":{int(cell) if is_number and float(cell).is_integer() else cell}"

@@ -72,6 +72,16 @@ def test_classes_that_do_not_overlap(n_classes, rng):
     assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.02
 
 
+def test_a_few_rows_that_happen_to_separate_make_no_certainty():
+    losses = []
+    for rng in map(np.random.default_rng, range(12)):
+        X = rng.normal(size=(1012, 2))
+        y = np.arange(1012) % 2
+        X[:, 0] += 2 * y
+        losses.append(log_loss(y, exact().fit(X[:12], y[:12]).predict_proba(X)))
+    assert np.mean(losses) < 0.6
+
+
 def test_a_class_of_one_row(rng):
     X, y, _ = labelled(rng, 150, 2)
     y[0] = 2

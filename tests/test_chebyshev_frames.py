@@ -52,6 +52,7 @@ FORMS = {
     "nullable": lambda X: X.convert_dtypes(),
     "numbers for flags": lambda X: X.astype({"member": float}),
     "numbers as text": lambda X: X.assign(age=X.age.map(repr).replace("nan", "?")),
+    "dates as text": lambda X: X.assign(day=X.day.dt.strftime("%Y-%m-%d")),
     "array": lambda X: X.to_numpy(),
     "lists": lambda X: X.to_numpy().tolist(),
     "polars": to_polars,
@@ -65,6 +66,12 @@ def test_any_form_gives_the_same_model(fitted, form):
     model = pickle.loads(pickle.dumps(exact().fit(form(X), y)))
     assert_allclose(model.predict(form(X)), expected.predict(X), atol=1e-6)
     assert_allclose(model.predict(form(X)[:1]), expected.predict(X[:1]), atol=1e-6)
+
+
+def test_flags_and_dates_may_arrive_as_text(fitted):
+    X, _, model = fitted
+    text = X.astype({"member": str, "day": str})
+    assert_allclose(model.predict(text), model.predict(X))
 
 
 def test_a_linear_model_is_one_hot_least_squares(fitted):

@@ -95,6 +95,24 @@ def test_a_chosen_link_predicts_the_mean_and_covers_new_rows(rng):
         assert np.mean(((low <= y) & (y <= high))[part]) == pytest.approx(0.9, abs=0.03)
 
 
+@pytest.mark.parametrize("link", ["auto", "log"])
+def test_a_long_tail_does_not_hide_the_link(link):
+    for rng in map(np.random.default_rng, range(4)):
+        X = rng.normal(size=(3000, 4))
+        mean = np.exp(X[:, 0] + X[:, 1] / 2)
+        model = exact(link=link).fit(
+            X[:600], (mean * rng.lognormal(-0.045, 0.3, 3000))[:600]
+        )
+        assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.05
+
+
+def test_even_noise_keeps_even_weights_under_a_named_link(rng):
+    X = rng.uniform(-1, 1, (400, 2))
+    mean = np.exp(3 + 3 * X[:, 0] + X[:, 1])
+    model = exact(link="log").fit(X, np.abs(rng.normal(mean, 2)))
+    assert np.std(model.predict(X) - mean) < 0.7
+
+
 def test_far_rows_do_not_explode(rng):
     X, y, _ = counts(rng, 300)
     model = exact(loss="poisson").fit(X, y)

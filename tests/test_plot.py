@@ -118,7 +118,7 @@ def test_bands_are_the_models_own(rng):
 def test_an_effects_band_is_the_error_of_its_slope(rng):
     X = rng.uniform(size=(2000, 2))
     model = DEChebyshevRegressor(1, alpha=0).fit(X, rng.normal(X[:, 0], 0.1))
-    display = ChebyshevDisplay.from_estimator(model, X)
+    display = ChebyshevDisplay.from_estimator(model, X, features=[0, 1])
     std = np.abs(display.grids[0] - X[:, 0].mean()) * 0.1 / np.sqrt(2000 / 12)
     assert_allclose(np.ptp(display.bands[0], axis=1), 2 * 1.6448536 * std, rtol=0.1)
     assert len(display.bands_) == 2

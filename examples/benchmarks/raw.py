@@ -41,8 +41,6 @@ KINDS = {
         },
     ),
 }
-#: EBM had not finished one fold of it after ten minutes.
-SKIPPED = {("leaves", "EBM")}
 
 
 def measure(kind, table, make):
@@ -68,16 +66,13 @@ def measure(kind, table, make):
 
 def measure_all(kind, tables, models):
     """Return, by model, a row of loss and seconds for each table."""
-    pairs = [(t, m) for t in tables for m in models if (t, m) not in SKIPPED]
-    jobs = (delayed(measure)(kind, table, models[model]) for table, model in pairs)
-    found = dict(zip(pairs, Parallel(n_jobs=-1)(jobs), strict=True))
-    return {
-        m: np.array([found.get((t, m), [np.nan] * 2) for t in tables]) for m in models
-    }
+    jobs = (delayed(measure)(kind, t, make) for make in models.values() for t in tables)
+    results = np.reshape(Parallel(n_jobs=-1)(jobs), (len(models), len(tables), 2))
+    return dict(zip(models, results, strict=True))
 
 
 def cell(value, digits=3):
-    return "" if np.isnan(value) else f"{value:.{digits}f}"
+    return f"{value:.{digits}f}"
 
 
 def compare(kind, role, without=()):
@@ -94,10 +89,11 @@ def compare(kind, role, without=()):
         [results["default"][:, 0] / results[r][:, 0] for r in rivals]
     )
     rows = [[name, *map(cell, row)] for name, row in zip(tables, ratios, strict=True)]
-    known = [column[~np.isnan(column)] for column in ratios.T]
-    rows.append(["**geometric mean**", *(cell(gmean(each)) for each in known)])
-    rows.append(["**median**", *(cell(np.median(each)) for each in known)])
-    rows.append(["**wins**", *(f"{(each < 1).sum()} of {len(each)}" for each in known)])
+    rows.append(["**geometric mean**", *map(cell, gmean(ratios))])
+    rows.append(["**median**", *map(cell, np.median(ratios, axis=0))])
+    rows.append(
+        ["**wins**", *(f"{n} of {len(tables)}" for n in (ratios < 1).sum(axis=0))]
+    )
     print_table(f"{loss} as a ratio to each peer's: {role}", ["table", *rivals], rows)
 
     times = []
@@ -107,8 +103,7 @@ def compare(kind, role, without=()):
         ("default", "EBM"),
     ):
         if rival in rivals:
-            seconds = np.array([results[model][:, 1], results[rival][:, 1]])
-            a, b = seconds[:, ~np.isnan(seconds[1])]
+            a, b = results[model][:, 1], results[rival][:, 1]
             figures = a.sum() / b.sum(), gmean(a / b), np.median(a / b), np.max(a / b)
             times.append(
                 [f"{kind}, {role}", model, rival, *(cell(f, 2) for f in figures)]

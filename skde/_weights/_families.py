@@ -69,6 +69,11 @@ class Family:
 class Deviance(Family):
     """Tweedie deviance under a link. With a power of zero, it is squared error."""
 
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        # A fold may have no positive mean, though all the rows have.
+        least = 1e-6 * (weights @ np.abs(y)) or 1e-6
+        return self.link(np.maximum([weights @ y], least))
+
     def losses(self, y: Floats, sums: Floats) -> Floats:
         if not self.power:
             return super().losses(y, sums)

@@ -5,6 +5,7 @@ level that has no place.
 """
 
 from collections import Counter
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -52,8 +53,11 @@ class Reader(NamedTuple):
             if not (is_typed or j in listed or (asked is not None and is_text(column))):
                 continue
             cells, places = distinct_cells(column)
-            markers = None if is_typed or j in listed else _markers(cells)
-            if markers is None:
+            is_open = not (is_typed or j in listed) and len(cells) > _MANY
+            markers = _markers(cells) if is_open else None
+            if is_open and _are_dates(cells):
+                reader.times[j] = "date"
+            elif markers is None:
                 counts = np.bincount(places[kept], minlength=len(cells))
                 reader.categories[j] = _levels(cells, counts, _is_boolean(column))
             else:
@@ -92,6 +96,10 @@ class Reader(NamedTuple):
         return check_array(values, input_name="X", **options), times
 
     def _column(self, column: Any, j: int) -> tuple[Floats, str | None]:
+        if self.times.get(j) == "date" and is_text(column):
+            cells, places = distinct_cells(column)
+            seconds, kind = as_floats(_parse_dates(cells), self.time_unit)
+            return seconds[places], kind
         if j not in self.categories and j not in self.markers:
             return as_floats(column, self.time_unit)
         cells, places = distinct_cells(column)
@@ -147,6 +155,20 @@ def _listed(asked: Any, X: Any, n_features: int) -> set[int]:
             f"mask of some of the {n_features} columns, got {asked!r}."
         )
     return {places[key] for key in asked}
+
+
+def _parse_dates(cells: list[Any]) -> NDArray[np.object_]:
+    dates = (datetime.fromisoformat(cell) if cell else None for cell in cells)
+    return np.fromiter(dates, object, len(cells))
+
+
+def _are_dates(cells: list[Any]) -> bool:
+    try:
+        _parse_dates(cells)
+    except (TypeError, ValueError):
+        return False
+    # Without dashes they may be codes.
+    return all("-" in cell for cell in cells if cell)
 
 
 def _markers(cells: list[Any]) -> list[str] | None:

@@ -49,7 +49,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         such term is used; otherwise terms are chosen from the data.
     max_terms : int or "auto", default="auto"
         Most terms for a target, up to 4000. ``"auto"`` allows more as the rows grow.
-        Either way, only terms that the data support are kept.
+        Most terms of a large model are small, and heavily penalised.
     alpha : float or "auto", default="auto"
         Strength of the ridge penalty; 0 turns it off.
     link : {"auto", "identity", "sqrt", "log"}, default="auto"
@@ -68,7 +68,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         with one per feature. None means the range of the training rows.
     extrapolation : {"linear", "constant", "continue", "error"}, default="linear"
         Beyond the domain: go on with the mean slope of the nearer half, hold the
-        value at the edge, follow the polynomial, or raise an error.
+        value at the edge, follow the polynomial, or raise an error. A value that is
+        further out than ``reach_`` is taken for an error, and its line fades.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         1 for a rising effect, -1 for a falling one and 0 for no constraint; a
         dict is keyed by feature name. Constrained features do not interact.
@@ -243,9 +244,11 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         return rows, Aim.for_numbers(methods, link, rows.Y, rows.weights)
 
     def _rivals(self, rows: Rows, aim: Aim, rules: TermRules) -> list[Family]:
-        is_table = len(rules.varying) > 1 and rules.is_open and rows.Y.shape[1] == 1
-        is_asked = self.link == "auto" and aim.method.power == 0
-        return links_to_try(rows.Y[:, 0]) if is_table and is_asked else []
+        is_free = rules.is_open and rows.Y.shape[1] == 1 and aim.method.power == 0
+        families = links_to_try(rows.Y[:, 0]) if is_free and len(rules.varying) else []
+        if self.link == "auto":
+            return families if len(rules.varying) > 1 else []
+        return [family for family in families if family.link.name == self.link]
 
     def _conclude(
         self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task

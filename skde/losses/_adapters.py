@@ -82,8 +82,8 @@ class FunctionLoss(Loss):
                 advice = " It cannot take sample_weight: add that parameter to it."
             elif self.classes is not None:
                 advice = (
-                    " A classifier's loss function gets probabilities; wrap a metric "
-                    "on predicted labels in make_scorer."
+                    " A classifier's loss function gets the labels as they are, and "
+                    "probabilities; wrap a metric on predicted labels in make_scorer."
                 )
             raise ValueError(
                 f"loss={self.function!r} failed on a trial prediction: {error}{advice}"

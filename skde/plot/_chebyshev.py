@@ -112,7 +112,8 @@ class ChebyshevDisplay:
             Their targets, drawn with the residuals of a regressor of one feature.
         features : sequence, default=None
             What to draw: columns by name or number, pairs of them, or names from
-            ``effect_names_``. None means the largest effects of one or two features.
+            ``effect_names_``. None means the largest effects of one or two features,
+            down to an importance of 0.1%.
         max_effects : int, default=9
             How many of the largest to draw.
         target : int, default=0
@@ -220,6 +221,8 @@ class ChebyshevDisplay:
         axes.plot(x, np.full(len(x), 0.02), "|", **rug)
         axes.set_xlim(limits)
         set_ticks(axes, x, 4)
+        if len(self.grids[j]) <= 4:
+            axes.set_xticks(self.grids[j])
         if self.missing is not None and np.isfinite(self.missing[j]):
             line = axes.axhline(self.missing[j], color="C1", ls=":", label="missing")
             axes.legend(handles=[line], frameon=False, fontsize="small")
@@ -235,7 +238,11 @@ class ChebyshevDisplay:
     def _plot_pair(self, j: int, axes: Any) -> None:
         x, y = map(_places, (axes.xaxis, axes.yaxis), self.grids[j])
         effect = np.ma.masked_invalid(self.effects[j]).T
-        size = float(np.abs(effect).max()) or 1.0
+        # One scale for all maps, on which a slight pair stays pale beside main effects.
+        sizes = [
+            np.nanmax(np.abs(e)) / (1 if np.ndim(e) == 2 else 3) for e in self.effects
+        ]
+        size = float(max(sizes)) or 1.0
         mesh = axes.pcolormesh(x, y, effect, cmap="RdBu_r", norm=CenteredNorm(0, size))
         self.maps_.append(mesh)
         first, second = self.names[j]

@@ -25,6 +25,8 @@ _MAX_LEVELS, _SEARCHED_LEVELS = 12, 60
 _FEW_VALUES = 31
 #: This share of the rows at each end is left out, so that a long tail hides nothing.
 _TAIL = 0.002
+#: An effect of less importance is drawn only if it is asked for.
+_FAINT = 1e-3
 _LABELS = {
     "identity": "effect",
     "sqrt": "effect on the root",
@@ -58,6 +60,10 @@ class Source:
                     self._names = list(outer[:-1].get_feature_names_out())
         if hasattr(model, "feature_names_in_"):
             self._names = model._names
+        # A column transformer puts its steps' names first, which fill a label.
+        short = [name.split("__", 1)[-1] for name in self._names]
+        is_clear = self._wrappers and len(set(short)) == len(short)
+        self._short_names = short if is_clear else self._names
         self._model, self._target, self._rows = model, target, model._read(X)
         self._expansion, self._effects = model._expansion(), Effects(**model._effects)
         self._level = level if model._uncertainty[target] else None
@@ -70,10 +76,13 @@ class Source:
         """Return the features of each effect to draw."""
         drawable = [effect for effect in self._effects.features if len(effect) <= 2]
         if features is None:
-            return drawable[:most]
+            n_visible = np.count_nonzero(self._effects.importances >= _FAINT)
+            visible = [e for e in self._effects.features[:n_visible] if len(e) <= 2]
+            return (visible or drawable)[:most]
         known: dict[Any, tuple[int, ...]] = {
             " & ".join(self._names[j] for j in effect): effect for effect in drawable
         }
+        known |= {name: (j,) for j, name in enumerate(self._short_names)}
         known |= {j: (j,) for j in range(len(self._names))}
         chosen: list[tuple[int, ...]] = []
         with suppress(KeyError, TypeError):
@@ -176,7 +185,7 @@ class Source:
         return np.linspace(low, high, size)
 
     def _main(self, j: int) -> tuple[Any, ...]:
-        has_levels, name = j in self._model.categories_, self._names[j]
+        has_levels, name = j in self._model.categories_, self._short_names[j]
         grid = self._grid(
             j, len(self._model.categories_[j]) if has_levels else _EFFECT_POINTS
         )
@@ -218,7 +227,7 @@ class Source:
         for axis in np.flatnonzero(is_level):
             shown = np.sort(_largest(energies.sum(axis=1 - axis)))
             grids[axis], effect = grids[axis][shown], effect.take(shown, axis)
-        names = tuple(self._names[j] for j in features)
+        names = tuple(self._short_names[j] for j in features)
         return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
 
 

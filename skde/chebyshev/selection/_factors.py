@@ -88,7 +88,8 @@ class Factors:
         """Return the allowed products of each stem with a factor, and mark them."""
         is_new = (self.feature[stems] != self.feature[places, None]).all(axis=1)
         may_join = self.may_interact[stems].all(axis=1) & self.may_interact[places]
-        allowed: Mask = is_new & (stems[:, -1] == 0) & (may_join | (stems[:, 0] == 0))
+        has_room = stems[:, -1] == 0
+        allowed = np.asarray(is_new & has_room & (may_join | (stems[:, 0] == 0)))
         if self._rules.degree:
             allowed &= self.sizes(stems) + self.degree[places] <= self._rules.degree
         terms = stems[allowed]

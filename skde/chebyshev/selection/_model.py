@@ -79,9 +79,9 @@ def choose_models(
         observed, data = replace(observed, bases=bases), replace(data, bases=bases)
         model, data = settle(observed, data, method, rules)
         if method.is_least_squares:
-            fallback = replace(data, bases=linear)
-            model, data = choose_link(model, data, rules, families[1:])
-            trial = try_out(model, data, rules, fallback)
+            rebase = partial(_bases_for, plain, rules, scaling)
+            model, data = choose_link(model, data, rules, families[1:], rebase)
+            trial = try_out(model, data, rules, replace(data, bases=linear))
             trial = extend(
                 trial, model, data, rules, partial(_draw, table, target, data)
             )
@@ -96,8 +96,15 @@ def choose_models(
             # Guards against noise were set on a share of the rows; all need less.
             alpha, shift = data.share * choice.alpha, data.share * choice.shift
             choice = replace(choice, alpha=alpha, shift=shift)
-        choices.append(choice)
+        choices.append(replace(choice, observed=replace(observed, bases=choice.bases)))
     return choices
+
+
+def _bases_for(
+    plain: Bases, rules: TermRules, scaling: str, data: WorkingData
+) -> Bases:
+    candidates = candidate_bases(replace(data, bases=plain), rules, scaling)
+    return choose_bases([data], candidates, rules)
 
 
 def _draw(table: Table, target: int, like: WorkingData, size: int) -> WorkingData:

@@ -153,7 +153,9 @@ class Posterior:
         factor, losses = 1.0, self.try_out(variances)
         for _ in range(_MAX_WIDENINGS):
             wider = self.try_out(_WIDENING * factor * variances)
-            if not simplest_adequate(self._data, [losses, wider], _MARGIN):
+            # No rows can vouch for a smaller risk than one in their number.
+            floored = [np.maximum(each, 1 / self._n_rows) for each in (losses, wider)]
+            if not simplest_adequate(self._data, floored, _MARGIN):
                 break
             factor, losses = _WIDENING * factor, wider
         return factor

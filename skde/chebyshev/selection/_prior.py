@@ -9,8 +9,8 @@ from skde.chebyshev.selection._factors import Factors, Keys
 _SHARED_EFFECTS = np.array(
     [(0, 5), (-0.5, 2), (-0.25, 2), (-1, 1), (-2.5, 1), (-0.1, 0.5), (0, 1), (0, 1)]
 )
-#: The same deviations for each feature's own: its presence, degree and interactions.
-_OWN_SPREADS = (1.0, 0.5, 0.5)
+#: The deviations of each feature's own effects: that of its presence and of its degree.
+_OWN_SPREADS = (1.0, 0.5)
 #: Degrees of freedom of the Student's t that lets single terms, and effects, stand out.
 _TAIL, _EFFECT_TAIL = 5.0, 5.0
 #: The traits' effects; and the sets of features that were seen, with their scales.
@@ -35,7 +35,7 @@ class Prior:
         # Linear terms start out as in ridge regression on standardised columns.
         energies = np.where(factors.is_mark, 1, factors.energy)
         self._linear_offsets = -np.log(4 * energies)
-        self._expected = np.r_[_SHARED_EFFECTS[:, 0], np.zeros(3 * n_curved)]
+        self._expected = np.r_[_SHARED_EFFECTS[:, 0], np.zeros(2 * n_curved)]
         self._expected[0] += np.log(2 * total / (factors.feature.max() + 1))
         spreads = np.r_[_SHARED_EFFECTS[:, 1], np.repeat(_OWN_SPREADS, n_curved)]
         self._precision = spreads**-2.0
@@ -65,9 +65,8 @@ class Prior:
     def _by_traits(self, terms: Ints) -> Floats:
         traits, offsets = self._shared(terms)
         shared, own = np.split(self._effects, [len(_SHARED_EFFECTS)])
-        own = np.c_[own.reshape(3, -1), np.zeros(3)][:, self._owner]
-        alone = own[0] + own[1] * self._roughness
-        logs = alone[terms].sum(axis=1) + own[2][terms].sum(axis=1) * traits[:, 2]
+        own = np.pad(own.reshape(2, -1), [(0, 0), (0, 1)])[:, self._owner]
+        logs = (own[0] + own[1] * self._roughness)[terms].sum(axis=1)
         return np.exp(traits @ shared + offsets + logs)
 
     def variances(self, terms: Ints) -> Floats:
@@ -84,10 +83,9 @@ class Prior:
         Both are summed over a term's coefficients.
         """
         shared, offsets = self._shared(terms)
-        own = np.zeros((len(terms), 3, len(self._factors.curved) + 1))
+        own = np.zeros((len(terms), 2, len(self._factors.curved) + 1))
         rows, owners = np.c_[: len(terms)], self._owner[terms]
         own[rows, 0, owners], own[rows, 1, owners] = 1, self._roughness[terms]
-        own[:, 2] = own[:, 0] * shared[:, 2:3]
         traits = np.hstack([shared, own[..., :-1].reshape(len(terms), -1)])
         known, effect = np.unique(self._factors.effect_keys(terms), return_inverse=True)
         scales = self.variances(terms) / self._by_traits(terms)

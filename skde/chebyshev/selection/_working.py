@@ -19,8 +19,8 @@ from skde.losses._links import LOG, Link
 
 _OUTLYING_SCALES = 3.0
 _N_RESCALINGS = 2
-#: Under a link, predictions may curve up to this many times the highest in training.
-_HEADROOM = 3
+#: Under a link, predictions curve up to this many times the highest in training.
+_HEADROOM = 2
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,8 @@ class WorkingData:
 
     def ceiling(self, sums: Floats, link: Link) -> float:
         """Return the sum past which a prediction should rise in a straight line."""
-        # A link that nobody asked for says nothing of what lies beyond the rows.
-        headroom = 1 if self.judge else _HEADROOM
-        return float(
-            sums.max() + np.log(headroom) if link is LOG else sums.max() * headroom**0.5
-        )
+        highest = float(sums.max())
+        return highest + np.log(_HEADROOM) if link is LOG else highest * _HEADROOM**0.5
 
     def design(self, terms: Ints) -> Floats:
         return Expansion.of(self.bases, terms).design(self.X)
