@@ -140,6 +140,19 @@ def test_brier_and_a_function_are_minimised(rng):
         assert model.loss_ < metric(y, plain) - gain
 
 
+def test_brier_of_three_classes(rng):
+    X, y, _ = labelled(rng, 200, 3)
+    model = DEChebyshevClassifier(1, alpha=0, random_state=0)
+    plain, own = (
+        np.mean(
+            (model.set_params(loss=loss).fit(X, y).predict_proba(X) - np.eye(3)[y]) ** 2
+        )
+        for loss in ("log_loss", "brier")
+    )
+    assert model.loss_ == pytest.approx(3 * own)
+    assert own < plain
+
+
 def test_monotone_odds(rng):
     X, y, _ = labelled(rng, 500, 2)
     model = DEChebyshevClassifier(monotonic_cst=[1, 0, 0, 0], random_state=0).fit(X, y)

@@ -183,6 +183,6 @@ class Problem:
         design = self.design(every)
         if design.ndim == 2:
             design, _ = self.constraint.residual_form(design, self.y[every])
-        sizes = np.linalg.norm(design.reshape(-1, self.n_weights), axis=0)
+        sizes = np.linalg.norm(design.reshape(-1, design.shape[-1]), axis=0)
         rounding = 16 * EPSILON * float(np.linalg.norm(self.y[every]))
         return self.constraint.snap(w, sizes, rounding)

@@ -58,7 +58,9 @@ class Growth:
         terms = np.vstack(
             [factors.singles(self._is_required), factors.singles(self._common_marks())]
         )
-        room = min(USUAL_TERMS, max(self._n_rows, 50))
+        # Each class has to pay for every term.
+        usual = USUAL_TERMS / np.cbrt(max(data.family.link.n_sums / 3, 1))
+        room = min(int(usual), max(self._n_rows, 50))
         self._budget = min(len(terms) + room, rules.room)
         curves = factors.singles(~self._is_required & np.isin(factors.degree, [2, 3]))
         if 3 * len(rules.degree_caps) <= min(self._n_rows, USUAL_TERMS, rules.room):
