@@ -51,6 +51,7 @@ def missed(y_true, y_pred):
     "loss", ["absolute_error", "huber", "max_error", "trimmed", Quantile(0.9), missed]
 )
 @pytest.mark.parametrize("name", ["thermistor", "logarithm over decades", "Runge"])
+@pytest.mark.slow
 def test_noiseless_curves_under_every_loss(name, loss):
     squared = curves.noiseless_ratio(name, 0)
     assert curves.noiseless_ratio(name, 0, loss) <= max(10 * squared, 1e-6)

@@ -44,6 +44,7 @@ def test_a_linear_model_is_logistic_regression(classification, settings, rng):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_probabilities_and_claims_hold_on_fresh_rows(n_classes):
     excess, claims = [], []
     for rng in map(np.random.default_rng, range(3)):
@@ -72,6 +73,7 @@ def test_classes_that_do_not_overlap(n_classes, rng):
     assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.02
 
 
+@pytest.mark.slow
 def test_a_few_rows_that_happen_to_separate_make_no_certainty():
     losses = []
     for rng in map(np.random.default_rng, range(12)):
@@ -164,6 +166,7 @@ def test_monotone_odds(rng):
         model.fit(X, np.arange(500) % 3)
 
 
+@pytest.mark.slow
 def test_groups_give_probabilities_for_new_groups():
     for rng in map(np.random.default_rng, range(3)):
         groups = np.r_[np.arange(60).repeat(8), 60:2060]

@@ -64,6 +64,7 @@ def test_a_deviance_is_the_same_in_any_form_and_unit(rng):
 
 
 @pytest.mark.parametrize("link", ["identity", "sqrt", "log"])
+@pytest.mark.slow
 def test_auto_finds_the_scale_on_which_effects_add_up(link):
     found = []
     for rng in map(np.random.default_rng, range(4)):
@@ -96,6 +97,7 @@ def test_a_chosen_link_predicts_the_mean_and_covers_new_rows(rng):
 
 
 @pytest.mark.parametrize("link", ["auto", "log"])
+@pytest.mark.slow
 def test_a_long_tail_does_not_hide_the_link(link):
     for rng in map(np.random.default_rng, range(4)):
         X = rng.normal(size=(3000, 4))
@@ -149,6 +151,7 @@ def test_a_quantile_under_the_log_link(rng):
         assert below[part].mean() == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.slow
 def test_groups_under_a_link():
     gains = []
     for rng in map(np.random.default_rng, range(3)):

@@ -89,6 +89,7 @@ def test_trimmed_withstands_35_percent(settings):
 
 @pytest.mark.parametrize("loss", ["absolute_error", "huber", "trimmed"])
 @pytest.mark.parametrize("size", [30, 1e9])
+@pytest.mark.slow
 def test_outliers_do_not_steer_the_choice(loss, size, rng):
     X, truth = make_friedman1(1600, 6, random_state=0)
     y = truth[:600] + 0.5 * rng.normal(size=600)
@@ -207,6 +208,7 @@ def test_a_strong_effect_is_not_taken_for_outliers(loss, rng):
 
 
 @pytest.mark.parametrize("name", ["yacht", "auto_mpg"])
+@pytest.mark.slow
 def test_quantile_coverage_on_small_tables(load, name):
     X, y = load(name, 400)
     model = DEChebyshevRegressor(loss=Quantile(0.9), optimizer="exact")

@@ -85,6 +85,7 @@ def awkward_table(kind, rng):
         "redundant columns",
     ],
 )
+@pytest.mark.slow
 def test_awkward_tables(kind, rng):
     X, y, limit = awkward_table(kind, rng)
     assert rmse(DEChebyshevRegressor(), X, y) < limit * rmse(RIDGE, X, y)

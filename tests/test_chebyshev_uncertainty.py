@@ -41,6 +41,7 @@ def test_a_linear_model_has_the_textbook_errors(rng):
     ("loss", "metric"),
     [("squared_error", mean_squared_error), ("absolute_error", mean_absolute_error)],
 )
+@pytest.mark.slow
 def test_claims_hold_on_fresh_rows(loss, metric):
     claims, shares = [], []
     for seed in range(6):
@@ -121,6 +122,7 @@ def test_repeats_at_one_or_two_levels_show_the_noise(n_levels, rng):
     assert_allclose(std, 0.1, rtol=0.2)
 
 
+@pytest.mark.slow
 def test_more_columns_than_rows_still_give_intervals():
     shares = []
     for rng in map(np.random.default_rng, range(5)):
@@ -146,6 +148,7 @@ def messages(X, y, **settings):
 
 
 @pytest.mark.parametrize("shape", [(30, 1), (200, 1), (30, 5), (200, 5)])
+@pytest.mark.slow
 def test_noise_draws_a_warning_and_signal_does_not(shape):
     warned = 0
     for rng in map(np.random.default_rng, range(10)):
@@ -168,6 +171,7 @@ def test_a_limit_on_degree_draws_a_warning_unless_it_was_asked_for(rng):
 
 @pytest.mark.slow
 def test_a_limit_on_terms_draws_a_warning(rng):
-    X = rng.uniform(-1, 1, (5000, 40))
-    y = np.vecdot(X @ rng.normal(size=(40, 40)), X)
+    X = rng.uniform(-1, 1, (5000, 60))
+    # All 1,830 products matter, and so many rows allow for 1,298 terms.
+    y = np.vecdot(X @ rng.normal(size=(60, 60)), X)
     assert "limit on terms" in messages(X, y)

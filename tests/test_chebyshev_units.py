@@ -55,6 +55,7 @@ def test_a_ridge_has_the_textbook_weights_and_covariance(rng):
     assert_allclose(fit.weights, covariance @ A.T @ y / 50)
 
 
+@pytest.mark.slow
 def test_groups_give_a_model_and_a_claim_for_new_groups():
     gains, claims = [], []
     for rng in map(np.random.default_rng, range(5)):
@@ -139,6 +140,7 @@ def test_levels_like_weekdays_get_their_own_means(n_levels, n_repeats):
         assert_allclose(model.predict(np.c_[:n_levels]), means, atol=0.4)
 
 
+@pytest.mark.slow
 def test_one_large_group_does_not_speak_for_all():
     groups, shares = np.arange(30).repeat(np.r_[400, [3] * 29]), []
     for rng in map(np.random.default_rng, range(8)):

@@ -15,11 +15,12 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import HalvingGridSearchCV, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
-from support import classifiers, predictions, probabilities, regressors
+from support import classifiers, predictions, probabilities, regressors, shop
 
 from skde import (
     DEBlendClassifier,
     DEBlendRegressor,
+    DEChebyshevClassifier,
     DEChebyshevRegressor,
     DEStackingClassifier,
     DEStackingRegressor,
@@ -105,11 +106,15 @@ def test_chebyshev_as_a_member(regression):
     assert DEStackingRegressor(members).fit(*regression).weights_[1] > 0.8
 
 
+SHOP, SIGNAL = shop(np.random.default_rng(0), 40)
+
+
 @pytest.mark.parametrize("tool", ["pickle", "joblib", "skops"])
 @pytest.mark.parametrize(
     ("model", "data"),
     [
         (DEChebyshevRegressor(loss=Quantile(0.6), optimizer=DE()), predictions(50)),
+        (DEChebyshevClassifier(), (SHOP, SIGNAL > 1)),
         (DEBlendRegressor(), predictions(50)),
         (DEStackingRegressor(refit=False), predictions(50)),
         (DEBlendClassifier(), probabilities(3, 50)),

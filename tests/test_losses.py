@@ -175,8 +175,8 @@ def test_function_that_cannot_take_weights(loss):
 
 
 def test_losses_that_an_estimator_cannot_use():
-    with pytest.raises(ValueError, match="blends only"):
-        DEChebyshevRegressor(loss="poisson").fit(*predictions(30))
+    with pytest.raises(ValueError, match="needs positive predictions"):
+        DEChebyshevRegressor(loss="poisson", link="identity").fit(*predictions(30))
     with pytest.raises(ValueError, match="needs a loss with a solver"):
         DEBlendRegressor("trimmed", optimizer="exact").fit(*predictions(30))
     with pytest.raises(ValueError, match="not a classification loss"):

@@ -115,6 +115,7 @@ def test_blend_ignores_units_and_offsets(seed, loss, constraint, unit, offset):
     units,
     offsets,
 )
+@pytest.mark.slow
 def test_chebyshev_ignores_units_and_offsets(
     seed, loss, n_features, x_unit, y_unit, offset
 ):

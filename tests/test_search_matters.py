@@ -49,6 +49,7 @@ def curve(seed, n_rows=300):
 
 @pytest.mark.parametrize("noise", [1, 1e-4])
 @pytest.mark.parametrize("optimizer", ["auto", "mde", "de"])
+@pytest.mark.slow
 def test_tables_under_squared_error(check, optimizer, noise):
     def measure(seed):
         model = DEChebyshevRegressor(optimizer=optimizer)
@@ -191,6 +192,7 @@ def test_a_loss_that_is_only_a_function(check):
 
 
 @pytest.mark.parametrize("loss", ["roc_auc", "average_precision"])
+@pytest.mark.slow
 def test_rank_metrics_match_20000_random_mixes_on_average(check, loss):
     mixes = np.random.default_rng(0).dirichlet(np.ones(4), 20_000)
 

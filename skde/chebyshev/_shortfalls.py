@@ -15,6 +15,7 @@ from skde.chebyshev.selection._ridge import (
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._trial import Trial
+from skde.losses._links import LINKS
 
 _FEWEST_UNITS = 5
 #: Residuals below this share of the target's spread are not worth a warning.
@@ -33,7 +34,7 @@ def warn_of_shortfalls(
     data, which = fit.data, "" if target is None else f" on target {target}"
     if data.n_units < _FEWEST_UNITS or data.spread**2 <= rounding(data.y):
         return
-    if rules.degree is None and (limit := _binding_limit(fit, rules)):
+    if rules.degree is None and (limit := _binding_limit(trial, fit, rules)):
         message = f"The fit is held back{which} by the limit on {limit}."
     elif _is_useless(trial):
         message = (
@@ -53,7 +54,7 @@ def _is_useless(trial: Trial) -> bool:
     return simplest_adequate(data, [constant, trial.losses], 1) == 0
 
 
-def _binding_limit(fit: Ridge, rules: TermRules) -> str | None:
+def _binding_limit(trial: Trial, fit: Ridge, rules: TermRules) -> str | None:
     """Return what the residuals show to be lacking, and what a user can do."""
     data = fit.data
     if data.weights @ fit.residuals**2 <= (_SLIGHT * data.spread) ** 2:
@@ -63,8 +64,9 @@ def _binding_limit(fit: Ridge, rules: TermRules) -> str | None:
             "terms: the data call for more. Raise max_terms, or drop features that "
             "do not matter"
         )
-    # A group's rows have errors in common, whatever the degree.
-    if data.is_grouped:
+    # A group's rows have errors in common, whatever the degree. So have neighbours
+    # of one class.
+    if data.is_grouped or trial.fit.data.family.link.name not in LINKS:
         return None
     counted = data.weights > 0
     residuals = (fit.residuals * np.sqrt(data.weights))[counted]

@@ -75,7 +75,7 @@ def case_counts(X: Floats, y: Ints, weights: Floats) -> Ints | None:
         1
     ].ravel()
     is_listed_once = len(np.unique(cells * (y.max() + 1) + y)) == len(y)
-    if not (is_listed_once and cells.max() < _MOST_CELLS * len(y)):
+    if not (is_listed_once and cells.max() + 1 < _MOST_CELLS * len(y)):
         return None
     return np.ceil(weights * min(_MAX_CASES / weights.sum(), 1)).astype(np.intp)
 
