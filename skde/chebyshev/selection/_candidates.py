@@ -104,8 +104,12 @@ def screen(factors: Factors, terms: Ints, pulls: Floats, spread: Floats) -> Foun
     products, allowed = factors.times(stems[left], low[partner])
     is_evident = alone.max(axis=0) > threshold
     scores = joint.mean(axis=0)[left, partner][allowed], alone.mean(axis=0)[is_evident]
-    # Each pair is there twice, and chance gives it a score of one.
-    unexplained = float(np.sum(joint.mean(axis=0)[right] - 1) / 2 / pulls.shape[1])
+    # Each pair is there twice, and chance gives a score of one to any not yet fitted.
+    keys = factors.keys(stems[right])
+    is_new = ~np.isin(keys[:, None] + keys, factors.keys(terms))
+    unexplained = float(
+        np.sum(joint.mean(axis=0)[right][is_new] - 1) / 2 / pulls.shape[1]
+    )
     return Found(
         np.vstack([products, high[is_evident]]), np.concatenate(scores), unexplained
     )
