@@ -17,7 +17,12 @@ from skde import (
     DEStackingRegressor,
 )
 from skde.optimize import Box, minimize
-from skde.plot import BlendDisplay, ChebyshevDisplay, ConvergenceDisplay
+from skde.plot import (
+    BlendDisplay,
+    ChebyshevDisplay,
+    ConvergenceDisplay,
+    SensitivityDisplay,
+)
 
 # Drawing fails if this is read as mathematics.
 HOSTILE = r"_cost $\frac$ net"
@@ -155,3 +160,15 @@ def test_a_class_of_a_pipeline_by_its_columns_names():
     assert display.ax_[0].get_xlabel() == "petal width (cm)"
     assert display.ax_[1].get_ylabel() == "petal length (cm)"
     assert display.effects[0][-1] > 0 > display.effects[0][0]
+
+
+def test_sensitivities(rng):
+    X = pd.DataFrame(rng.uniform(-1, 1, (60, 2)), columns=["a", HOSTILE])
+    model = DEChebyshevRegressor(
+        2, max_interaction=2, alpha=0, domain=(-1, 1), scaling="minmax"
+    )
+    display = SensitivityDisplay.from_estimator(model.fit(X, X[HOSTILE] * (1 + X.a)))
+    display.figure_.canvas.draw()
+    widths = [[bar.get_width() for bar in bars] for bars in display.bars_]
+    assert_allclose(widths, [[1, 0.25], [0.75, 0]], atol=1e-9)
+    assert display.ax_.get_yticklabels()[1].get_text() == "a"

@@ -5,17 +5,15 @@ features whatever they can say alone. Where features go together, an interaction
 still look like their main effects on the rows, and that part is passed on too.
 """
 
-from collections import defaultdict
 from dataclasses import replace
-from itertools import combinations
-from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from skde._utils import EPSILON, Floats, Ints
-from skde.chebyshev._expansion import Expansion, Term
+from skde.chebyshev._centring import by_features, changes_of_basis, with_parts
+from skde.chebyshev._expansion import Expansion
 
 #: Chance explains about one row's worth of an interaction for each main-effect term.
 #: What is passed on must be so many times that, and so many rows' worth more.
@@ -44,16 +42,14 @@ class Effects(NamedTuple):
     def of(cls, model: Expansion, X: Floats, weights: Floats) -> Self:
         """Split a model, which has a column of weights per output, on these rows."""
         own = model.listed()
-        terms = list(dict.fromkeys(part for term in own for part in _parts(term)))
+        terms = with_parts(own)
         whole = Expansion.from_terms(model.bases, terms)
         means = sum(weights[rows] @ design for rows, design in whole.designs(X))
-        to_centred, to_plain = _changes_of_basis(terms, np.asarray(means))
+        to_centred, to_plain = changes_of_basis(terms, np.asarray(means))
         places = {term: place for place, term in enumerate(terms)}
         to_centred = to_centred[:, [places[term] for term in own]]
 
-        members: dict[tuple[int, ...], list[int]] = defaultdict(list)
-        for place, term in enumerate(terms[1:], 1):
-            members[tuple(j for j, _ in term)].append(place)
+        members = by_features(terms)
         shares = _share_out(whole, to_plain, members, X, weights)
         entries, transform = _in_plain_terms(shares, to_plain, np.asarray(means))
         transform = sparse.csr_array(transform @ to_centred)
@@ -138,27 +134,6 @@ class Effects(NamedTuple):
         terms = whole.terms[self.terms[own]]
         part = replace(whole, terms=terms, weights=np.zeros(len(own)))
         return part.design(X) @ self._matrix(model)[own]
-
-
-def _parts(term: Term) -> list[Term]:
-    return [part for size in range(len(term) + 1) for part in combinations(term, size)]
-
-
-def _changes_of_basis(terms: list[Term], means: Floats) -> list[sparse.csc_array]:
-    """Return the maps from the weights of plain products to centred ones', and back."""
-    places = {term: place for place, term in enumerate(terms)}
-    mean_of = {term[0]: means[places[term]] for term in terms if len(term) == 1}
-    cells = [
-        (places[part], place, prod(mean_of[f] for f in term if f not in part))
-        for place, term in enumerate(terms)
-        for part in _parts(term)
-    ]
-    rows, columns, values = map(np.array, zip(*cells, strict=True))
-    orders = np.array(list(map(len, terms)))
-    signs = (-1.0) ** (orders[columns] - orders[rows])
-    return [
-        sparse.csc_array((v * 1.0, (rows, columns))) for v in (values, signs * values)
-    ]
 
 
 def _share_out(

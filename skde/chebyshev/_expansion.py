@@ -89,16 +89,16 @@ class Expansion:
         """Return the number of the highest factor of each feature in use."""
         return {j: max(int(degrees.max()), 1) for j, _, degrees in self.factors()}
 
-    def design(self, X: Floats) -> Floats:
+    def design(self, X: Floats, with_rises: bool = True) -> Floats:
         """Return each term's value on each row: shape (n_rows, n_terms)."""
         # A few terms can need many factors, if their degrees or levels are high.
         size = 4 * VALUES_AT_ONCE // (int(self.terms.data.max(initial=0)) + 2)
         if len(X) > size:
             return np.hstack(
-                [self.design(X[rows]).T for rows in blocks(len(X), size)]
+                [self.design(X[rows], with_rises).T for rows in blocks(len(X), size)]
             ).T
         values = np.ones((len(self.weights), len(X)))
-        far = self.bases.rows_to_extend(X)
+        far = self.bases.rows_to_extend(X)[: None if with_rises else 0]
         # Each feature's straight continuation is added, as in the product rule.
         added = np.zeros((len(values), len(far)))
         for feature, terms, degrees in self.factors():
@@ -121,6 +121,25 @@ class Expansion:
 
     def __call__(self, X: Floats) -> Floats:
         return np.concatenate([design @ self.weights for _, design in self.designs(X)])
+
+    def gradient(self, X: Floats) -> Floats:
+        """Return shape (n_rows, n_outputs, n_features), with zeros for levels."""
+        gradient = np.zeros((len(X), self.weights.shape[1], X.shape[1]))
+        for feature, terms, degrees in self.factors():
+            if self.bases.has_levels[feature]:
+                continue
+            others = self.terms[terms]
+            others.data[slice(*others.indptr[feature : feature + 2])] = 0
+            others.eliminate_zeros()
+            rest = Expansion(self.bases, others, self.weights[terms])
+            for rows, design in rest.designs(X):
+                basis, x = self.bases[feature], X[rows, feature]
+                slopes, rises = basis.slopes(x, max(degrees.max(), 0))
+                parts = design * slopes[degrees].T
+                if rises.any():
+                    parts += rest.design(X[rows], with_rises=False) * rises[degrees].T
+                gradient[rows, :, feature] = parts @ rest.weights
+        return gradient
 
     def derivatives(self, feature: int) -> Floats:
         """Differentiate each term's factor in a mapped feature: a series per column."""

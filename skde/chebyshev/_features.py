@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
+from numpy.polynomial.chebyshev import chebder, chebvander
 from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints, Mask, blocks
@@ -70,17 +70,26 @@ class FeatureBasis:
     def _middle(self) -> Floats:
         return self.map(self.knots[:1] + (self.knots[-1] - self.knots[0]) / 2)
 
+    @property
+    def _followed(self) -> float:
+        """For how many half ranges beyond the domain the polynomials are followed."""
+        return {"continue": np.inf, "linear": self.margin}.get(self.extrapolation, 0)
+
+    def _argument(self, x: Floats) -> Floats:
+        mapped = self.map(x)
+        if self._followed:
+            mapped += self.overshoot(x).clip(0, self._followed) * (
+                mapped - self._middle
+            )
+        return mapped
+
     def values(self, x: Floats, degree: int) -> Floats:
         """Return a row for each factor up to this number, and one for ``MISSING``."""
         if self.has_levels:
             values = 1.0 * (x == np.c_[-1 : degree + 1])
             values[0] = 1
         else:
-            mapped = self.map(x)
-            followed = {"continue": np.inf, "linear": self.margin}
-            if distance := followed.get(self.extrapolation):
-                mapped += self.overshoot(x).clip(0, distance) * (mapped - self._middle)
-            values = polynomials(mapped, degree + 1)
+            values = polynomials(self._argument(x), degree + 1)
         values[MISSING] = is_missing = np.isnan(x)
         if is_missing.any():
             assert self.averages is not None
@@ -102,16 +111,51 @@ class FeatureBasis:
             totals += self.values(x[rows], degree) @ own[rows]
         return np.r_[1, totals[1:MISSING] / (totals[0] or 1), weights @ ~is_known]
 
+    @property
+    def _fading(self) -> int:
+        """Past its reach a value is taken for an error, and fades by this power.
+
+        A monotone effect may not turn back, so it levels off.
+        """
+        return 1 if self.is_monotone else 3
+
+    def _rise(self, x: Floats, degree: int) -> Floats:
+        rise = self.values(x, degree) - polynomials(self._middle, degree + 1)
+        rise[MISSING] = 0
+        return rise / (1 + self.margin)
+
     def rises(self, x: Floats, degree: int) -> Floats:
         """Return what they gain beyond the domain, on a line from its middle."""
         overshoot = np.maximum(self.overshoot(x) - self.margin, 0)
-        # Past its reach a value is taken for an error, and its say fades. A monotone
-        # effect may not turn back, so it levels off.
-        fading = 1 if self.is_monotone else 3
-        believed = overshoot / np.maximum(overshoot / self.reach, 1) ** fading
-        rise = self.values(x, degree) - polynomials(self._middle, degree + 1)
-        rise[MISSING] = 0
-        return believed / (1 + self.margin) * rise
+        believed = overshoot / np.maximum(overshoot / self.reach, 1) ** self._fading
+        return believed * self._rise(x, degree)
+
+    def slopes(self, x: Floats, degree: int) -> tuple[Floats, Floats]:
+        """Return the derivatives of a number's :meth:`values` and :meth:`rises`."""
+        (low, high), is_known = self.knots[[0, -1]], ~np.isnan(x)
+        x = np.where(is_known, x, low)
+        inside, knots, pace = x.clip(low, high), self.knots, np.ones(len(x))
+        if self.width < np.inf:
+            pace /= np.hypot(inside - self.centre, self.width)
+            inside, knots = (warp(a, self.centre, self.width) for a in (inside, knots))
+        knots, first = np.unique(knots, return_index=True)
+        pieces = np.diff(self.images[first]) / np.diff(knots)
+        pace *= np.r_[pieces, 0][knots[1:-1].searchsorted(inside)]
+
+        overshoot, outwards = (
+            self.overshoot(x),
+            np.sign(x - low) / ((high - low) / 2 or np.inf),
+        )
+        onwards = outwards * (self.map(x) - self._middle) * (overshoot < self._followed)
+        pace = np.where(overshoot > 0, onwards, pace) * is_known
+        series = chebder(np.eye(degree + 2))
+        series[:, MISSING] = 0
+        values = series.T @ polynomials(self._argument(x), degree) * pace
+
+        reached = np.maximum((overshoot - self.margin) / self.reach, 1)
+        belief = np.where(reached > 1, 1 - self._fading, 1) / reached**self._fading
+        is_rising = (overshoot > self.margin) & (self.extrapolation == "linear")
+        return values, is_rising * belief * outwards * self._rise(x, degree)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""A fitted network: its sums, and their explanation."""
+"""A fitted network: its sums, their explanation, and their sensitivities."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from skde._summary import Summary
@@ -13,7 +15,9 @@ from skde.chebyshev._effects import Effects
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import EXTRAPOLATIONS, Bases
 from skde.chebyshev._inputs import read_new_rows
-from skde.losses._links import LINKS
+from skde.chebyshev._marginals import read_marginals
+from skde.chebyshev._sensitivity import exact_indices, sampled_indices
+from skde.losses._links import IDENTITY, LINKS
 
 _MULTIPLYING_LINKS = ("log", "logit", "softmax")
 
@@ -28,6 +32,7 @@ class FittedNetwork:
     intercept_: Any
     link_: str
     scaling_: str
+    domain_: Floats
     knots_: Floats
     mapped_knots_: Floats
     warp_: Floats
@@ -105,13 +110,12 @@ class FittedNetwork:
         check_is_fitted(self)
         return read_new_rows(self, X, self._reader)
 
+    def _ceiling(self, output: int | slice) -> Any:
+        is_bounded = self.link_ in ("sqrt", "log") and self.extrapolation != "continue"
+        return np.where(is_bounded, self._ceilings, np.inf)[output]
+
     def _bounded(self, sums: Floats, output: int | slice = slice(None)) -> Floats:
-        if self.link_ not in LINKS:
-            return sums
-        is_unlimited = self.extrapolation == "continue"
-        return LINKS[self.link_].bounded(
-            sums, np.inf if is_unlimited else self._ceilings[output]
-        )
+        return LINKS.get(self.link_, IDENTITY).bounded(sums, self._ceiling(output))
 
     def _sums(self, features: Floats) -> Floats:
         """Return the predictions on the link's scale, with a column per output."""
@@ -181,3 +185,78 @@ class FittedNetwork:
             columns |= {key: end.tolist() for key, end in ends.items()}
         rows = zip(*columns.values(), strict=True)
         return Summary(dict(zip(columns, row, strict=True)) for row in rows)
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """Return the prediction's exact derivative by each feature, in its own units.
+
+        For a classifier it is that of the log-odds, or of each class's sum. It is per
+        second for dates and durations, and zero for levels and missing values.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
+            The derivatives. At a kink of the scaling, they are those from one side.
+        """
+        features, link = self._read(X), LINKS.get(self.link_, IDENTITY)
+        # Past its ceiling, a prediction goes on with the slope that it had there.
+        sums = np.minimum(self._sums(features), self._ceiling(slice(None)))
+        gradient = self._expansion().gradient(features) * link.slope(sums)[..., None]
+        gradient[..., list(self.categories_)] = 0
+        return gradient[:, self._shown]
+
+    def sobol_indices(self, distributions: Sequence[Any] | None = None) -> Bunch:
+        """Return the shares of the prediction's variance, for independent features.
+
+        They come from the coefficients by quadrature. Under the square root and log
+        links they are sampled, to about 0.001. For a classifier they are those of the
+        log-odds, or of each class's sum.
+
+        Parameters
+        ----------
+        distributions : sequence of length n_features, default=None
+            A frozen :mod:`scipy.stats` distribution for each feature. None, for one or
+            for all, means uniform on ``domain_``, or for levels, their training shares.
+
+        Returns
+        -------
+        Bunch
+            ``first_order`` and ``total_order`` of shape (n_features,), and
+            ``second_order``, a symmetric matrix with zeros on its diagonal. With
+            several outputs, each has a first axis for them.
+        """
+        check_is_fitted(self)
+        expansion = self._expansion()
+        marginals = read_marginals(distributions, expansion, self.categories_)
+        if (link := LINKS.get(self.link_, IDENTITY)) is IDENTITY:
+            variances = exact_indices(expansion, marginals)
+        else:
+            variances = sampled_indices(
+                lambda X: link.inverse(self._sums(X)), self.domain_[0], marginals
+            )
+        return Bunch(**{k: v[self._shown] for k, v in variances._asdict().items()})
+
+    def to_sympy(self) -> Any:
+        """Return the formula inside the domain, from which SymPy prints C and more.
+
+        It needs the ``sympy`` extra. For a classifier it gives the log-odds, or each
+        class's sum. A symbol is named after its column, with underscores for what a
+        program could not take. It stands for a level's place in ``categories_``, or for
+        seconds. No value may be missing.
+
+        Returns
+        -------
+        sympy.Expr or list of sympy.Expr
+            The formula, or one for each output.
+        """
+        from skde.chebyshev._formula import formulas
+
+        check_is_fitted(self)
+        found = formulas(
+            self._expansion(), self._names, self.link_, self._ceiling(slice(None))
+        )
+        return found[self._shown]

@@ -84,14 +84,13 @@ class Factors:
     def energies(self, terms: Ints) -> Floats:
         return self.energy[terms].prod(axis=1)
 
-    def times(self, stems: Ints, places: Ints) -> tuple[Ints, Mask]:
-        """Return the allowed products of each stem with a factor, and mark them."""
+    def times(self, stems: Ints, places: Ints) -> tuple[Ints, Ints]:
+        """Return the allowed products of each stem with a factor, and their places."""
         is_new = (self.feature[stems] != self.feature[places, None]).all(axis=1)
         may_join = self.may_interact[stems].all(axis=1) & self.may_interact[places]
-        has_room = stems[:, -1] == 0
-        allowed = np.asarray(is_new & has_room & (may_join | (stems[:, 0] == 0)))
-        if self._rules.degree:
-            allowed &= self.sizes(stems) + self.degree[places] <= self._rules.degree
+        sizes = self.sizes(stems) + self.degree[places]
+        has_room = (stems[:, -1] == 0) & (sizes <= (self._rules.degree or np.inf))
+        allowed = np.flatnonzero(is_new & has_room & (may_join | (stems[:, 0] == 0)))
         terms = stems[allowed]
         terms[:, -1] = places[allowed]
         return -np.sort(-terms, axis=1), allowed
