@@ -68,6 +68,15 @@ def test_gradients_of_a_raw_frame(rng):
     assert np.median(np.abs(gradient.price - expected)) < 0.01
 
 
+@pytest.mark.parametrize("scaling", ["minmax", "smooth", "quantile"])
+def test_one_row_is_predicted_as_among_many(scaling, rng):
+    X, signal = shop(rng, 100)
+    X = X.assign(size=rng.lognormal(0, 2, 100) * (rng.random(100) < 0.6), same=1)
+    model = exact(scaling=scaling, max_terms=60).fit(X, signal + np.log1p(X["size"]))
+    alone = [model.predict(X[i : i + 1])[0] for i in range(100)]
+    assert_allclose(alone, model.predict(X), atol=1e-11)
+
+
 def test_ishigamis_indices(rng):
     X = rng.uniform(-np.pi, np.pi, (1500, 3))
     y = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2

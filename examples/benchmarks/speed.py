@@ -7,11 +7,11 @@ import tables
 from common import autogluon_weights, mixed_regressors, synthetic_predictions, timed
 from report import print_table
 from scipy.optimize import differential_evolution
-from sklearn.ensemble import StackingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 
-from skde import DEBlendRegressor, DEStackingRegressor
+from skde import DEBlendRegressor, DEChebyshevRegressor, DEStackingRegressor
 from skde.optimize import DE, MDE, Box, minimize
 
 ROW_LOSSES = {"squared_error": np.square, "absolute_error": np.abs}
@@ -111,6 +111,13 @@ def cached_search(X, y):
     return row("search over 10 top layers, with memory", "StackingRegressor", *seconds)
 
 
+def prediction(X, y, n_rows, repeats):
+    models = DEChebyshevRegressor(random_state=0), HistGradientBoostingRegressor()
+    rows = X[np.arange(n_rows) % len(X)]
+    seconds = [timed(m.fit(X, y).predict, rows, repeats=repeats)[0] for m in models]
+    return row(f"Chebyshev predict, {n_rows:,} row(s)", "histogram boosting", *seconds)
+
+
 def rows(X, y):
     for loss in ROW_LOSSES.items():
         yield from search_alone(*loss)
@@ -122,6 +129,8 @@ def rows(X, y):
     yield whole_stack(X, y, 1)
     yield whole_stack(X, y, 2)
     yield cached_search(X, y)
+    yield prediction(X, y, 1, 500)
+    yield prediction(X, y, 1_000_000, 1)
 
 
 def main():

@@ -67,7 +67,7 @@ class Reader(NamedTuple):
 
     def has_levels(self, n_features: int) -> Mask:
         many = [j for j, levels in self.categories.items() if len(levels) > 2]
-        return np.isin(np.arange(n_features), many)
+        return np.bincount(np.array(many, np.intp), minlength=n_features) > 0
 
     def read(self, X: Any) -> Floats:
         values, found = self._numbers(X)

@@ -14,6 +14,7 @@ from skde.chebyshev._columns import Reader
 from skde.chebyshev._effects import Effects
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._features import EXTRAPOLATIONS, Bases
+from skde.chebyshev._few_rows import sums_of_few
 from skde.chebyshev._inputs import read_new_rows
 from skde.chebyshev._marginals import read_marginals
 from skde.chebyshev._sensitivity import exact_indices, sampled_indices
@@ -88,19 +89,21 @@ class FittedNetwork:
         """Index an axis of outputs with this, to drop it if there is only one."""
         return 0 if len(self._places) == 1 else slice(None)
 
-    def _expansion(self) -> Expansion:
-        """Return the sums as a function, with a column of weights for each output."""
+    def _bases(self) -> Bases:
         check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
         averages = np.full(self.n_features_in_, None)
         for j, own in self._averages.items():
             averages[j] = own
         maps = self.knots_, self.mapped_knots_, self.warp_, self.margin_, self.reach_
         kinds = self._reader.has_levels(self.n_features_in_), averages
-        bases = Bases(
-            self.scaling_, *maps, self._directions, self.extrapolation, *kinds
-        )
-        weights = np.vstack([self.intercept_, np.atleast_2d(self.coef_).T])
-        return Expansion.from_factors(bases, self._factors, weights)
+        return Bases(self.scaling_, *maps, self._directions, self.extrapolation, *kinds)
+
+    def _weights(self) -> Floats:
+        return np.vstack([self.intercept_, np.atleast_2d(self.coef_).T])
+
+    def _expansion(self) -> Expansion:
+        """Return the sums as a function, with a column of weights for each output."""
+        return Expansion.from_factors(self._bases(), self._factors, self._weights())
 
     def _output_expansion(self, output: int) -> Expansion:
         whole, own = self._expansion(), self._places[output]
@@ -119,8 +122,10 @@ class FittedNetwork:
 
     def _sums(self, features: Floats) -> Floats:
         """Return the predictions on the link's scale, with a column per output."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            sums = self._expansion()(features)
+        sums = sums_of_few(self._bases(), self._factors, self._weights(), features)
+        if sums is None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums = self._expansion()(features)
         if not np.isfinite(sums).all():
             raise ValueError(
                 "X lies so far outside the domain that the prediction overflows "

@@ -216,7 +216,7 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         (method, unit), family = aim.final(choice), aim.family_of(choice)
         link, y = family.link, rows.Y[:, target].copy()
         self._check_solver(method, f" under the {link.name} link")
-        expansion = choice.model.expansion(self._expansion().bases)
+        expansion = choice.model.expansion(self._bases())
         penalty = unit * np.r_[0, choice.model.penalty]
         problem = Problem(
             rows.X,

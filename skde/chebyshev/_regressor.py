@@ -298,7 +298,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         return link.deviations(sums, np.column_stack(errors))
 
     def _intervals(self, features: Floats, level: float) -> Floats:
-        bases, lowest = self._expansion().bases, LINKS[self.link_].lowest
+        bases, lowest = self._bases(), LINKS[self.link_].lowest
         columns = zip(
             self._predict(features).T, self._standard_errors(features).T, strict=True
         )

@@ -109,7 +109,7 @@ class Factors:
         for term, row in zip(terms, table, strict=True):
             own = [places.get((j, row[j]), -1) for j in np.flatnonzero(row).tolist()]
             term[: len(own)] = sorted(own, reverse=True)
-        is_listed = (terms >= 0).all(axis=1)
+        is_listed = terms.min(axis=1) >= 0
         return terms[is_listed], is_listed
 
     def columns(self, terms: Ints) -> tuple[Columns, Floats]:
