@@ -119,7 +119,7 @@ def _keep_every_member(stored: object, state: State) -> None:
 
 
 def _explain_evenly(stored: object, state: State) -> None:
-    """Format 7 has links, levels and missing values, and explains a Chebyshev model."""
+    """Format 7 has links, levels, missing values, effects and components."""
     if not isinstance(stored, DEChebyshevRegressor):
         return
     state |= {"link": "auto", "categorical_features": None, "max_terms": "auto"}
@@ -132,6 +132,8 @@ def _explain_evenly(stored: object, state: State) -> None:
         "_reading": {"markers": {}, **times},
         "_ceilings": np.full(len(state["_places"]), np.inf),
         "_averages": {},
+        "components_": None,
+        "_components": [],
     }
     # Its rows are gone. Rows that fill the mapped domain evenly stand in for them.
     stored.__dict__.update(state)

@@ -20,6 +20,7 @@ NAMES = (
     "folds",
     "chebyshev",
     "chebyshev_full",
+    "surrogates",
     "awkward",
     "uncertainty",
     "speed",

@@ -109,6 +109,12 @@ class FittedNetwork:
         whole, own = self._expansion(), self._places[output]
         return Expansion(whole.bases, whole.terms[own], whole.weights[own, output])
 
+    def _deviations(self, output: int, design: Floats) -> Floats:
+        """Return the standard error of ``design @ weights``, for an assessed output."""
+        fields = self._uncertainty[output]
+        assert fields is not None
+        return np.linalg.norm(design[:, self._places[output]] @ fields["root"], axis=1)
+
     def _read(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         return read_new_rows(self, X, self._reader)

@@ -1,9 +1,10 @@
 """The steps of a fit, which the Chebyshev regressor and classifier share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from skde._base import SearchEstimator
 from skde._progress import Task
 from skde._utils import (
     Floats,
+    Ints,
     check_choice,
     check_count,
     check_real,
@@ -42,6 +44,7 @@ from skde.chebyshev._uncertainty import Doubt
 from skde.chebyshev.selection._model import Choice, choose_models
 from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules
 from skde.chebyshev.selection._table import Table
+from skde.losses._links import Link
 
 #: Each sum needs a square matrix over the terms, and all may hold this many values.
 _MAX_CURVATURES = 2 * 10**7
@@ -58,6 +61,8 @@ class Outcome:
     predictions: Floats
     penalty: Floats
     history: Floats
+    #: A row for each of its sums, over its own terms.
+    weights: Floats
     #: One for each of its sums, or None if the fit meets every row whatever its y.
     doubts: list[Doubt] | None = None
 
@@ -92,6 +97,18 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         """Return the families to try against the aim's own."""
         return []
 
+    def _fit_together(
+        self,
+        table: Table,
+        rows: Rows,
+        aims: list[Aim],
+        rules: TermRules,
+        settings: SearchSettings,
+        task: Task,
+    ) -> bool:
+        """Fit the targets as one if that suits them, and tell whether it did."""
+        return False
+
     def _check_settings(self) -> None:
         counts = {
             "degree": MAX_DEGREE,
@@ -116,19 +133,11 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         self.domain_, rules = read_domain(self.domain, rows), self._rules(rows, aims)
 
         task = Task.root(self, len(aims) + aims[0].method.decides, X, y, sample_weight)
-        choices = self._choose(rows, aims, rules)
-        task.say(
-            f"chose {self.coef_.shape[-1]} terms of degree up to {self.degree_}, "
-            f"with {self.scaling_} scaling and the {self.link_} link"
-        )
-        search = partial(self._find_weights, settings=settings, parent=task)
-        outcomes = [
-            self._fit_target(target, aim, choices[target], rows, search)
-            for target, aim in enumerate(aims)
-        ]
-        self._record(outcomes)
-        outcomes = [self._assess(each, t, rules) for t, each in enumerate(outcomes)]
-        self._conclude(rows, outcomes, settings, task)
+        table = self._table(rows, aims)
+        if not self._fit_together(table, rows, aims, rules, settings, task):
+            choices = list(self._choose(table, rows, aims, rules))
+            outcomes = self._fit_each(rows, aims, choices, rules, settings, task)
+            self._conclude(rows, outcomes, settings, task)
         task.end(dict)
 
     def _rules(self, rows: Rows, aims: list[Aim]) -> TermRules:
@@ -154,13 +163,12 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         rules.check_size()
         return rules
 
-    def _choose(self, rows: Rows, aims: list[Aim], rules: TermRules) -> list[Choice]:
-        """Choose the bases, the link and the terms, and record them."""
+    def _table(self, rows: Rows, aims: list[Aim]) -> Table:
         Y = np.column_stack(
             [a.working_targets(y) for a, y in zip(aims, rows.Y.T, strict=True)]
         )
         importance = aims[0].importance(rows.Y[:, 0], rows.weights)
-        table = Table.of(
+        return Table.of(
             rows.X,
             Y,
             rows.weights,
@@ -169,41 +177,79 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
             list(self.categories_),
             rows.counts,
         )
-        plain = Bases.linear(
+
+    def _plain_bases(self, rules: TermRules) -> Bases:
+        return Bases.linear(
             self.domain_, self._directions, self.extrapolation, rules.has_levels
         )
+
+    def _choose(
+        self, table: Table, rows: Rows, aims: list[Aim], rules: TermRules
+    ) -> Iterator[Choice]:
+        """Choose the bases, the link and each target's terms."""
+        plain = self._plain_bases(rules)
         families = [aims[0].working_family, *self._rivals(rows, aims[0], rules)]
         guides = [aim.guide for aim in aims]
-        choices = choose_models(table, plain, guides, rules, self.scaling, families)
+        return choose_models(table, plain, guides, rules, self.scaling, families)
 
-        bases, sample = choices[0].bases, choices[0].observed
+    def _fit_each(
+        self,
+        rows: Rows,
+        aims: list[Aim],
+        choices: list[Choice],
+        rules: TermRules,
+        settings: SearchSettings,
+        task: Task,
+        mix: Callable[[Floats], Floats] = np.asarray,
+    ) -> list[Outcome]:
+        """Find and record the weights. ``mix`` turns them into those of the outputs."""
         link = aims[0].family_of(choices[0]).link
+        places = self._lay_out(choices, link)
+        table = np.zeros((len(places), 1 + max(map(max, places))))
+
+        def store(target: int, w: Floats) -> dict[str, Any]:
+            own = slice(target, target + link.n_sums)
+            table[own, places[target]] = w.reshape(link.n_sums, -1)
+            outputs = mix(table)[self._shown].T
+            self.intercept_, self.coef_ = outputs[0].copy(), outputs[1:].T.copy()
+            return {"intercept_": self.intercept_, "coef_": self.coef_}
+
+        is_mixed = (n_outputs := len(mix(table))) != len(places)
+        self._places = [np.arange(table.shape[1])] * n_outputs if is_mixed else places
+        self._ceilings = np.full(n_outputs, np.inf)
+        store(0, table[: link.n_sums, places[0]])
+        task.say(
+            f"chose {self.coef_.shape[-1]} terms of degree up to {self.degree_}, "
+            f"with {self.scaling_} scaling and the {self.link_} link"
+        )
+        search = partial(self._find_weights, settings=settings, parent=task)
+        outcomes = [
+            self._fit_target(t, aim, choices[t], rows, search, partial(store, t))
+            for t, aim in enumerate(aims)
+        ]
+        self._record(outcomes, places)
+        # Later components are expected to fall short.
+        labels = [f" on target {t}" * (len(aims) > 1) for t in range(len(aims))]
+        return [
+            self._assess(outcome, rules, label)
+            for outcome, label in zip_longest(outcomes, [""] if is_mixed else labels)
+        ]
+
+    def _lay_out(self, choices: list[Choice], link: Link) -> list[Ints]:
+        """Record the bases and the terms, and return the places of each sum's own."""
+        bases, sample = choices[0].bases, choices[0].observed
         self.link_, self.scaling_, self.warp_ = link.name, bases.scaling, bases.warps
         self.margin_, self.reach_ = bases.margin, bases.reach
         self.knots_, self.mapped_knots_ = bases.knots, bases.images
         merged, places = merge_terms(
             [choice.model.expansion(bases) for choice in choices]
         )
-        self._factors, self._places = merged.factor_rows(), places * link.n_sums
-        self.degree_ = int(merged.sizes.max())
+        self._factors, self.degree_ = merged.factor_rows(), int(merged.sizes.max())
         highest = merged.highest()
         unknown = {j: top for j, top in highest.items() if bases.averages[j] is None}
         averages = bases.averaged(sample.X, sample.weights, unknown).averages
         self._averages = {j: averages[j] for j in highest}
-        self._ceilings = np.full(len(self._places), np.inf)
-        self.coef_ = np.zeros((len(self._places), len(merged.weights) - 1))[self._shown]
-        self.intercept_ = np.zeros(len(self._places))[self._shown]
-        return choices
-
-    def _set_weights(self, target: int, n_sums: int, w: Floats) -> dict[str, Any]:
-        """Record one target's weights, and return the attributes that hold them."""
-        table = np.c_[np.atleast_1d(self.intercept_), np.atleast_2d(self.coef_)]
-        table[target : target + n_sums, self._places[target]] = w.reshape(n_sums, -1)
-        self.intercept_, self.coef_ = (
-            table[self._shown, 0],
-            table[self._shown, 1:].copy(),
-        )
-        return {"intercept_": self.intercept_, "coef_": self.coef_}
+        return places * link.n_sums
 
     def _fit_target(
         self,
@@ -212,6 +258,7 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         choice: Choice,
         rows: Rows,
         search: Callable[..., Solution],
+        store: Callable[[Floats], dict[str, Any]],
     ) -> Outcome:
         (method, unit), family = aim.final(choice), aim.family_of(choice)
         link, y = family.link, rows.Y[:, target].copy()
@@ -228,13 +275,12 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
             choice.start,
             expand=expansion.design,
         )
-        store = partial(self._set_weights, target, link.n_sums)
         solution = search(method.prepare(problem), method, fitted=store)
         w = solution.weights.reshape(link.n_sums, -1)
         w = monotone_constraint(expansion, w[0]).repair(w)
         w[:, 0] += choice.shift
         # A shift of all the classes' sums means nothing, so none is left in.
-        store(w - w.mean(axis=0) if link.n_sums > 1 else w)
+        store(w := w - w.mean(axis=0) if link.n_sums > 1 else w)
 
         sums, history = replace(expansion, weights=w.T)(rows.X).T, solution.history
         self._ceilings[target] = choice.trial.fit.data.ceiling(sums, link)
@@ -242,14 +288,13 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         if (rate := aim.exchange_rate(choice, y, sums, rows.weights)) is not None:
             rater, penalty = aim.method, rate * penalty
             history = rater.report(rate * history, y, rows.weights)
-        return Outcome(aim, choice, rater, family.predictions(sums), penalty, history)
+        predictions = family.predictions(sums)
+        return Outcome(aim, choice, rater, predictions, penalty, history, w)
 
-    def _record(self, outcomes: list[Outcome]) -> None:
+    def _record(self, outcomes: list[Outcome], places: list[Ints]) -> None:
         penalties = np.full((len(outcomes), self.coef_.shape[-1] + 1), np.inf)
-        for row, places, outcome in zip(
-            penalties, self._places, outcomes, strict=False
-        ):
-            row[places] = outcome.penalty
+        for row, own, outcome in zip(penalties, places, outcomes, strict=False):
+            row[own] = outcome.penalty
         shown = 0 if len(outcomes) == 1 else slice(None)
         self.alpha_ = np.array([outcome.choice.alpha for outcome in outcomes])[shown]
         self.penalty_ = penalties[shown, 1:]
@@ -259,14 +304,15 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
         effects = Effects.of(self._expansion(), sample.X, sample.weights)
         self._effects = effects._asdict()
 
-    def _assess(self, outcome: Outcome, target: int, rules: TermRules) -> Outcome:
-        """Weigh the doubt in a target's weights, and warn of a fit that falls short."""
+    def _assess(self, outcome: Outcome, rules: TermRules, label: str | None) -> Outcome:
+        """Weigh the doubt in a target's weights. Given a label, warn of shortfalls."""
         trial, observed, doubts = outcome.choice.trial, outcome.choice.observed, []
         for index, optimism in enumerate(trial.optimism):
             fit = trial.fit.linearised(index)
             if fit.is_saturated:
                 return outcome
-            expansion = self._output_expansion(target + index)
+            expansion = outcome.choice.model.expansion(self._bases())
+            expansion = replace(expansion, weights=outcome.weights[index])
             doubts.append(
                 doubt := Doubt.weigh(fit, optimism, expansion, observed.weights)
             )
@@ -275,8 +321,8 @@ class BaseChebyshev(FittedNetwork, SearchEstimator, ABC):
             if not index:
                 margin = choose_margin(expansion, doubt.root, observed)
                 self.margin_ = np.maximum(self.margin_, margin)
-                number = target if np.ndim(self.alpha_) else None
-                warn_of_shortfalls(trial, fit, rules, number)
+                if label is not None:
+                    warn_of_shortfalls(trial, fit, rules, label)
         return replace(outcome, doubts=doubts)
 
     def __sklearn_tags__(self) -> Tags:

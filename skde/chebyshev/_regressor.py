@@ -17,17 +17,19 @@ from skde._weights import Family, SearchSettings
 from skde.chebyshev._aims import Aim, links_to_try
 from skde.chebyshev._effects import Effects
 from skde.chebyshev._features import MISSING
+from skde.chebyshev._field import mixed_errors
+from skde.chebyshev._field_network import FieldNetwork
 from skde.chebyshev._inputs import Rows
-from skde.chebyshev._network import BaseChebyshev, Outcome
+from skde.chebyshev._network import Outcome
 from skde.chebyshev._series import as_series
-from skde.chebyshev._uncertainty import Uncertainty
+from skde.chebyshev._uncertainty import Uncertainty, standard_errors
 from skde.chebyshev.selection._rules import TermRules
 from skde.losses import LossLike
 from skde.losses._links import LINKS
 from skde.optimize import Optimizer
 
 
-class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
+class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
     """A network of Chebyshev polynomials with output weights found by evolution.
 
     Each number is mapped to ``u`` in [-1, 1], and the network's sum is::
@@ -75,7 +77,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         dict is keyed by feature name. Constrained features do not interact.
     loss : str, Loss, function or scorer, default="squared_error"
         What to minimise; see :mod:`skde.losses`. With several targets, each is
-        fitted on its own.
+        fitted on its own, unless there are ``components_``.
     optimizer : str or Optimizer, default="auto"
         ``"mde"``, ``"de"``, ``"pso"``, ``"lshade"``, an instance, or ``"exact"``,
         which skips the search and leaves the next four settings unused. ``"auto"``
@@ -112,6 +114,10 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     term_degrees_ : ndarray of shape (n_terms, n_features)
         Each term's degree in each feature. For one of three levels or more, it is the
         level's place counted from 1. -1 marks a missing number.
+    components_ : ndarray of shape (n_components, n_targets) or None
+        Each target's share in the principal components that were fitted in place of
+        many related targets. ``alpha_`` and ``penalty_`` then have a row for each
+        component, and ``loss_curve_`` holds squared errors.
     degree_ : int
         Highest total degree of a term.
     alpha_ : float or ndarray of shape (n_targets,)
@@ -255,6 +261,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     ) -> None:
         link, losses = LINKS[self.link_], np.full((len(outcomes), 2), np.nan)
         self._uncertainty = [None] * len(outcomes)
+        fitted = link.inverse(self._expansion()(outcomes[0].choice.observed.X))
         for target, outcome in enumerate(outcomes):
             rater, data = outcome.rater, outcome.choice.observed
             all_rows = rows.Y[:, target].copy(), outcome.predictions, rows.weights
@@ -264,7 +271,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
                 unseen = link.inverse(self._bounded(doubt.unseen, target))
                 weights = doubt.weights if rater.is_additive else data.weights
                 losses[target, 1] = rater.rate_predictions(y, unseen, weights)
-                seen = link.inverse(self._output_expansion(target)(data.X))
+                seen = fitted[:, target]
                 power = outcome.aim.family_of(outcome.choice).power / 2
                 learnt = Uncertainty.learn(doubt, data, seen, y - unseen, power)
                 self._uncertainty[target] = learnt.stored()
@@ -288,14 +295,25 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         # A value that training never saw could have been any that it did.
         is_new = np.isnan(features)
         is_new[:, [j for j, each in self._averages.items() if each[MISSING]]] = False
-        sums, errors = self._sums(features), []
-        for target, sizes in enumerate(effects.sizes.T):
-            expansion = self._output_expansion(target)
-            with np.errstate(over="ignore"):
-                own = self._assessed(target).standard_errors(expansion, features)
-            new = is_new @ effects.by_feature(sizes**2, self.n_features_in_)
-            errors.append(np.hypot(own, np.sqrt(new)))
-        return link.deviations(sums, np.column_stack(errors))
+        new = is_new @ np.column_stack(
+            [effects.by_feature(own**2, self.n_features_in_) for own in effects.sizes.T]
+        )
+        sums, known = self._sums(features), map(self._assessed, range(new.shape[1]))
+        with np.errstate(over="ignore"):
+            if self._components:
+                errors = mixed_errors(
+                    self._components, self.components_, self._expansion(), features
+                )
+            else:
+                errors = np.column_stack(
+                    [
+                        standard_errors(
+                            self._output_expansion(t), own.root, own.bends, features
+                        )
+                        for t, own in enumerate(known)
+                    ]
+                )
+        return link.deviations(sums, np.hypot(errors, np.sqrt(new)))
 
     def _intervals(self, features: Floats, level: float) -> Floats:
         bases, lowest = self._bases(), LINKS[self.link_].lowest

@@ -24,19 +24,17 @@ _SLIGHT = 0.01
 _ALIKE, _MANY_VALUES = 0.7, 100
 
 
-def warn_of_shortfalls(
-    trial: Trial, fit: Ridge, rules: TermRules, target: int | None
-) -> None:
-    """Warn at most once. ``target`` is its number, if there are several.
+def warn_of_shortfalls(trial: Trial, fit: Ridge, rules: TermRules, which: str) -> None:
+    """Warn at most once. ``which`` names the target, if there are several.
 
     ``fit`` is the trial's, as least squares.
     """
-    data, which = fit.data, "" if target is None else f" on target {target}"
+    data = fit.data
     if data.n_units < _FEWEST_UNITS or data.spread**2 <= rounding(data.y):
         return
     if rules.degree is None and (limit := _binding_limit(trial, fit, rules)):
         message = f"The fit is held back{which} by the limit on {limit}."
-    elif _is_useless(trial):
+    elif is_useless(trial):
         message = (
             f"The model predicts no better than a constant{which}, judged by rows that "
             "were left out. The features may not bear on y, or the rows may be too few."
@@ -46,7 +44,8 @@ def warn_of_shortfalls(
     warnings.warn(message, UserWarning, stacklevel=2)
 
 
-def _is_useless(trial: Trial) -> bool:
+def is_useless(trial: Trial) -> bool:
+    """Tell whether a constant predicts as well, within noise."""
     data = trial.fit.data
     terms: Ints = np.empty((0, data.X.shape[1]), np.intp)
     fit = fit_model(data, Selection(terms, np.empty(0), 0.0))

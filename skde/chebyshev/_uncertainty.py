@@ -110,27 +110,6 @@ class Uncertainty(NamedTuple):
     def restore(cls, fields: dict[str, Any]) -> Self:
         return cls(**fields)._replace(noise=NoiseModel(**fields["noise"]))
 
-    def standard_errors(self, expansion: Expansion, X: Floats) -> Floats:
-        """Return the standard error of the function at each row.
-
-        Beyond the domain it allows for a trend that goes on, and for one that bends.
-        """
-        bases = expansion.bases
-        unlimited = np.full(len(bases), np.inf)
-        straight = replace(
-            expansion, bases=replace(bases, reach=unlimited, extrapolation="linear")
-        )
-        variances = np.concatenate(
-            [np.sum((part @ self.root) ** 2, axis=1) for _, part in straight.designs(X)]
-        )
-        far = straight.bases.rows_to_extend(X)
-        if len(far):
-            variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
-            for j in np.flatnonzero(self.bends).tolist():
-                on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
-                variances[far] += (self.bends[j] * on_line) ** 2
-        return np.sqrt(variances)
-
     def interval(
         self, bases: Bases, X: Floats, prediction: Floats, std: Floats, level: float
     ) -> Floats:
@@ -149,6 +128,30 @@ class Uncertainty(NamedTuple):
         unknown = stats.norm.ppf(tails) * std[:, None]
         widths = np.hypot(noise * sides, unknown)
         return prediction[:, None] + noise * middle + widths * [-1, 1]
+
+
+def standard_errors(
+    expansion: Expansion, root: Floats, bends: Floats, X: Floats
+) -> Floats:
+    """Return the standard error of the function at each row.
+
+    Beyond the domain it allows for a trend that goes on, and for one that bends.
+    """
+    bases = expansion.bases
+    unlimited = np.full(len(bases), np.inf)
+    straight = replace(
+        expansion, bases=replace(bases, reach=unlimited, extrapolation="linear")
+    )
+    variances = np.concatenate(
+        [np.sum((part @ root) ** 2, axis=1) for _, part in straight.designs(X)]
+    )
+    far = straight.bases.rows_to_extend(X)
+    if len(far):
+        variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
+        for j in np.flatnonzero(bends).tolist():
+            on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
+            variances[far] += (bends[j] * on_line) ** 2
+    return np.sqrt(variances)
 
 
 def _has_own_level(X: Floats) -> Mask:

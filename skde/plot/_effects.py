@@ -199,11 +199,9 @@ class Source:
             shown = shown[np.argsort(effect[shown])]
             name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
         band = None
-        if self._level and (fields := self._model._uncertainty[self._target]):
-            own = design[np.ix_(shown, self._model._places[self._target])]
-            band = effect[shown, None] + self._sides(
-                np.linalg.norm(own @ fields["root"], axis=1)
-            )
+        if self._level:
+            errors = self._model._deviations(self._target, design[shown])
+            band = effect[shown, None] + self._sides(errors)
         return name, self._shown(j, grid[shown]), effect[shown], band, missing
 
     def _pair(self, *features: int) -> tuple[Any, ...]:

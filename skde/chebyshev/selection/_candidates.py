@@ -36,13 +36,14 @@ def _partners(factors: Factors, degree: int) -> Ints:
     return np.sort(places[order[:_MAX_PARTNERS]])
 
 
-def neighbours(factors: Factors, terms: Ints) -> Ints:
+def neighbours(factors: Factors, terms: Ints, degree: int = 1) -> Ints:
     """Return terms to consider, given the present ones from the strongest down.
 
-    A term's neighbours have one more factor, or another of the same feature.
+    A term's neighbours have one more factor of up to this degree, or another of the
+    same feature.
     """
     reached = within_reach(factors, terms, 3)
-    partners = _partners(factors, 1)
+    partners = _partners(factors, degree)
     count = _MAX_CANDIDATES // max(len(partners), 1)
     # Features that do nothing alone may still matter in pairs.
     lines = terms[count:][factors.sizes(terms[count:]) == 1]

@@ -1,5 +1,6 @@
 """Choose a model under the user's loss, by way of the working data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +21,7 @@ from skde.chebyshev.selection._scaling import (
     with_averages,
 )
 from skde.chebyshev.selection._selection import Selection
+from skde.chebyshev.selection._sparse import best_of, is_exact, try_sparse
 from skde.chebyshev.selection._table import Table
 from skde.chebyshev.selection._terms import select_terms
 from skde.chebyshev.selection._trial import Trial, try_out
@@ -28,6 +30,8 @@ from skde.losses import SquaredError
 
 _MAX_PROBED_DEGREE = 160
 _N_FOLDS = 5
+#: Of many targets, the first so many choose the bases.
+_MAX_CONSULTED = 5
 _FREE = Constraint()
 
 
@@ -61,43 +65,58 @@ def choose_models(
     rules: TermRules,
     scaling: str,
     families: list[Family],
-) -> list[Choice]:
-    """Return a model for each target, all on the same bases.
+) -> Iterator[Choice]:
+    """Yield a model for each target, all on the same bases.
 
     The first family is the loss's. Any others are there to be tried against it.
     """
     drawn = [data.under(families[0]) for data in table.draw(plain)]
-    bases, working = _temper(drawn, methods, rules, scaling)
+    linear = with_averages(plain, drawn[0], rules)
+    probes = [
+        try_sparse(replace(data, bases=linear), rules)
+        for data in drawn[: _MAX_CONSULTED * (scaling in ("auto", "minmax"))]
+    ]
+    if len(probes) == len(drawn) and all(map(is_exact, probes)):
+        bases, working = linear, drawn
+    else:
+        bases, working = _temper(drawn, methods, rules, scaling)
     # Targets share their bases, so only a lone one can fall back on others.
-    is_free = scaling == "auto" and len(drawn) == 1
-    linear = with_averages(plain, drawn[0], rules) if is_free else bases
+    if not (scaling == "auto" and len(drawn) == 1):
+        linear, probes = bases, probes if bases.scaling == "minmax" else []
 
-    choices = []
     for target, (observed, data, method) in enumerate(
         zip(drawn, working, methods, strict=True)
     ):
+        untempered = replace(observed, bases=linear)
+        sparse = (
+            probes[target] if target < len(probes) else try_sparse(untempered, rules)
+        )
         observed, data = replace(observed, bases=bases), replace(data, bases=bases)
-        model, data = settle(observed, data, method, rules)
         if method.is_least_squares:
-            rebase = partial(_bases_for, plain, rules, scaling)
-            model, data = choose_link(model, data, rules, families[1:], rebase)
-            trial = try_out(model, data, rules, replace(data, bases=linear))
-            trial = extend(
-                trial, model, data, rules, partial(_draw, table, target, data)
-            )
-            fit = trial.fit
+            trials = [sparse] if sparse else []
+            if not is_exact(sparse):
+                rebase = partial(_bases_for, plain, rules, scaling)
+                model = select_terms(data, rules)
+                model, data = choose_link(model, data, rules, families[1:], rebase)
+                trial = try_out(model, data, rules, replace(data, bases=linear))
+                draw = partial(_draw, table, target, data)
+                trials.append(extend(trial, model, data, rules, draw))
+            fit = (trial := best_of(trials, untempered, rules)).fit
             start = None if fit.data.family.is_quadratic else fit.weights
             choice = Choice(
                 observed, trial, method, fit.model.alpha, fit.data.unit, start
             )
+        elif sparse and is_exact(sparse):
+            trial = best_of([sparse], untempered, rules)
+            choice = _under_loss(trial, observed, method.without_outliers(), rules)
         else:
+            model, data = settle(observed, data, method, rules)
             choice = _carry_over(model, observed, data, method, rules, linear)
         if rules.alpha is None:
             # Guards against noise were set on a share of the rows; all need less.
             alpha, shift = data.share * choice.alpha, data.share * choice.shift
             choice = replace(choice, alpha=alpha, shift=shift)
-        choices.append(replace(choice, observed=replace(observed, bases=choice.bases)))
-    return choices
+        yield replace(choice, observed=replace(observed, bases=choice.bases))
 
 
 def _bases_for(
@@ -130,7 +149,7 @@ def _temper(
         working = [new or old for new, old in zip(better, working, strict=True)]
         if all(better):
             return bases, working
-    return choose_bases(working, candidates, rules), working
+    return choose_bases(working[:_MAX_CONSULTED], candidates, rules), working
 
 
 def _carry_over(
@@ -141,15 +160,51 @@ def _carry_over(
     rules: TermRules,
     linear: Bases,
 ) -> Choice:
-    """Put the penalty in the loss's units, and the loss on the residuals' scale."""
+    """Try the model out, and turn it into one for the loss."""
     if data.is_noiseless:
         method = method.without_outliers()
-    is_quantile = method.level not in (None, 0.5)
-    if not is_quantile:
+    if method.level in (None, 0.5):
         trial = try_out(model, data, rules, replace(data, bases=linear))
-        model, data = trial.fit.model, trial.fit.data
-    kept = observed.take(data.weights > 0)
-    y, weights, counted = kept.y, kept.weights, data.counted()
+        return _under_loss(trial, observed, method, rules)
+    method, unit, _, residuals = _priced(model, data, observed, method, rules)
+    weights = observed.take(data.weights > 0).weights
+
+    # Add the residuals' sizes, so that terms for the spread are chosen too.
+    sizes = np.abs(residuals)
+    sizes /= weights @ sizes or 1.0
+    height = weighted_quantile(residuals, weights, method.level)
+    raised = data.y.copy()
+    raised[data.weights > 0] += height * sizes
+    data, y, weights = replace(data, y=raised), observed.y, observed.weights
+    trial = try_out(select_terms(data, rules), data, rules, replace(data, bases=linear))
+    model, start = trial.fit.model, trial.fit.weights
+    design = model.expansion(trial.fit.data.bases).design(data.X)
+    penalty = unit * model.weight_penalties
+    problem = Problem(design, y, weights, method.loss, _FREE, penalty, start)
+    shift = _coverage_shift(problem, method, data) if rules.alpha is None else 0.0
+    return Choice(observed, trial, method, model.alpha, unit, start, shift)
+
+
+def _under_loss(
+    trial: Trial, observed: WorkingData, method: Method, rules: TermRules
+) -> Choice:
+    model, data = trial.fit.model, trial.fit.data
+    method, unit, start, _ = _priced(model, data, observed, method, rules)
+    return Choice(observed, trial, method, model.alpha, unit, start)
+
+
+def _priced(
+    model: Selection,
+    data: WorkingData,
+    observed: WorkingData,
+    method: Method,
+    rules: TermRules,
+) -> tuple[Method, float, Floats, Floats]:
+    """Return the loss on the residuals' scale, its unit, and a least-squares fit.
+
+    That is its weights, and its residuals on the rows that count.
+    """
+    kept, counted = observed.take(data.weights > 0), data.counted()
     expansion = model.expansion(data.bases)
     limits, design = monotone_constraint(expansion), expansion.design(counted.X)
     start = Problem(
@@ -167,24 +222,8 @@ def _carry_over(
     method = method.with_scale(lambda: max(data.noise, misfit))
     squared = float(counted.weights @ residuals**2)
     charged = float(model.weight_penalties @ start**2)
-    unit = _unit(method, y, weights, residuals, squared, charged)
-    if not is_quantile:
-        return Choice(observed, trial, method, model.alpha, unit, start)
-
-    # Add the residuals' sizes, so that terms for the spread are chosen too.
-    sizes = np.abs(residuals)
-    sizes /= weights @ sizes or 1.0
-    height = weighted_quantile(residuals, weights, method.level)
-    raised = data.y.copy()
-    raised[data.weights > 0] += height * sizes
-    data, y, weights = replace(data, y=raised), observed.y, observed.weights
-    trial = try_out(select_terms(data, rules), data, rules, replace(data, bases=linear))
-    model, start = trial.fit.model, trial.fit.weights
-    design = model.expansion(trial.fit.data.bases).design(data.X)
-    penalty = unit * model.weight_penalties
-    problem = Problem(design, y, weights, method.loss, _FREE, penalty, start)
-    shift = _coverage_shift(problem, method, data) if rules.alpha is None else 0.0
-    return Choice(observed, trial, method, model.alpha, unit, start, shift)
+    unit = _unit(method, kept.y, kept.weights, residuals, squared, charged)
+    return method, unit, start, residuals
 
 
 def _unit(

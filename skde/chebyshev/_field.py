@@ -1,0 +1,142 @@
+"""Fit many targets that move together through their leading principal components."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skde._utils import EPSILON, Floats, Ints
+from skde.chebyshev._expansion import Expansion
+from skde.chebyshev._inputs import Rows
+from skde.chebyshev._shortfalls import is_useless
+from skde.chebyshev._uncertainty import Doubt, standard_errors
+from skde.chebyshev.selection._model import Choice
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._scaling import with_averages
+from skde.chebyshev.selection._working import WorkingData
+
+FEWEST_TARGETS = 10
+_MAX_ROWS, _TREND_DEGREE, _MAX_TRENDS = 3000, 3, 300
+#: Targets count in units of their noise, or of this share of their range.
+_LEAST_NOISE = 0.003
+#: Targets move together if they hold at most this share of as many independent ones.
+_MOST_INDEPENDENT = 0.25
+#: What is left out of a target is slight at this share of its squared error.
+_SLIGHT = 0.1
+#: After so many components in a row that cannot be predicted, the rest is noise.
+_MAX_USELESS = 2
+
+
+class Field(NamedTuple):
+    """Each target is about ``means + scores @ loadings``."""
+
+    means: Floats
+    loadings: Floats
+    scores: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, sample: list[WorkingData], rules: TermRules) -> Self | None:
+        """Return all components, the largest first, if the targets move together."""
+        Y, data = rows.Y, sample[0]
+        means, ranges = rows.weights @ Y, np.ptp(Y, axis=0)
+        ranges *= ranges > 16 * EPSILON * np.abs(means)
+        if np.count_nonzero(ranges) < FEWEST_TARGETS:
+            return None
+        some = slice(None, None, len(data.y) // _MAX_ROWS + 1)
+        root = np.sqrt(data.weights[some, None])
+        drawn = root * (np.column_stack([own.y[some] for own in sample]) - means)
+        drawn /= np.where(ranges, ranges, np.inf)
+        data = replace(data, bases=with_averages(data.bases, data, rules))
+        terms = rules.main_effects(_TREND_DEGREE, rules.max_marks)
+        trends = data.design(terms[: min(len(drawn) // 4, _MAX_TRENDS)])[some]
+        noises = _noise_levels(drawn, root * trends) / np.linalg.norm(root)
+        # Neither has units. Deviations would magnify a tail that only a few rows stir.
+        noises = np.hypot(noises, _LEAST_NOISE)
+        ranges *= noises
+        scaled = (Y - means) / np.where(ranges, ranges, np.inf)
+        _, sizes, axes = np.linalg.svd(drawn / noises, full_matrices=False)
+        n_independent = np.sum(sizes**2) ** 2 / (np.sum(sizes**4) or np.nan)
+        if not n_independent <= _MOST_INDEPENDENT * np.count_nonzero(ranges):
+            return None
+        axes = axes[sizes > 1e-13 * sizes[0]]
+        axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[
+            :, None
+        ]
+        # So scaled, the components' squared errors add up to the targets' mean one.
+        lengths = np.sqrt(np.mean((axes * ranges) ** 2, axis=1))
+        return cls(means, axes * ranges / lengths[:, None], scaled @ axes.T * lengths)
+
+    def leading(self, count: int) -> Self:
+        return self._replace(
+            loadings=self.loadings[:count], scores=self.scores[:, :count]
+        )
+
+    def enough_of(self, choices: Iterable[Choice], weights: Floats) -> list[Choice]:
+        """Draw the components' models while they help; none if too many would."""
+        shares = self.loadings**2
+        variances = (weights @ self.scores**2)[:, None] * shares
+        taken, errors, n_useless = [], np.zeros(len(self.means)), 0
+        for k, choice in enumerate(choices):
+            if k > len(self.means) // 2:
+                return []
+            taken.append(choice)
+            n_useless = n_useless + 1 if is_useless(choice.trial) else 0
+            if n_useless == _MAX_USELESS:
+                break
+            errors += shares[k] * (choice.observed.weights @ choice.trial.losses)
+            if (variances[k + 1 :].sum(axis=0) <= _SLIGHT * errors).all():
+                break
+        return taken[: len(taken) - n_useless] or taken[:1]
+
+    def mix(self, table: Floats) -> Floats:
+        """Turn a row of weights for each component into one for each target."""
+        mixed = self.loadings.T @ table
+        mixed[:, 0] += self.means
+        return mixed
+
+    def doubts(self, parts: list[Doubt], Y: Floats, scores: Floats) -> list[Doubt]:
+        """Return each target's, given the trial's rows. Roots stay with the parts."""
+        unseen, shares = (
+            np.column_stack([getattr(part, name) for part in parts])
+            for name in ("unseen", "noise_share")
+        )
+        weights, predictions = parts[0].weights, self.means + unseen @ self.loadings
+        owed = (1 - shares) * (weights @ (scores - unseen) ** 2) @ self.loadings**2
+        totals = weights @ (Y - predictions) ** 2 + 1e-300
+        noise_shares = np.maximum(1 - owed / totals, shares.min(axis=1, keepdims=True))
+        blank = parts[0]._replace(root=np.empty((0, 0)), bends=np.empty(0))
+        return [
+            blank._replace(unseen=own, noise_share=share)
+            for own, share in zip(predictions.T, noise_shares.T, strict=True)
+        ]
+
+
+def _noise_levels(Y: Floats, trends: Floats) -> Floats:
+    """Return the norm of what neither the other targets nor simple trends explain."""
+    leading = np.linalg.svd(Y, full_matrices=False)[0][:, : min(Y.shape) // 8]
+    axes = np.linalg.qr(np.c_[trends, leading]).Q
+    return np.linalg.norm(Y - axes @ (axes.T @ Y), axis=0)
+
+
+class Component(NamedTuple):
+    """What a fitted component adds to the doubt about the targets."""
+
+    places: Ints
+    weights: Floats
+    root: Floats
+    bends: Floats
+
+
+def mixed_errors(
+    parts: list[dict[str, Any]], loadings: Floats, whole: Expansion, X: Floats
+) -> Floats:
+    """Return a column of standard errors for each target."""
+    variances = [
+        standard_errors(
+            Expansion(whole.bases, whole.terms[places], weights), root, bends, X
+        )
+        ** 2
+        for places, weights, root, bends in (Component(**part) for part in parts)
+    ]
+    return np.sqrt(np.column_stack(variances) @ loadings**2)
