@@ -10,6 +10,7 @@ import pytest
 import sympy
 from numpy.testing import assert_allclose
 from scipy import stats
+from simulators import SIMULATORS, runs
 from support import shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
@@ -77,9 +78,9 @@ def test_one_row_is_predicted_as_among_many(scaling, rng):
     assert_allclose(alone, model.predict(X), atol=1e-11)
 
 
-def test_ishigamis_indices(rng):
-    X = rng.uniform(-np.pi, np.pi, (1500, 3))
-    y = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
+@pytest.mark.parametrize("seed", range(3))
+def test_ishigamis_indices(seed):
+    X, y = runs(SIMULATORS["ishigami"], 300, seed)
     indices = exact(domain=(-np.pi, np.pi)).fit(X, y).sobol_indices()
     one, two, pair = (1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, 0.08 * np.pi**8 / 225
     one, two, pair = np.array([one, two, pair]) / (one + two + pair)

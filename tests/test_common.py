@@ -136,10 +136,13 @@ def test_imports_run_one_way():
     allowed["plot"] = {*allowed, "plot", "matplotlib"}
     allowed["_migrations"] = {*allowed} - {"plot"}
     allowed["__init__"] = set(allowed) - {"plot"}
+    allowed["export"] = {*layers, "chebyshev", "stacking", "export", "onnx", "skl2onnx"}
     root = Path(skde.__file__).parent
     for path in root.rglob("*.py"):
         found = re.findall(
-            r"^\s*(?:from|import) (?:skde\.(\w+)|(matplotlib))", path.read_text(), re.M
+            r"^\s*(?:from|import) (?:skde\.(\w+)|(matplotlib|onnx|skl2onnx))",
+            path.read_text(),
+            re.M,
         )
         layer = path.relative_to(root).parts[0].removesuffix(".py")
         assert {"".join(names) for names in found} <= allowed[layer], path

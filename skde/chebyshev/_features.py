@@ -67,20 +67,18 @@ class FeatureBasis:
         return beyond / ((high - low) / 2 or np.inf)
 
     @property
-    def _middle(self) -> Floats:
+    def middle(self) -> Floats:
         return self.map(self.knots[:1] + (self.knots[-1] - self.knots[0]) / 2)
 
     @property
-    def _followed(self) -> float:
+    def followed(self) -> float:
         """For how many half ranges beyond the domain the polynomials are followed."""
         return {"continue": np.inf, "linear": self.margin}.get(self.extrapolation, 0)
 
     def _argument(self, x: Floats) -> Floats:
         mapped = self.map(x)
-        if self._followed:
-            mapped += self.overshoot(x).clip(0, self._followed) * (
-                mapped - self._middle
-            )
+        if self.followed:
+            mapped += self.overshoot(x).clip(0, self.followed) * (mapped - self.middle)
         return mapped
 
     def values(self, x: Floats, degree: int) -> Floats:
@@ -112,7 +110,7 @@ class FeatureBasis:
         return np.r_[1, totals[1:MISSING] / (totals[0] or 1), weights @ ~is_known]
 
     @property
-    def _fading(self) -> int:
+    def fading(self) -> int:
         """Past its reach a value is taken for an error, and fades by this power.
 
         A monotone effect may not turn back, so it levels off.
@@ -120,14 +118,14 @@ class FeatureBasis:
         return 1 if self.is_monotone else 3
 
     def _rise(self, x: Floats, degree: int) -> Floats:
-        rise = self.values(x, degree) - polynomials(self._middle, degree + 1)
+        rise = self.values(x, degree) - polynomials(self.middle, degree + 1)
         rise[MISSING] = 0
         return rise / (1 + self.margin)
 
     def rises(self, x: Floats, degree: int) -> Floats:
         """Return what they gain beyond the domain, on a line from its middle."""
         overshoot = np.maximum(self.overshoot(x) - self.margin, 0)
-        believed = overshoot / np.maximum(overshoot / self.reach, 1) ** self._fading
+        believed = overshoot / np.maximum(overshoot / self.reach, 1) ** self.fading
         return believed * self._rise(x, degree)
 
     def slopes(self, x: Floats, degree: int) -> tuple[Floats, Floats]:
@@ -146,14 +144,14 @@ class FeatureBasis:
             self.overshoot(x),
             np.sign(x - low) / ((high - low) / 2 or np.inf),
         )
-        onwards = outwards * (self.map(x) - self._middle) * (overshoot < self._followed)
+        onwards = outwards * (self.map(x) - self.middle) * (overshoot < self.followed)
         pace = np.where(overshoot > 0, onwards, pace) * is_known
         series = chebder(np.eye(degree + 2))
         series[:, MISSING] = 0
         values = series.T @ polynomials(self._argument(x), degree) * pace
 
         reached = np.maximum((overshoot - self.margin) / self.reach, 1)
-        belief = np.where(reached > 1, 1 - self._fading, 1) / reached**self._fading
+        belief = np.where(reached > 1, 1 - self.fading, 1) / reached**self.fading
         is_rising = (overshoot > self.margin) & (self.extrapolation == "linear")
         return values, is_rising * belief * outwards * self._rise(x, degree)
 

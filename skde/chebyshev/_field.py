@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -126,17 +126,23 @@ class Component(NamedTuple):
     weights: Floats
     root: Floats
     bends: Floats
+    #: That of its scores in training.
+    variance: float
 
 
 def mixed_errors(
-    parts: list[dict[str, Any]], loadings: Floats, whole: Expansion, X: Floats
+    parts: list[Component], loadings: Floats, slack: Floats, whole: Expansion, X: Floats
 ) -> Floats:
-    """Return a column of standard errors for each target."""
-    variances = [
-        standard_errors(
-            Expansion(whole.bases, whole.terms[places], weights), root, bends, X
-        )
-        ** 2
-        for places, weights, root, bends in (Component(**part) for part in parts)
-    ]
-    return np.sqrt(np.column_stack(variances) @ loadings**2)
+    """Return a column of standard errors for each target.
+
+    Its mean and loadings are a regression on the scores, and ``slack`` is the variance
+    that this leaves in the mean.
+    """
+    variances, leverages = [], np.ones(len(X))
+    for part in parts:
+        score = Expansion(whole.bases, whole.terms[part.places], part.weights)
+        variances.append(standard_errors(score, part.root, part.bends, X) ** 2)
+        leverages += score(X) ** 2 / part.variance
+    return np.sqrt(
+        np.column_stack(variances) @ loadings**2 + np.outer(leverages, slack)
+    )

@@ -10,7 +10,7 @@ from skde._utils import Floats
 from skde._weights import GAUSSIAN, LEAST_SQUARES, SearchSettings
 from skde.chebyshev._aims import Aim
 from skde.chebyshev._expansion import merge_terms
-from skde.chebyshev._field import FEWEST_TARGETS, Component, Field
+from skde.chebyshev._field import FEWEST_TARGETS, Component, Field, mixed_errors
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._network import BaseChebyshev, Outcome
 from skde.chebyshev.selection._rules import TermRules
@@ -21,6 +21,7 @@ class FieldNetwork(BaseChebyshev):
     components_: Any
     #: The fields of a ``Component`` for each, if all could be assessed.
     _components: list[dict[str, Any]]
+    _slack: Floats
 
     def _fit_together(
         self,
@@ -50,10 +51,11 @@ class FieldNetwork(BaseChebyshev):
             np.atleast_1d(self.alpha_),
             np.atleast_2d(self.penalty_),
         )
-        left_out = rows.Y - field.means - field.scores @ field.loadings
-        self.loss_curve_ = len(parts) * self.loss_curve_ + np.mean(
-            rows.weights @ left_out**2
+        left_out = (
+            rows.weights @ (rows.Y - field.means - field.scores @ field.loadings) ** 2
         )
+        self._slack = left_out * (rows.weights @ rows.weights)
+        self.loss_curve_ = len(parts) * self.loss_curve_ + left_out.mean()
         self._conclude(rows, self._by_target(field, parts, table, aims), settings, task)
         return True
 
@@ -71,7 +73,13 @@ class FieldNetwork(BaseChebyshev):
             doubts = [[doubt] for doubt in field.doubts(own, Y, scores)]
             each = [part.choice.model.expansion(whole.bases) for part in parts]
             self._components = [
-                Component(places, part.weights[0], doubt.root, doubt.bends)._asdict()
+                Component(
+                    places,
+                    part.weights[0],
+                    doubt.root,
+                    doubt.bends,
+                    part.choice.observed.spread**2,
+                )._asdict()
                 for places, part, doubt in zip(
                     merge_terms(each)[1], parts, own, strict=True
                 )
@@ -88,6 +96,12 @@ class FieldNetwork(BaseChebyshev):
             )
             for t, aim in enumerate(aims)
         ]
+
+    def _mixed_errors(self, features: Floats) -> Floats:
+        parts = [Component(**fields) for fields in self._components]
+        return mixed_errors(
+            parts, self.components_, self._slack, self._expansion(), features
+        )
 
     def _deviations(self, output: int, design: Floats) -> Floats:
         if not self._components:

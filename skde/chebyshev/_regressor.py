@@ -17,7 +17,6 @@ from skde._weights import Family, SearchSettings
 from skde.chebyshev._aims import Aim, links_to_try
 from skde.chebyshev._effects import Effects
 from skde.chebyshev._features import MISSING
-from skde.chebyshev._field import mixed_errors
 from skde.chebyshev._field_network import FieldNetwork
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._network import Outcome
@@ -301,9 +300,7 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
         sums, known = self._sums(features), map(self._assessed, range(new.shape[1]))
         with np.errstate(over="ignore"):
             if self._components:
-                errors = mixed_errors(
-                    self._components, self.components_, self._expansion(), features
-                )
+                errors = self._mixed_errors(features)
             else:
                 errors = np.column_stack(
                     [

@@ -15,7 +15,7 @@ from skde.chebyshev.selection._rules import DEGREE_TYPE, TermRules
 from skde.chebyshev.selection._working import WorkingData
 
 _MAX_CURVED_FEATURES = 200
-_MAX_ORDER = 4
+_MAX_ORDER = 6
 Keys = NDArray[np.uint64]
 
 

@@ -76,10 +76,10 @@ def choose_models(
         try_sparse(replace(data, bases=linear), rules)
         for data in drawn[: _MAX_CONSULTED * (scaling in ("auto", "minmax"))]
     ]
-    if len(probes) == len(drawn) and all(map(is_exact, probes)):
-        bases, working = linear, drawn
-    else:
-        bases, working = _temper(drawn, methods, rules, scaling)
+    is_polynomial = probes and all(map(is_exact, probes))
+    bases, working = _temper(
+        drawn, methods, rules, "minmax" if is_polynomial else scaling
+    )
     # Targets share their bases, so only a lone one can fall back on others.
     if not (scaling == "auto" and len(drawn) == 1):
         linear, probes = bases, probes if bases.scaling == "minmax" else []

@@ -3,8 +3,6 @@
 A learnt prior spreads its belief over many terms, and so stops some digits short there.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from skde._utils import Floats, Ints
@@ -16,7 +14,7 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._working import WorkingData
 
-_MAX_ORDER, _MAX_PASSES = 6, 12
+_MAX_PASSES = 12
 #: Terms may use up this share of the rows, and a degree of its feature's values.
 _MOST_USED = 0.6
 _CANDIDATES_PER_ROW, _LEAST_CANDIDATES, _MAX_CANDIDATES = 4, 800, 3000
@@ -38,8 +36,7 @@ def pursue(
     """
     caps = rules.degree_caps
     checked = np.minimum(caps, np.maximum(_MOST_USED * (caps + 1), 2).astype(np.intp))
-    order = rules.max_interaction or _MAX_ORDER
-    factors = Factors(data, replace(rules, max_interaction=order), None)
+    factors = Factors(data, rules, None)
     is_allowed = factors.is_mark | (factors.degree <= checked[factors.feature])
     n_rows, root = len(data.y), np.sqrt(data.weights)
     room = np.clip(_CANDIDATES_PER_ROW * n_rows, _LEAST_CANDIDATES, _MAX_CANDIDATES)

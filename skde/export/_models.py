@@ -1,0 +1,209 @@
+"""Each estimator's methods as nodes. They follow the methods of the same names."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+
+from skde._utils import EPSILON
+from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
+from skde.export._chebyshev import means, sums
+from skde.export._foreign import Rows, foreign_outputs
+from skde.export._graph import Tensor, joined
+from skde.stacking import (
+    DEBlendClassifier,
+    DEBlendRegressor,
+    DEStackingClassifier,
+    DEStackingRegressor,
+    FittedMember,
+    FoldAverage,
+    StandardizedClassifier,
+    StandardizedRegressor,
+)
+from skde.stacking._outputs import align_classes
+
+
+def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
+    """Return a regressor's predictions, with a column per target."""
+    match model:
+        case FrozenEstimator():
+            return predict(model.estimator, rows, n_targets)
+        case DEChebyshevRegressor():
+            return means(model, rows.matrix())
+        case DEBlendRegressor():
+            X, places = rows.matrix(), np.arange(rows.width)
+            return joined(
+                [
+                    _weighted_sum(blend, X.take(places[t::n_targets]))
+                    for t, blend in enumerate(model._blends or [model])
+                ]
+            )
+        case DEStackingRegressor():
+            return predict(model.final_estimator_, _features(model, rows), n_targets)
+        case StandardizedRegressor():
+            inner = predict(model.estimator_, _standardized(model, rows), 1)
+            return model.target_center_ + model.target_scale_ * inner
+        case FoldAverage():
+            return _mean([predict(each, rows, n_targets) for each in _folds(model)])
+    return foreign_outputs(model, rows)[0].doubles().shaped(n_targets)
+
+
+def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Return each row's place in ``classes_``, and the probabilities."""
+    match model:
+        case FrozenEstimator():
+            return classify(model.estimator, rows)
+        case DEChebyshevClassifier():
+            logits = sums(model, rows.matrix())
+            logits = logits * [0, 1] if len(model.classes_) == 2 else logits
+            chances = logits.apply("Softmax", axis=1)
+            return _decide(model, logits, chances), chances
+        case DEBlendClassifier():
+            chances = _blended(model, rows.matrix())
+            return _decide(model, _log(chances), chances), chances
+        case DEStackingClassifier():
+            top = model.final_estimator_
+            places, chances = classify(top, _features(model, rows))
+            classes = model.classes_ if model._is_blended else model._top_classes
+            alignment = _alignment(top, classes)
+            table = rows.graph.constant(alignment.argmax(axis=1).astype(np.int64))
+            return table.apply("Gather", places), chances @ alignment
+        case StandardizedClassifier():
+            return classify(model.estimator_, _standardized(model, rows))
+    labels, chances = foreign_outputs(model, rows)
+    classes = np.asarray(model.classes_)
+    known = rows.graph.constant(as_labels(classes))
+    matches = labels.shaped(1).equals(known).doubles()
+    return _argmax(matches), chances.doubles().shaped(len(classes))
+
+
+def as_labels(classes: Any) -> Any:
+    """Return them as skl2onnx does: as text, or else as integers."""
+    is_text = any(isinstance(label, str) for label in classes)
+    return np.asarray(classes, dtype=object if is_text else np.int64)
+
+
+def _argmax(scores: Tensor) -> Tensor:
+    return scores.apply("ArgMax", axis=1, keepdims=0)
+
+
+def _log(chances: Tensor) -> Tensor:
+    return chances.at_least(EPSILON**2).apply("Log")
+
+
+def _decide(model: Any, logs: Tensor, chances: Tensor) -> Tensor:
+    if model._regrets is None:
+        return _argmax(logs + model.class_offsets_)
+    return _argmax(model.class_offsets_ - _log(chances @ model._regrets))
+
+
+def _mean(parts: list[Tensor]) -> Tensor:
+    return sum(parts[1:], parts[0]) / len(parts)
+
+
+def _folds(average: FoldAverage) -> list[Any]:
+    if average.train_indices_:
+        raise ValueError("its fold models take precomputed kernels; use refit=True.")
+    return average.estimators_
+
+
+def _standardized(model: Any, rows: Rows) -> Rows:
+    X, scaler = rows.matrix(), model.scaler_
+    if (encoding := model._encoding) is not None:
+        if encoding["levels"]:
+            raise ValueError("it was fitted on text; encode that before the model.")
+        is_missing, marked = X.apply("IsNaN"), np.flatnonzero(encoding["marked"])
+        marks = [is_missing.take(marked).doubles()] if len(marked) else []
+        X = joined([is_missing.where(encoding["medians"], X), *marks])
+    X = (X - scaler.mean_ * scaler.with_mean) / scaler.scale_
+    return Rows.of(X, len(scaler.scale_), rows.is_single)
+
+
+def _weighted_sum(blend: Any, members: Tensor) -> Tensor:
+    if (floor := blend._floor) is not None and blend._limits is not None:
+        members = (members > blend._limits).where(members, floor)
+    total = members @ blend.coef_[:, None] + blend.intercept_
+    return total if floor is None else (total > 0).where(total, floor)
+
+
+def _blended(blend: Any, X: Tensor) -> Tensor:
+    X, n_classes = X.clip(0, 1), len(blend.classes_)
+    if n_classes == 2:
+        mix = _weighted_sum(blend, X) * [-1, 1] + [1, 0]
+    else:
+        X = X.shaped(len(blend.coef_), n_classes)
+        X = (X / (X @ np.ones((n_classes, 1)))).apply("Transpose", perm=[0, 2, 1])
+        mix = _weighted_sum(blend, X).shaped(n_classes)
+    mix = mix.clip(0, 1)
+    if (fit := blend.calibration_) is None:
+        return mix
+    logs = (mix + fit["floors"]).apply("Log") / fit["temperature"] + fit["biases"]
+    return logs.apply("Softmax", axis=1)
+
+
+def _features(stack: Any, rows: Rows) -> Rows:
+    """Return what the top layer sees. Members of weight zero are left out."""
+    if getattr(stack, "_is_multilabel", False):
+        raise ValueError("A multilabel stack cannot be exported to ONNX.")
+    members, parts = stack.members_, {}
+    weights = np.atleast_2d(stack.weights_ if stack._is_blended else 0)
+    is_needed = np.resize(weights.any(axis=0) | ~weights.any(), len(members))
+    for member in np.array(members)[is_needed]:
+        try:
+            parts[member.name] = _columns(member, rows)
+        except (NameError, RuntimeError, ValueError) as error:
+            message = f"Member {member.name!r} cannot be exported to ONNX: {error}"
+            raise ValueError(message) from error
+    filler = next(iter(parts.values()))
+    columns = [parts.get(member.name, filler) for member in members]
+    width = sum(member.columns.shape[1] for member in members)
+    if stack.passthrough:
+        columns, width = [*columns, rows.matrix()], width + rows.width
+    # Only another library's top layer needs the precision of the input.
+    return Rows.of(joined(columns), width, rows.is_single and not stack._is_blended)
+
+
+def _columns(member: FittedMember, rows: Rows) -> Tensor:
+    model, classes = member.model, member.classes
+    folds = _folds(model) if isinstance(model, FoldAverage) else [model]
+    if not is_classifier(folds[0]):
+        return predict(model, rows, member.columns.shape[1])
+    assert classes is not None
+    if member.method == "predict":
+        return _votes(folds, rows, member)
+    if member.method == "predict_proba":
+        values = _mean([classify(m, rows)[1] @ _alignment(m, classes) for m in folds])
+    else:
+        values = _mean([_scores(each, rows, classes) for each in folds])
+        if member.calibrator is None:
+            return values
+        width = member.calibrator.n_features_in_
+        values = classify(member.calibrator, Rows.of(values, width, False))[1]
+        values @= _alignment(member.calibrator, np.arange(len(classes)))
+    return values.take([1]) if len(classes) == 2 else values
+
+
+def _alignment(model: Any, classes: Any) -> Any:
+    """Return the matrix that puts a model's probabilities in the classes' order."""
+    return align_classes(model, "predict_proba", np.eye(len(model.classes_)), classes)
+
+
+def _scores(model: Any, rows: Rows, classes: Any) -> Tensor:
+    if len(model.classes_) != len(classes):
+        raise ValueError("it has no score for some of the classes.")
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
+    scores = foreign_outputs(model, rows, wants_scores=True)[1].doubles()
+    return scores.take([-1]) if len(classes) == 2 else scores
+
+
+def _votes(folds: list[Any], rows: Rows, member: FittedMember) -> Tensor:
+    """Return the commonest label: as it is if it is a number, or else as its place."""
+    constant, classes = rows.graph.constant, np.asarray(member.classes)
+    votes = [
+        constant(_alignment(each, classes)).apply("Gather", classify(each, rows)[0])
+        for each in folds
+    ]
+    is_numbered = member.numbers_labels or classes.dtype.kind in "OSU"
+    values = np.arange(len(classes)) if is_numbered else classes
+    return constant(np.c_[values].astype(float)).apply("Gather", _argmax(_mean(votes)))
