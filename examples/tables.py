@@ -47,7 +47,7 @@ def data_folder():
 
 
 def load(name, max_rows=None):
-    """Return X and y, with strings one-hot encoded and rows with gaps dropped.
+    """Return X and y, with strings one-hot encoded and incomplete rows dropped.
 
     With ``max_rows`` the rows are shuffled, and then cut to that number.
     """

@@ -77,7 +77,7 @@ def test_flags_and_dates_may_arrive_as_text(fitted):
 def test_a_linear_model_is_one_hot_least_squares(fitted):
     X, y, _ = fitted
     X = X.drop(columns="day")
-    design = pd.get_dummies(X.fillna(0).assign(gap=X.age.isna()))
+    design = pd.get_dummies(X.fillna(0).assign(missing=X.age.isna()))
     expected = LinearRegression().fit(design, y).predict(design)
     model = exact(1, alpha=0, scaling="minmax").fit(X, y)
     assert_allclose(model.predict(X), expected, atol=1e-9)

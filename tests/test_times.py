@@ -150,10 +150,10 @@ def test_a_flat_list_of_several_kinds_is_a_row():
 
 
 @pytest.mark.parametrize(
-    "gap", [None, np.nan, pd.NaT, pd.NA, np.datetime64("NaT", "s")], ids=repr
+    "missing", [None, np.nan, pd.NaT, pd.NA, np.datetime64("NaT", "s")], ids=repr
 )
-def test_missing_cells(gap):
-    rows = [[DATES[1], gap, 1], [gap, timedelta(seconds=2), gap]]
+def test_missing_cells(missing):
+    rows = [[DATES[1], missing, 1], [missing, timedelta(seconds=2), missing]]
     expected = [[0, np.nan, 1], [np.nan, 2, np.nan]]
     assert_counts(rows, expected, {0: "date", 1: "duration"})
 

@@ -18,7 +18,7 @@ def fill_text(X):
 
 
 class CatBoost(BaseEstimator):
-    """CatBoost's defaults. It must be told of text columns, and refuses gaps there."""
+    """CatBoost's defaults. It must be told of text columns, and refuses NaN there."""
 
     def __init__(self, kind="Regressor"):
         self.kind = kind

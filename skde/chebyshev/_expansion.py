@@ -68,7 +68,7 @@ class Expansion:
 
     @property
     def sizes(self) -> Floats:
-        """Each term's total degree. The mark of a level or a gap counts as one."""
+        """Each term's total degree. The mark of a level or of NaN counts as one."""
         entries = self.terms.tocoo()
         degrees = np.where(self.bases.has_levels[entries.col], 1, np.abs(entries.data))
         return np.bincount(entries.row, degrees, len(self.weights)).astype(float)

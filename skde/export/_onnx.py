@@ -109,11 +109,11 @@ def _check(graph: Any, inputs: list[NDArray[Any]], expected: Floats) -> None:
     )
     names = (each.name for each in session.get_inputs())
     found = session.run(None, dict(zip(names, inputs, strict=True)))[-1]
-    gaps = np.abs(found.reshape(expected.shape) - expected)
+    errors = np.abs(found.reshape(expected.shape) - expected)
     # Rounding can send a few rows down another branch of a tree.
-    if not np.quantile(gaps, 0.75) <= _TOLERANCE * np.abs(expected).max():
+    if not np.quantile(errors, 0.75) <= _TOLERANCE * np.abs(expected).max():
         raise ValueError(
-            f"The ONNX graph differs from the model by up to {gaps.max():.3g} on X. "
+            f"The ONNX graph differs from the model by up to {errors.max():.3g} on X. "
             "Either float32 is too coarse for it, or skl2onnx converts one of its "
             "parts wrongly; export each member or step alone to find which."
         )

@@ -36,9 +36,9 @@ class Factors:
         is_curved = np.isin(np.arange(len(ranked)), self.curved)
         tops = np.where(is_curved, rules.highest, rules.tops(rules.degree or 1))
         features, numbers = np.nonzero(np.arange(tops.max()) < tops[:, None])
-        gaps = np.flatnonzero(rules.has_gaps)
-        features = np.r_[features, gaps]
-        numbers = np.r_[numbers + 1, np.full(len(gaps), MISSING)]
+        missing = np.flatnonzero(rules.has_missing)
+        features = np.r_[features, missing]
+        numbers = np.r_[numbers + 1, np.full(len(missing), MISSING)]
 
         self.feature, self.number = np.r_[-1, features], np.r_[0, numbers]
         #: Whether it marks a level or a missing value, and so counts as of degree 1.

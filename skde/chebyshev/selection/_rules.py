@@ -40,7 +40,7 @@ class TermRules:
     is_limit_given: bool
     has_levels: Mask
     #: Whether training had both known and missing numbers there.
-    has_gaps: Mask
+    has_missing: Mask
     is_linked: bool = False
 
     @classmethod
@@ -58,7 +58,7 @@ class TermRules:
     ) -> Self:
         """``limit`` is the most terms that the loss can be fitted with."""
         is_missing = np.isnan(X)
-        has_gaps = is_missing.any(axis=0) & ~is_missing.all(axis=0) & ~has_levels
+        has_missing = is_missing.any(axis=0) & ~is_missing.all(axis=0) & ~has_levels
         most = min(max_terms or limit, limit)
         # A few terms are best picked from many.
         room = min(max(2 * most, USUAL_TERMS), limit)
@@ -70,17 +70,19 @@ class TermRules:
             directions,
         )
         return cls(
-            *settings, room, most, bool(max_terms), has_levels, has_gaps, is_linked
+            *settings, room, most, bool(max_terms), has_levels, has_missing, is_linked
         )
 
     @property
     def varying(self) -> Ints:
-        return np.flatnonzero((self.degree_caps > 0) | self.has_gaps)
+        return np.flatnonzero((self.degree_caps > 0) | self.has_missing)
 
     @property
     def is_curve(self) -> bool:
         """Whether least squares is to fit one column of numbers, with none missing."""
-        is_plain = not (self.is_linked or self.has_levels.any() or self.has_gaps.any())
+        is_plain = not (
+            self.is_linked or self.has_levels.any() or self.has_missing.any()
+        )
         return is_plain and len(self.varying) <= 1
 
     @property
@@ -111,7 +113,7 @@ class TermRules:
         return np.where(self.has_levels, caps, ample.clip(0, _MAX_CHOSEN_DEGREE))
 
     def sizes(self, terms: Ints) -> Ints:
-        """Return the total degrees. The mark of a level or a gap counts as one."""
+        """Return the total degrees. The mark of a level or of NaN counts as one."""
         return np.where(self.has_levels, terms > 0, np.abs(terms)).sum(axis=1)
 
     @property
@@ -129,7 +131,7 @@ class TermRules:
         return np.flatnonzero((self.directions == 0) & (self.degree_caps > 0))
 
     def narrow(self, features: Ints) -> Self:
-        names = ("degree_caps", "directions", "has_levels", "has_gaps")
+        names = ("degree_caps", "directions", "has_levels", "has_missing")
         return replace(self, **{name: getattr(self, name)[features] for name in names})
 
     def limited(self, n_terms: int) -> Self:
@@ -157,7 +159,7 @@ class TermRules:
 
     def _count(self, degree: int, order: int) -> float:
         tops = self.tops(degree)
-        alone = float(tops.sum() + self.has_gaps.sum())
+        alone = float(tops.sum() + self.has_missing.sum())
         if order < 2 or alone > self.max_terms:
             return alone
         # ways[k, t] counts the terms of k features and total degree t.
@@ -178,10 +180,10 @@ class TermRules:
             self.has_levels, self.degree_caps.clip(0, max_level), self.tops(degree)
         )
         numbers, features = np.nonzero(np.c_[: tops.max(initial=0)] < tops)
-        gaps = np.flatnonzero(self.has_gaps)
-        numbers = np.r_[np.full(len(gaps), MISSING), numbers + 1]
+        missing = np.flatnonzero(self.has_missing)
+        numbers = np.r_[np.full(len(missing), MISSING), numbers + 1]
         terms: Ints = np.zeros((len(numbers), len(tops)), dtype=DEGREE_TYPE)
-        terms[np.arange(len(numbers)), np.r_[gaps, features]] = numbers
+        terms[np.arange(len(numbers)), np.r_[missing, features]] = numbers
         return terms
 
     def all_terms(self, degree: int) -> Ints:

@@ -37,7 +37,10 @@ def candidate_bases(data: WorkingData, rules: TermRules, scaling: str) -> list[B
 
 def with_averages(bases: Bases, data: WorkingData, rules: TermRules) -> Bases:
     """Prepare the columns in which a value or a level is missing from some row."""
-    features, highest = np.flatnonzero(rules.has_gaps | rules.has_levels), rules.highest
+    features, highest = (
+        np.flatnonzero(rules.has_missing | rules.has_levels),
+        rules.highest,
+    )
     return bases.averaged(
         data.X, data.weights, {j: highest[j] for j in features.tolist()}
     )

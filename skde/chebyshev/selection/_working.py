@@ -127,14 +127,14 @@ class WorkingData:
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def filled(self) -> Floats:
-        """Return ``X`` with gaps filled so that each column keeps its distribution."""
+        """Return ``X`` with NaN filled in so that columns keep their distributions."""
         X = self.X.copy()
         for x in (X[:, j] for j in np.flatnonzero(np.isnan(X).any(axis=0))):
-            gaps = np.isnan(x)
-            known = np.zeros(1) if gaps.all() else np.sort(x[~gaps])
+            is_missing = np.isnan(x)
+            known = np.zeros(1) if is_missing.all() else np.sort(x[~is_missing])
             # Steps of the golden ratio cover the ranks evenly, in no order.
-            shares = np.arange(1, gaps.sum() + 1) * 0.6180339887 % 1
-            x[gaps] = known[(shares * len(known)).astype(np.intp)]
+            shares = np.arange(1, is_missing.sum() + 1) * 0.6180339887 % 1
+            x[is_missing] = known[(shares * len(known)).astype(np.intp)]
         return X
 
     def tempered(self, method: Method, prediction: Floats, n_weights: int) -> Self:
