@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import qmc
 from sklearn.decomposition import PCA
 
 from skde import DEChebyshevRegressor
@@ -54,6 +55,38 @@ def test_a_few_levels_do_not_vouch_for_a_wild_polynomial(rng):
     model = exact().fit(X, np.log(X[:, 0]) + X[:, 1])
     between = np.c_[np.linspace(1, 100, 50), np.zeros(50)]
     assert np.abs(model.predict(between) - np.log(between[:, 0])).max() < 0.5
+
+
+def test_precision_holds_just_beyond_the_runs(rng):
+    X, new = rng.uniform(-1, 1, (200, 3)), rng.uniform(-1, 1, (5000, 3))
+    assert error(exact().fit(X, ripples(X)).predict(new), ripples(new)) < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_threshold_gets_a_sane_model_and_error_bars(seed):
+    def excess(X):
+        return np.maximum(X[:, 0] + X[:, 1] - 1, 0) * (1 + X[:, 2])
+
+    X, new = np.random.default_rng(seed).random((2, 150, 3))
+    mean, std = exact().fit(X, excess(X)).predict(new, return_std=True)
+    assert error(mean, excess(new)) < 0.12
+    assert np.median(std) < 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_a_failed_run_does_not_bend_a_robust_surrogate(seed):
+    def conversion(X):
+        a, b, c, d = X.T
+        return (
+            1
+            - np.exp(-np.exp(2 - 3 / (1 + 0.6 * a)) * (0.5 + 2 * b) * (1 + c) / 2)
+            + 0.03 * a * d
+        )
+
+    X, new = (qmc.LatinHypercube(4, rng=s).random(120) for s in (seed, 99))
+    model = exact(loss="huber").fit(X, conversion(X) * (np.arange(120) != 5))
+    assert error(model.predict(new), conversion(new)) < 0.01
 
 
 @pytest.mark.slow
@@ -112,3 +145,9 @@ def test_unrelated_targets_are_fitted_one_by_one(rng):
     model = exact(domain=(-1, 1)).fit(X, X**2)
     assert model.components_ is None
     assert_allclose(model.coef_, np.eye(10) / 2, atol=1e-12)
+
+
+def test_targets_that_nothing_predicts_do_not_spoil_a_field(rng):
+    X = rng.random((80, 3))
+    model = exact().fit(X, np.c_[field(X), rng.normal(size=(80, 2))])
+    assert error(model.predict(X)[:, :40], field(X)) < 1e-6

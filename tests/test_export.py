@@ -44,8 +44,8 @@ EXACT = {"optimizer": "exact"}
 def run(graph, X):
     onnx.checker.check_model(graph, full_check=True)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
-    parts = [X[[name]].to_numpy() for name in X] if hasattr(X, "columns") else [X]
     names = [each.name for each in session.get_inputs()]
+    parts = [np.asarray(X)] if names == ["X"] else [X[[c]].to_numpy() for c in X]
     return session.run(None, dict(zip(names, parts, strict=True)))
 
 
@@ -194,7 +194,8 @@ def test_members_without_probabilities(n_classes, settings, rng):
 def test_frames_and_pipelines(rng):
     X, y = table(rng)
     frame = pd.DataFrame(X, columns=["a b", "c", "d"])
-    check(DEChebyshevRegressor(2).fit(frame, y), frame)
+    scaled = make_pipeline(StandardScaler(), DEChebyshevRegressor(2))
+    check(scaled.fit(frame + 1e4, y), frame + 1e4)
     frame["kind"] = rng.choice(list("xyz"), len(X))
     encoder = make_column_transformer(
         (OneHotEncoder(), ["kind"]), remainder=StandardScaler()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skde._utils import Floats
+from skde._utils import EPSILON, Floats
 from skde.chebyshev._expansion import Expansion
 from skde.chebyshev._uncertainty import Doubt
 from skde.chebyshev.selection._working import WorkingData
@@ -15,6 +15,10 @@ _LEAST_REACH, _MARGIN = 10.0, 1.0
 _MAX_FOLLOWED_DEGREE = 4
 _STRETCH = 1.3
 _MAX_STRETCHED_ROWS = 200
+#: An error, as a share of the spread of y.
+_TOLERATED = 0.01
+#: In half ranges, what the rows may have missed: times their number, and at most.
+_SPACINGS, _MOST_UNSEEN = 20, 0.2
 
 
 def choose_reach(expansion: Expansion, doubt: Doubt, spread: float) -> Floats:
@@ -59,3 +63,22 @@ def choose_margin(expansion: Expansion, root: Floats, data: WorkingData) -> Floa
         return float(np.sum((design @ root) ** 2))
 
     return margin * (2 * variance(margin) < variance(0 * margin))
+
+
+def sampling_margin(expansion: Expansion, error: float, n_units: int) -> Floats:
+    """Return how far a precise fit is followed beyond the range of its rows.
+
+    New rows from the same box fall a little outside that range, where a chord would
+    waste the precision. ``error`` is the held-out one, as a share of the spread of y.
+    """
+    margin, used = np.zeros(len(expansion.bases)), expansion.highest()
+    if len(used) < 2 or not error < _TOLERATED:
+        return margin
+    growth = np.arccosh(_TOLERATED / max(error, EPSILON))
+    for j, degree in used.items():
+        basis = expansion.bases[j]
+        if basis.is_straight and not (basis.has_levels or basis.is_monotone):
+            # There the highest polynomial has magnified the error to what is tolerated.
+            safe = np.cosh(growth / degree) - 1
+            margin[j] = min(safe, _SPACINGS / n_units, _MOST_UNSEEN)
+    return margin

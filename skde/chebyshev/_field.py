@@ -19,7 +19,9 @@ from skde.chebyshev.selection._working import WorkingData
 FEWEST_TARGETS = 10
 _MAX_ROWS, _TREND_DEGREE, _MAX_TRENDS = 3000, 3, 300
 #: Targets count in units of their noise, or of this share of their range.
-_LEAST_NOISE = 0.003
+_LEAST_NOISE = 1e-5
+#: The share of a target's deviation that is left when half its variance is explained.
+_CLEAR = 0.5**0.5
 #: Targets move together if they hold at most this share of as many independent ones.
 _MOST_INDEPENDENT = 0.25
 #: What is left out of a target is slight at this share of its squared error.
@@ -37,29 +39,27 @@ class Field(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, sample: list[WorkingData], rules: TermRules) -> Self | None:
-        """Return all components, the largest first, if the targets move together."""
+        """Return the components in their order of fitting, if the targets have any."""
         Y, data = rows.Y, sample[0]
         means, ranges = rows.weights @ Y, np.ptp(Y, axis=0)
         ranges *= ranges > 16 * EPSILON * np.abs(means)
         if np.count_nonzero(ranges) < FEWEST_TARGETS:
             return None
+        ranges[ranges == 0] = np.inf
         some = slice(None, None, len(data.y) // _MAX_ROWS + 1)
-        root = np.sqrt(data.weights[some, None])
-        drawn = root * (np.column_stack([own.y[some] for own in sample]) - means)
-        drawn /= np.where(ranges, ranges, np.inf)
+        root = np.sqrt(data.weights[some, None] / data.weights[some].sum())
+        drawn = np.column_stack([own.y[some] for own in sample])
+        drawn = root * (drawn - means) / ranges
         data = replace(data, bases=with_averages(data.bases, data, rules))
         terms = rules.main_effects(_TREND_DEGREE, rules.max_marks)
         trends = data.design(terms[: min(len(drawn) // 4, _MAX_TRENDS)])[some]
-        noises = _noise_levels(drawn, root * trends) / np.linalg.norm(root)
-        # Neither has units. Deviations would magnify a tail that only a few rows stir.
-        noises = np.hypot(noises, _LEAST_NOISE)
-        ranges *= noises
-        scaled = (Y - means) / np.where(ranges, ranges, np.inf)
-        _, sizes, axes = np.linalg.svd(drawn / noises, full_matrices=False)
-        n_independent = np.sum(sizes**2) ** 2 / (np.sum(sizes**4) or np.nan)
-        if not n_independent <= _MOST_INDEPENDENT * np.count_nonzero(ranges):
+        if (found := _axes(drawn, np.linalg.qr(root * trends).Q)) is None:
             return None
-        axes = axes[sizes > 1e-13 * sizes[0]]
+        axes, noises = found
+        scaled, ranges = (
+            (Y - means) / (ranges * noises),
+            np.nan_to_num(ranges, posinf=0) * noises,
+        )
         axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[
             :, None
         ]
@@ -112,11 +112,35 @@ class Field(NamedTuple):
         ]
 
 
-def _noise_levels(Y: Floats, trends: Floats) -> Floats:
-    """Return the norm of what neither the other targets nor simple trends explain."""
-    leading = np.linalg.svd(Y, full_matrices=False)[0][:, : min(Y.shape) // 8]
-    axes = np.linalg.qr(np.c_[trends, leading]).Q
-    return np.linalg.norm(Y - axes @ (axes.T @ Y), axis=0)
+def _axes(Y: Floats, trends: Floats) -> tuple[Floats, Floats] | None:
+    """Return orthonormal axes over the targets, and the unit that each counts in.
+
+    The targets come as shares of their ranges, since deviations would magnify a tail
+    that only a few rows stir. ``trends`` are orthonormal functions of the features.
+    """
+    rest, sizes = Y - trends @ (trends.T @ Y), np.linalg.norm(Y, axis=0)
+    noises = np.hypot(_noise_levels(rest), _LEAST_NOISE)
+    # Mixed in, one that has a trend of its own would get the others' errors.
+    is_odd = (np.linalg.norm(rest, axis=0) < _CLEAR * sizes) & (
+        _noise_levels(Y) > _CLEAR * sizes
+    )
+    _, spreads, axes = np.linalg.svd(Y / noises * ~is_odd, full_matrices=False)
+    n_independent = np.sum(spreads**2) ** 2 / (np.sum(spreads**4) or np.nan)
+    if not n_independent + is_odd.sum() <= _MOST_INDEPENDENT * np.count_nonzero(sizes):
+        return None
+    own = np.flatnonzero(is_odd)[:, None] == np.arange(len(sizes))
+    return np.vstack(
+        [axes[:1], own, axes[1:][spreads[1:] > 1e-13 * spreads[0]]]
+    ), noises
+
+
+def _noise_levels(Y: Floats) -> Floats:
+    """Return the norm of what a ridge on the other targets leaves of each."""
+    _, sizes, axes = np.linalg.svd(Y, full_matrices=False)
+    penalty = sizes[min(Y.shape) // 8] ** 2 + _LEAST_NOISE**2
+    kept = sizes**2 / (sizes**2 + penalty)
+    spare = np.maximum(1 - kept @ axes**2, _LEAST_NOISE**2 / (sizes[0] ** 2 + penalty))
+    return np.linalg.norm((sizes * (1 - kept))[:, None] * axes, axis=0) / spare
 
 
 class Component(NamedTuple):

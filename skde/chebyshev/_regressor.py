@@ -16,6 +16,7 @@ from skde._utils import Floats, Seed, check_choice, check_real, refuse_masks
 from skde._weights import Family, SearchSettings
 from skde.chebyshev._aims import Aim, links_to_try
 from skde.chebyshev._effects import Effects
+from skde.chebyshev._extrapolation import sampling_margin
 from skde.chebyshev._features import MISSING
 from skde.chebyshev._field_network import FieldNetwork
 from skde.chebyshev._inputs import Rows
@@ -259,7 +260,7 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
         self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
     ) -> None:
         link, losses = LINKS[self.link_], np.full((len(outcomes), 2), np.nan)
-        self._uncertainty = [None] * len(outcomes)
+        self._uncertainty, errors = [None] * len(outcomes), np.ones(len(outcomes))
         fitted = link.inverse(self._expansion()(outcomes[0].choice.observed.X))
         for target, outcome in enumerate(outcomes):
             rater, data = outcome.rater, outcome.choice.observed
@@ -270,11 +271,15 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
                 unseen = link.inverse(self._bounded(doubt.unseen, target))
                 weights = doubt.weights if rater.is_additive else data.weights
                 losses[target, 1] = rater.rate_predictions(y, unseen, weights)
+                errors[target] = np.std(y - unseen) / (np.std(y) or np.inf)
                 seen = fitted[:, target]
                 power = outcome.aim.family_of(outcome.choice).power / 2
                 learnt = Uncertainty.learn(doubt, data, seen, y - unseen, power)
                 self._uncertainty[target] = learnt.stored()
         self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
+        if self.domain is None:
+            margin = sampling_margin(self._expansion(), errors.max(), data.n_units)
+            self.margin_ = np.maximum(self.margin_, margin)
 
     def _assessed(self, target: int) -> Uncertainty:
         if (fields := self._uncertainty[target]) is None:

@@ -13,6 +13,7 @@ from skl2onnx.common.data_types import (
     StringTensorType,
 )
 from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
@@ -59,8 +60,9 @@ def to_onnx(model: Any, X: Any) -> Any:
         A fitted estimator.
     X : array-like or data frame of shape (n_samples, n_features)
         Rows like those to be predicted. The graph is checked on the first hundred.
-        An array gives one input, ``"X"``, and a frame one of shape (n_samples, 1) for
-        each column. Numbers go in as float32 if they are so here, or else as float64.
+        They go in as one matrix, ``"X"``. A frame that holds text, or whose columns a
+        ``ColumnTransformer`` picks, gives an input for each column instead. Numbers
+        are float32 if they are so here, and otherwise float64.
 
     Returns
     -------
@@ -69,17 +71,10 @@ def to_onnx(model: Any, X: Any) -> Any:
         are ``"label"`` and ``"probabilities"``.
     """
     check_is_fitted(model)
-    if is_frame(X):
-        X = X.head(_CHECKED_ROWS)
-        pairs = zip(X.columns, frame_columns(X), strict=True)
-        inputs = {str(name): _as_input(column)[:, None] for name, column in pairs}
-    else:
-        X = check_array(X, ensure_all_finite="allow-nan", input_name="X")[
-            :_CHECKED_ROWS
-        ]
-        inputs = {"X": _as_input(X)}
+    X = X.head(_CHECKED_ROWS) if is_frame(X) else X[:_CHECKED_ROWS]
     has_chances = is_classifier(model) and hasattr(model, "predict_proba")
     expected = model.predict_proba(X) if has_chances else model.predict(X)
+    inputs = _inputs(model, X)
     types = [
         (name, _TYPES[x.dtype.char]([None, x.shape[1]])) for name, x in inputs.items()
     ]
@@ -91,22 +86,37 @@ def to_onnx(model: Any, X: Any) -> Any:
     return graph
 
 
-def _as_input(values: Any) -> NDArray[Any]:
-    if is_text(values):
-        return np.asarray(values, dtype=object)
-    cells = np.asarray(values)
-    return (
-        cells
-        if cells.dtype == np.float32
-        else as_floats(values)[0].reshape(cells.shape)
-    )
+def _inputs(model: Any, X: Any) -> dict[str, NDArray[Any]]:
+    if not is_frame(X):
+        return {
+            "X": check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        }
+    columns = [_as_input(column)[:, None] for column in frame_columns(X)]
+    parts = model, *model.get_params().values()
+    if any(isinstance(part, ColumnTransformer) for part in parts) or any(
+        column.dtype == object for column in columns
+    ):
+        return dict(zip(map(str, X.columns), columns, strict=True))
+    # skl2onnx would join separate columns in single precision.
+    return {"X": np.hstack(columns)}
+
+
+def _as_input(column: Any) -> NDArray[Any]:
+    if is_text(column):
+        return np.asarray(column, dtype=object)
+    cells = np.asarray(column)
+    return cells if cells.dtype == np.float32 else as_floats(column)[0]
 
 
 def _check(graph: Any, inputs: list[NDArray[Any]], expected: Floats) -> None:
     """Run the graph, since some of skl2onnx's own converters give wrong values."""
-    session = InferenceSession(
-        graph.SerializeToString(), providers=["CPUExecutionProvider"]
-    )
+    try:
+        session = InferenceSession(graph.SerializeToString())
+    except Exception as error:
+        raise ValueError(
+            f"onnxruntime cannot run the graph: {error}. Some of skl2onnx's steps, "
+            "such as imputers, need X as float32."
+        ) from error
     names = (each.name for each in session.get_inputs())
     found = session.run(None, dict(zip(names, inputs, strict=True)))[-1]
     errors = np.abs(found.reshape(expected.shape) - expected)

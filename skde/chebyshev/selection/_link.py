@@ -7,7 +7,7 @@ import numpy as np
 
 from skde._weights import Family, family_of
 from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._ridge import fit_model, simplest_adequate
+from skde.chebyshev.selection._ridge import SUPPLE, fit_model, simplest_adequate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, sketch
@@ -45,6 +45,13 @@ def choose_link(
     if not data.family.is_quadratic:
         # Under a given link, its usual variance needs no evidence in its favour.
         return options[1 - simplest_adequate(data, losses[::-1], _MARGIN)]
+    # Where the root predicts zero its loss is flat. If it also meets the other rows,
+    # nothing holds its weights in place.
+    if (
+        data.y.min() == 0
+        and np.median(fits[1].linearised(0).spare[data.y > 0]) < SUPPLE
+    ):
+        return model, data
     if simplest_adequate(data, losses[::-1], _MARGIN_OF_HARM):
         return model, data
     if data.weights @ losses[0] <= (_AS_GOOD_AS_EXACT * data.spread) ** 2:

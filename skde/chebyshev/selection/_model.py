@@ -1,6 +1,6 @@
 """Choose a model under the user's loss, by way of the working data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -96,11 +96,10 @@ def choose_models(
             trials = [sparse] if sparse else []
             if not is_exact(sparse):
                 rebase = partial(_bases_for, plain, rules, scaling)
-                model = select_terms(data, rules)
-                model, data = choose_link(model, data, rules, families[1:], rebase)
-                trial = try_out(model, data, rules, replace(data, bases=linear))
-                draw = partial(_draw, table, target, data)
-                trials.append(extend(trial, model, data, rules, draw))
+                draw = partial(_draw, table, target)
+                trials.append(
+                    _usual_trial(data, rules, families[1:], rebase, linear, draw)
+                )
             fit = (trial := best_of(trials, untempered, rules)).fit
             start = None if fit.data.family.is_quadratic else fit.weights
             choice = Choice(
@@ -117,6 +116,20 @@ def choose_models(
             alpha, shift = data.share * choice.alpha, data.share * choice.shift
             choice = replace(choice, alpha=alpha, shift=shift)
         yield replace(choice, observed=replace(observed, bases=choice.bases))
+
+
+def _usual_trial(
+    data: WorkingData,
+    rules: TermRules,
+    links: list[Family],
+    rebase: Callable[[WorkingData], Bases],
+    linear: Bases,
+    draw: Callable[[WorkingData, int], WorkingData],
+) -> Trial:
+    """Choose the terms and the link, try them out, and grow them on more rows."""
+    model, data = choose_link(select_terms(data, rules), data, rules, links, rebase)
+    trial = try_out(model, data, rules, replace(data, bases=linear))
+    return extend(trial, model, data, rules, partial(draw, data))
 
 
 def _bases_for(

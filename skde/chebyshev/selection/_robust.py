@@ -7,7 +7,7 @@ import numpy as np
 from skde._utils import Floats, Ints, robust_scale, weighted_quantile
 from skde._weights import MEDIAN, Constraint, Method, Problem
 from skde.chebyshev.selection._curve import held_out_error
-from skde.chebyshev.selection._ridge import Ridge, rounding
+from skde.chebyshev.selection._ridge import SUPPLE, Ridge, rounding
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, usable_features
@@ -105,14 +105,17 @@ def settle(
 def _resistant_fit(
     observed: WorkingData, data: WorkingData, model: Selection, method: Method
 ) -> Floats:
-    design, w = model.expansion(data.bases).design(data.X), Ridge(data, model).weights
+    fit, design = Ridge(data, model), model.expansion(data.bases).design(data.X)
+    if data.X.shape[1] > 1 and np.median(fit.spare) < SUPPLE:
+        # It could meet any row, so only the others can say where a row belongs.
+        return data.y - fit.left_out
     if method.ignores_outliers:
-        return design @ w
+        return design @ fit.weights
     # A median follows most rows however far away, and ignores a lone one.
     emphasis = method.emphasis(observed.y, observed.weights)
     weights = observed.weights * emphasis
     penalty = model.weight_penalties * (weights @ emphasis) / (2 * data.noise)
     y, weights = observed.y, weights * (data.weights > 0)
     return design @ MEDIAN.solve(
-        Problem(design, y, weights, MEDIAN.loss, _FREE, penalty, w)
+        Problem(design, y, weights, MEDIAN.loss, _FREE, penalty, fit.weights)
     )
