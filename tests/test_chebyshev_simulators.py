@@ -62,7 +62,7 @@ def test_precision_holds_just_beyond_the_runs(rng):
     assert error(exact().fit(X, ripples(X)).predict(new), ripples(new)) < 1e-8
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_threshold_gets_a_sane_model_and_error_bars(seed):
     def excess(X):
         return np.maximum(X[:, 0] + X[:, 1] - 1, 0) * (1 + X[:, 2])

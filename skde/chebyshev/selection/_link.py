@@ -7,7 +7,7 @@ import numpy as np
 
 from skde._weights import Family, family_of
 from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._ridge import SUPPLE, fit_model, simplest_adequate
+from skde.chebyshev.selection._ridge import fit_model, simplest_adequate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, sketch
@@ -16,7 +16,7 @@ from skde.chebyshev.selection._working import WorkingData
 #: A link must gain this share by so many standard errors, and may not lose by the last.
 _LEAST_GAIN, _MARGIN, _MARGIN_OF_HARM = 0.01, 2.0, 1.0
 #: A model that predicts to this share of the target's spread has no use for a link.
-_AS_GOOD_AS_EXACT = 1e-5
+_AS_GOOD_AS_EXACT, _PRECISE_WITH_ZEROS = 1e-5, 0.1
 
 
 def choose_link(
@@ -45,16 +45,12 @@ def choose_link(
     if not data.family.is_quadratic:
         # Under a given link, its usual variance needs no evidence in its favour.
         return options[1 - simplest_adequate(data, losses[::-1], _MARGIN)]
-    # Where the root predicts zero its loss is flat. If it also meets the other rows,
-    # nothing holds its weights in place.
-    if (
-        data.y.min() == 0
-        and np.median(fits[1].linearised(0).spare[data.y > 0]) < SUPPLE
-    ):
+    # Where the root predicts zero its loss is flat, and without noise on the other
+    # rows, too little holds its weights in place.
+    precise = _PRECISE_WITH_ZEROS if data.y.min() == 0 else _AS_GOOD_AS_EXACT
+    if data.weights @ losses[0] <= (precise * data.spread) ** 2:
         return model, data
     if simplest_adequate(data, losses[::-1], _MARGIN_OF_HARM):
-        return model, data
-    if data.weights @ losses[0] <= (_AS_GOOD_AS_EXACT * data.spread) ** 2:
         return model, data
     # The largest rows can drown out a gain that shows once each has its own variance.
     means = rival.family.predictions(fits[1].sums)

@@ -38,7 +38,7 @@ def pursue(
     checked = np.minimum(caps, np.maximum(_MOST_USED * (caps + 1), 2).astype(np.intp))
     factors = Factors(data, rules, None)
     is_allowed = factors.is_mark | (factors.degree <= checked[factors.feature])
-    n_rows, root = len(data.y), np.sqrt(data.weights)
+    n_rows, root = round(data.n_effective), np.sqrt(data.weights)
     room = np.clip(_CANDIDATES_PER_ROW * n_rows, _LEAST_CANDIDATES, _MAX_CANDIDATES)
     most = min(int(_MOST_USED * n_rows), rules.max_terms)
     y, floor = root * (data.y - data.weights @ data.y), rounding(data.y)
@@ -51,7 +51,7 @@ def pursue(
         columns = np.hstack([block for _, block in factors.columns(found)[0]]) * root
         # Of terms that the rows cannot tell apart, the simplest is taken.
         merits = 1 / (1 + 0.01 * np.r_[0, factors.sizes(found)])
-        picked, error = _forward(columns, y, merits, most, floor)
+        picked, error = _forward(columns, y, merits, most, floor, n_rows)
         kept, w, noise = _backward(columns[picked], y, len(found), floor)
         strongest = np.argsort(-np.abs(w).astype(np.float32), kind="stable")
         terms = found[picked[kept][strongest] - 1]
@@ -85,7 +85,7 @@ def _flattery(n_terms: int, n_candidates: int, n_rows: int) -> float:
 
 
 def _forward(
-    columns: Floats, y: Floats, merits: Floats, most: int, floor: float
+    columns: Floats, y: Floats, merits: Floats, most: int, floor: float, n_rows: int
 ) -> tuple[Ints, float]:
     """Return the columns of orthogonal least squares, and their leave-one-out error.
 
@@ -109,7 +109,7 @@ def _forward(
         if spare.min() < _SPENT:
             break
         error = float(np.sum((residuals / spare) ** 2)) + floor
-        if (rated := error * _flattery(k, len(columns), len(y))) < lowest:
+        if (rated := error * _flattery(k, len(columns), n_rows)) < lowest:
             lowest, best = rated, (k, error)
         gains = merits * pulls**2 / np.where(left > _SPENT * sizes, left, np.inf)
         if gains.max() <= floor / len(y) or k > best[0] + _PATIENCE + best[0] // 2:

@@ -21,8 +21,6 @@ from skde.chebyshev.selection._working import WorkingData
 
 #: One less a leverage is not known more finely than this.
 _LEAST_SPARE = 1e-11
-#: A fit nearly interpolates if one less its usual leverage is below this.
-SUPPLE = 0.3
 
 
 class Ridge:

@@ -7,7 +7,7 @@ import numpy as np
 from skde._utils import Floats, Ints, robust_scale, weighted_quantile
 from skde._weights import MEDIAN, Constraint, Method, Problem
 from skde.chebyshev.selection._curve import held_out_error
-from skde.chebyshev.selection._ridge import SUPPLE, Ridge, rounding
+from skde.chebyshev.selection._ridge import Ridge, rounding
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, usable_features
@@ -20,6 +20,8 @@ _MAX_PILOT_TERMS = 400
 _NOISELESS, _ROUNDED = 1e-4, 1e-2
 #: Least squares must predict this many times as well as the pilot to replace it.
 _CLEAR_LEAD = 4
+#: A fit nearly interpolates if one less its usual leverage is below this.
+_SUPPLE = 0.3
 _FREE = Constraint()
 
 
@@ -106,7 +108,7 @@ def _resistant_fit(
     observed: WorkingData, data: WorkingData, model: Selection, method: Method
 ) -> Floats:
     fit, design = Ridge(data, model), model.expansion(data.bases).design(data.X)
-    if data.X.shape[1] > 1 and np.median(fit.spare) < SUPPLE:
+    if data.X.shape[1] > 1 and np.median(fit.spare) < _SUPPLE:
         # It could meet any row, so only the others can say where a row belongs.
         return data.y - fit.left_out
     if method.ignores_outliers:

@@ -59,7 +59,7 @@ def _trial(
     features, counted = rules.varying, data.counted().pooled()
     ranks = np.random.default_rng(0).permutation(len(counted.y))
     sample = counted.take(ranks < size).narrow(features).by_unit()
-    if len(sample.y) < _FEWEST_ROWS or sample.spread**2 <= rounding(sample.y):
+    if sample.n_effective < _FEWEST_ROWS or sample.spread**2 <= rounding(sample.y):
         return None
     seeds: Ints = np.empty((0, len(features)), DEGREE_TYPE)
     for trial in earlier:
