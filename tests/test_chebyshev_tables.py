@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import suite
 import tables
 from numpy.testing import assert_allclose
 from scipy.special import eval_chebyt
@@ -228,3 +229,16 @@ def test_effects_that_low_degrees_do_not_lead_to(function, rng):
     y = function(X[:, 0], X[:, 1])
     model = DEChebyshevRegressor().fit(X[:1000], y[:1000])
     assert np.std(model.predict(X[1000:]) - y[1000:]) < 0.02
+
+
+@pytest.mark.slow
+def test_interactions_get_a_place_among_a_hundred_wavelengths():
+    X, y = suite.load("meat_fat")
+    ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-6, 2, 17)))
+    ours, linear = (
+        -cross_val_score(
+            model, X, y, cv=3, scoring="neg_root_mean_squared_error"
+        ).mean()
+        for model in (DEChebyshevRegressor(optimizer="exact"), ridge)
+    )
+    assert ours < 0.6 * linear

@@ -153,6 +153,12 @@ class Growth:
         order = np.flatnonzero(is_new & (is_evident | ~np.isin(keys, self._tried)))
         order = order[_descending(odds[order])]
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
+        # The prior can learn what interactions are worth only if some get a place.
+        places, is_joint = np.arange(len(order)), found[order, 1:].any(axis=1)
+        places[is_joint] = np.minimum(
+            places[is_joint], 2 * np.arange(is_joint.sum()) + 1
+        )
+        order = order[np.argsort(places, kind="stable")]
         return found[order], (odds / precisions)[order], is_evident[order]
 
     def _usual_round(self, number: int) -> None:

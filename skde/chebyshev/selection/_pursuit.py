@@ -53,7 +53,9 @@ def pursue(
         merits = 1 / (1 + 0.01 * np.r_[0, factors.sizes(found)])
         picked, error = _forward(columns, y, merits, most, floor, n_rows)
         kept, w, noise = _backward(columns[picked], y, len(found), floor)
-        strongest = np.argsort(-np.abs(w).astype(np.float32), kind="stable")
+        strongest = np.argsort(
+            -np.abs(w / data.spread).astype(np.float32), kind="stable"
+        )
         terms = found[picked[kept][strongest] - 1]
         error *= (flattery := _flattery(len(terms), len(found), n_rows))
         n_stalls = 0 if error < _PROGRESS * min(lowest, rival**2) else n_stalls + 1
