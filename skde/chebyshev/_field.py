@@ -56,16 +56,13 @@ class Field(NamedTuple):
         if (found := _axes(drawn, np.linalg.qr(root * trends).Q)) is None:
             return None
         axes, noises = found
-        scaled, ranges = (
-            (Y - means) / (ranges * noises),
-            np.nan_to_num(ranges, posinf=0) * noises,
-        )
-        axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[
-            :, None
-        ]
+        # The signs are fixed, so that they do not depend on the linear algebra.
+        axes *= np.sign(np.take_along_axis(axes, np.abs(axes).argmax(1)[:, None], 1))
+        scores = (Y - means) / (ranges * noises) @ axes.T
+        loadings = axes * np.nan_to_num(ranges, posinf=0) * noises
         # So scaled, the components' squared errors add up to the targets' mean one.
-        lengths = np.sqrt(np.mean((axes * ranges) ** 2, axis=1))
-        return cls(means, axes * ranges / lengths[:, None], scaled @ axes.T * lengths)
+        lengths = np.sqrt(np.mean(loadings**2, axis=1))
+        return cls(means, loadings / lengths[:, None], scores * lengths)
 
     def leading(self, count: int) -> Self:
         return self._replace(
@@ -121,17 +118,15 @@ def _axes(Y: Floats, trends: Floats) -> tuple[Floats, Floats] | None:
     rest, sizes = Y - trends @ (trends.T @ Y), np.linalg.norm(Y, axis=0)
     noises = np.hypot(_noise_levels(rest), _LEAST_NOISE)
     # Mixed in, one that has a trend of its own would get the others' errors.
-    is_odd = (np.linalg.norm(rest, axis=0) < _CLEAR * sizes) & (
-        _noise_levels(Y) > _CLEAR * sizes
-    )
+    has_trend = np.linalg.norm(rest, axis=0) < _CLEAR * sizes
+    is_odd = has_trend & (_noise_levels(Y) > _CLEAR * sizes)
     _, spreads, axes = np.linalg.svd(Y / noises * ~is_odd, full_matrices=False)
     n_independent = np.sum(spreads**2) ** 2 / (np.sum(spreads**4) or np.nan)
     if not n_independent + is_odd.sum() <= _MOST_INDEPENDENT * np.count_nonzero(sizes):
         return None
     own = np.flatnonzero(is_odd)[:, None] == np.arange(len(sizes))
-    return np.vstack(
-        [axes[:1], own, axes[1:][spreads[1:] > 1e-13 * spreads[0]]]
-    ), noises
+    axes = axes[spreads > 1e-13 * spreads[0]]
+    return np.vstack([axes[:1], own, axes[1:]]), noises
 
 
 def _noise_levels(Y: Floats) -> Floats:

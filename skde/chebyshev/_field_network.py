@@ -18,9 +18,12 @@ from skde.chebyshev.selection._table import Table
 
 
 class FieldNetwork(BaseChebyshev):
+    """It fits components as if they were targets, and stores weights by target."""
+
     components_: Any
     #: The fields of a ``Component`` for each, if all could be assessed.
     _components: list[dict[str, Any]]
+    #: For each target, the variance that what they leave out gives its mean.
     _slack: Floats
 
     def _fit_together(
@@ -47,13 +50,10 @@ class FieldNetwork(BaseChebyshev):
         scores = replace(rows, Y=field.scores)
         parts = self._fit_each(scores, plain, choices, rules, settings, task, field.mix)
         self.components_ = field.loadings
-        self.alpha_, self.penalty_ = (
-            np.atleast_1d(self.alpha_),
-            np.atleast_2d(self.penalty_),
-        )
-        left_out = (
-            rows.weights @ (rows.Y - field.means - field.scores @ field.loadings) ** 2
-        )
+        self.alpha_ = np.atleast_1d(self.alpha_)
+        self.penalty_ = np.atleast_2d(self.penalty_)
+        kept = field.means + field.scores @ field.loadings
+        left_out = rows.weights @ (rows.Y - kept) ** 2
         self._slack = left_out * (rows.weights @ rows.weights)
         self.loss_curve_ = len(parts) * self.loss_curve_ + left_out.mean()
         self._conclude(rows, self._by_target(field, parts, table, aims), settings, task)

@@ -72,6 +72,7 @@ def choose_models(
     """
     drawn = [data.under(families[0]) for data in table.draw(plain)]
     linear = with_averages(plain, drawn[0], rules)
+    # Sparse models come first, since a warp would hide a polynomial.
     probes = [
         try_sparse(replace(data, bases=linear), rules)
         for data in drawn[: _MAX_CONSULTED * (scaling in ("auto", "minmax"))]
