@@ -198,7 +198,7 @@ def test_frames_and_pipelines(rng):
     check(scaled.fit(frame + 1e4, y), frame + 1e4)
     frame["kind"] = rng.choice(list("xyz"), len(X))
     encoder = make_column_transformer(
-        (OneHotEncoder(), ["kind"]), remainder=StandardScaler()
+        (OneHotEncoder(), ["kind"]), (StandardScaler(), ["a b", "c", "d"])
     )
     check(make_pipeline(encoder, DEStackingRegressor()).fit(frame, y), frame)
     members = [("ridge", make_pipeline(encoder, Ridge()))]
