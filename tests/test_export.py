@@ -1,5 +1,13 @@
 """ONNX graphs, run by onnxruntime, against the estimators' own methods."""
 
+# ruff: noqa: E402
+import pytest
+import sklearn
+
+if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10):
+    pytest.importorskip("skl2onnx", exc_type=ImportError)
+
+import doctest
 import subprocess
 import sys
 
@@ -7,7 +15,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-import pytest
 import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
@@ -245,6 +252,12 @@ def test_a_converter_that_errs_is_caught(rng):
     X, y = table(rng)
     with pytest.raises(ValueError, match=r"differs from the model by up to 0\.1"):
         to_onnx(DEStackingRegressor([("shifted", Shifted())]).fit(X, y), X)
+
+
+def test_the_guide():
+    result = doctest.testfile("../docs/export.md")
+    assert result.attempted > 0
+    assert result.failed == 0
 
 
 def test_extras_are_imported_only_when_used():
