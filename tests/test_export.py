@@ -1,6 +1,5 @@
 """ONNX graphs, run by onnxruntime, against the estimators' own methods."""
 
-# ruff: noqa: E402
 import pytest
 import sklearn
 
