@@ -120,6 +120,17 @@ def test_bands_are_the_models_own(rng):
     assert not ChebyshevDisplay.from_estimator(model, X, level=None).bands_
 
 
+def test_an_effects_band_agrees_with_the_standard_errors(rng):
+    X = rng.uniform(size=(300, 2))
+    model = DEChebyshevRegressor(1, alpha=0).fit(X, rng.normal(X[:, 0], 0.1))
+    display = ChebyshevDisplay.from_estimator(model, X, features=[0, 1])
+    # Along a line the variance is a parabola, whose curvature is the slope's variance.
+    variances = model.predict([[0.2, 0.5], [0.5, 0.5], [0.8, 0.5]], True)[1] ** 2
+    slope = np.sqrt(variances @ [1, -2, 1] / 2) / 0.3
+    std = np.abs(display.grids[0] - X[:, 0].mean()) * slope
+    assert_allclose(np.ptp(display.bands[0], axis=1), 2 * 1.6448536 * std, rtol=1e-6)
+
+
 def test_an_effects_band_is_the_error_of_its_slope(rng):
     X = rng.uniform(size=(2000, 2))
     model = DEChebyshevRegressor(1, alpha=0).fit(X, rng.normal(X[:, 0], 0.1))
