@@ -3,10 +3,8 @@
 Importing this module registers skde's estimators with skl2onnx.
 """
 
-from skde._utils import publish
 from skde.export._onnx import register, to_onnx
 
 __all__ = ["to_onnx"]
 
-publish(__name__)
 register()

@@ -147,9 +147,7 @@ def _features(stack: Any, rows: Rows) -> Rows:
     if getattr(stack, "_is_multilabel", False):
         raise ValueError("A multilabel stack cannot be exported to ONNX.")
     members, parts = stack.members_, {}
-    weights = np.atleast_2d(stack.weights_ if stack._is_blended else 0)
-    is_needed = np.resize(weights.any(axis=0) | ~weights.any(), len(members))
-    for member in np.array(members)[is_needed]:
+    for member in stack._weighted_members():
         try:
             parts[member.name] = _columns(member, rows)
         except (NameError, RuntimeError, ValueError) as error:

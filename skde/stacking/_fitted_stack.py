@@ -45,15 +45,18 @@ class FittedStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             )
         return self.estimators_[0].n_features_in_
 
+    def _weighted_members(self) -> list[FittedMember]:
+        """Return the members that a prediction depends on."""
+        if not (self._is_blended and self.weights_.any()):
+            return self.members_
+        n_uses = np.atleast_2d(self.weights_ != 0).sum(axis=0)
+        return list(compress(self.members_, n_uses))
+
     def _features(self, X: Any, skip_unweighted: bool) -> Any:
         """Return what the top layer sees."""
         check_is_fitted(self)
         refuse_masks(X=X)
-        needed = self.members_
-        if skip_unweighted and self._is_blended and self.weights_.any():
-            needed = list(
-                compress(needed, np.atleast_2d(self.weights_ != 0).sum(axis=0))
-            )
+        needed = self._weighted_members() if skip_unweighted else self.members_
         parts = {member.name: member.transform(X) for member in needed}
         # Any valid columns can stand in for those that count for nothing.
         filler = parts[needed[0].name]

@@ -20,7 +20,7 @@ _EXACT, _PROMISING, _NOISY = 1e-6, 1e-3, 1e-2
 
 def try_sparse(data: WorkingData, rules: TermRules) -> Trial | None:
     """Return a sparse model that was chosen on a few hundred rows, if it fits well."""
-    return _trial(data, rules, _FIRST_ROWS, [])
+    return _trial(data, rules, _FIRST_ROWS, []) if _may_pursue(data, rules) else None
 
 
 def is_exact(trial: Trial | None) -> bool:
@@ -54,8 +54,6 @@ def _error(trial: Trial) -> float:
 def _trial(
     data: WorkingData, rules: TermRules, size: int, earlier: list[Trial]
 ) -> Trial | None:
-    if not _may_pursue(data, rules):
-        return None
     features, counted = rules.varying, data.counted().pooled()
     ranks = np.random.default_rng(0).permutation(len(counted.y))
     sample = counted.take(ranks < size).narrow(features).by_unit()
