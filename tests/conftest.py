@@ -1,8 +1,8 @@
 import os
 
 import numpy as np
+import public_tables
 import pytest
-import tables
 from sklearn import config_context
 from sklearn.datasets import make_classification, make_friedman1
 from threadpoolctl import threadpool_limits
@@ -19,7 +19,7 @@ def one_thread():
 def load():
     if not os.environ.get("SKDE_DATA"):
         pytest.skip("SKDE_DATA is not set; see docs/data.md")
-    return tables.load
+    return public_tables.load
 
 
 @pytest.fixture

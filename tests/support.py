@@ -1,5 +1,7 @@
 """Independent answers from SciPy, and small models that several tests use."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -7,6 +9,8 @@ from scipy.optimize import linprog, nnls
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+ROOT = Path(__file__).parents[1]
 
 
 def regressors():

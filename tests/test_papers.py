@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-import tables
+from support import ROOT
 
 from skde import DEStackingRegressor, default_regressors
 
-SCRIPTS = Path(tables.__file__).parent / "papers"
+SCRIPTS = ROOT / "examples" / "papers"
 
 
 def run(script, *arguments, **environment):

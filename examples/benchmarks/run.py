@@ -13,6 +13,7 @@ import sklearn
 
 NAMES = (
     "headline",
+    "arena",
     "raw",
     "stacking",
     "classification",
@@ -31,7 +32,9 @@ NAMES = (
 )
 
 if __name__ == "__main__":
-    sys.path.append(str(Path(__file__).parents[1]))
+    root = Path(__file__).parents[2]
+    # The awkward families are those that the tests draw from.
+    sys.path += [str(root / "examples"), str(root / "tests" / "makers")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of: {', '.join(NAMES)}")
     names = parser.parse_args().names or NAMES

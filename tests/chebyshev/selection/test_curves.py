@@ -3,8 +3,8 @@
 import json
 
 import numpy as np
+import public_tables
 import pytest
-import tables
 from numpy.polynomial import Polynomial
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.testing import assert_allclose
@@ -87,9 +87,7 @@ def test_far_from_the_origin():
 @pytest.mark.parametrize("optimizer", ["mde", "exact"])
 def test_nist(load, name, optimizer):
     X, y = load(f"nist/{name}")
-    certified = json.loads((tables.data_folder() / "nist/certified.json").read_text())[
-        name
-    ]
+    certified = json.loads(public_tables.path("nist/certified").read_text())[name]
     model = DEChebyshevRegressor(certified["degree"], alpha=0, optimizer=optimizer)
     residuals = model.fit(X, y).predict(X) - y
     assert residuals @ residuals == pytest.approx(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import tables
 from numpy.testing import assert_allclose, assert_array_equal
+from public_tables import CLASSIFICATION, REGRESSION, TIME_ORDERED
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -302,12 +302,10 @@ def test_global_random_state_is_untouched(data):
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-@pytest.mark.parametrize(
-    "name", tables.REGRESSION + tables.TIME_ORDERED + tables.CLASSIFICATION
-)
+@pytest.mark.parametrize("name", REGRESSION + TIME_ORDERED + CLASSIFICATION)
 @pytest.mark.slow
 def test_defaults_never_warn_on_real_tables(load, name):
     X, y = load(name, 1500)
     models = [DEStackingRegressor(), DEChebyshevRegressor()]
-    for model in [DEStackingClassifier()] if name in tables.CLASSIFICATION else models:
+    for model in [DEStackingClassifier()] if name in CLASSIFICATION else models:
         assert model.fit(X, y).score(X, y) > 0.3

@@ -2,19 +2,17 @@
 
 import runpy
 from functools import partial
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-import tables
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold
-from support import classifiers
+from support import ROOT, classifiers
 
 from skde import DEBlendClassifier, DEStackingClassifier
 from skde.losses import F1, Cost, get_loss
@@ -223,7 +221,7 @@ def test_folds_that_lack_a_class_do_not_spoil_the_probabilities():
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_the_readmes_example():
     plt.switch_backend("agg")
-    script = Path(tables.__file__).parent / "gallery" / "plot_9_rare_classes.py"
+    script = ROOT / "examples" / "gallery" / "plot_9_rare_classes.py"
     theirs, still, searched = runpy.run_path(script)["mean_costs"].values()
     plt.close("all")
     assert searched < min(0.7 * theirs, 0.9 * still)

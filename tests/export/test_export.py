@@ -31,6 +31,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
+from support import ROOT
 
 from skde import (
     DEBlendClassifier,
@@ -254,7 +255,7 @@ def test_a_converter_that_errs_is_caught(rng):
 
 
 def test_the_guide():
-    result = doctest.testfile("../docs/export.md")
+    result = doctest.testfile(str(ROOT / "docs" / "export.md"), module_relative=False)
     assert result.attempted > 0
     assert result.failed == 0
 

@@ -1,16 +1,15 @@
 """The search does the fitting: each claim holds, and fails if it stands still."""
 
 import runpy
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import public_tables
 import pytest
-import tables
 from numpy.polynomial.chebyshev import chebvander
 from scipy.optimize import minimize
 from sklearn.datasets import make_friedman1
-from support import minimax_optimum, pinball_optimum, predictions, probabilities
+from support import ROOT, minimax_optimum, pinball_optimum, predictions, probabilities
 
 from skde import DEBlendClassifier, DEBlendRegressor, DEChebyshevRegressor
 from skde.losses import Quantile, get_loss
@@ -65,10 +64,10 @@ def test_tables_under_squared_error(check, optimizer, noise):
 @pytest.mark.slow
 def test_real_tables(check, load):
     def measure(index):
-        X, y = load(tables.REGRESSION[index], 1000)
+        X, y = load(public_tables.REGRESSION[index], 1000)
         return excess(DEChebyshevRegressor(), X, y, index)
 
-    check(measure, seeds=range(len(tables.REGRESSION)))
+    check(measure, seeds=range(len(public_tables.REGRESSION)))
 
 
 @pytest.mark.parametrize("n_weights", [10, 22, 500])
@@ -208,7 +207,7 @@ def test_rank_metrics_match_20000_random_mixes_on_average(check, loss):
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_the_readmes_example():
     plt.switch_backend("agg")
-    script = Path(tables.__file__).parent / "gallery" / "plot_4_business_loss.py"
+    script = ROOT / "examples" / "gallery" / "plot_4_business_loss.py"
     names = runpy.run_path(script)
     plt.close("all")
     demand, temperature = (names[n][names["fresh"]] for n in ("demand", "temperature"))

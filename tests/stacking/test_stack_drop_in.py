@@ -28,7 +28,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import estimator_html_repr
-from support import classifiers, regressors
+from support import ROOT, classifiers, regressors
 
 from skde import DEStackingClassifier, DEStackingRegressor
 
@@ -40,7 +40,7 @@ from skde import DEStackingClassifier, DEStackingRegressor
 def test_upstream_suite(tmp_path):
     modules = [f"sklearn.ensemble.tests.test_{name}" for name in ("stacking", "common")]
     options = ["-q", "-p", "upstream_swap", "-k", "stacking", "--pyargs"]
-    path = os.pathsep.join(map(str, Path(__file__).parents[:2]))
+    path = os.pathsep.join(map(str, [Path(__file__).parent, ROOT]))
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options, *modules],
         cwd=tmp_path,

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from benchmarks.design import DESIGNS
+from engineering_designs import DESIGNS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import Bounds, LinearConstraint, NonlinearConstraint, linprog
 from scipy.sparse import csr_array

@@ -1,8 +1,8 @@
 """``success`` means that the point is a minimum, and easy problems get it."""
 
+import basins
 import numpy as np
 import pytest
-from benchmarks import one_basin
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import lsq_linear, rosen
 from support import simplex_least_squares
@@ -17,15 +17,15 @@ def bowl(x):
     return ((x - [1, 2]) ** 2).sum(axis=1)
 
 
-@pytest.mark.parametrize("family", one_basin.FAMILIES)
+@pytest.mark.parametrize("family", basins.FAMILIES)
 @pytest.mark.parametrize(
     "seed", [50, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (51, 52))]
 )
 def test_no_success_away_from_the_optimum(family, seed):
     for optimizer in OPTIMIZERS:
-        found, claimed = one_basin.run(optimizer, family, seed)
+        found, claimed = basins.run(optimizer, family, seed)
         assert found or not claimed
-        if optimizer == "lshade" and family is not one_basin.curved_valley:
+        if optimizer == "lshade" and family is not basins.curved_valley:
             assert claimed
 
 

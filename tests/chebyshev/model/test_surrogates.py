@@ -10,7 +10,6 @@ import pytest
 import sympy
 from numpy.testing import assert_allclose
 from scipy import stats
-from simulators import SIMULATORS, runs
 from support import shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
@@ -80,7 +79,8 @@ def test_one_row_is_predicted_as_among_many(scaling, rng):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_ishigamis_indices(seed):
-    X, y = runs(SIMULATORS["ishigami"], 300, seed)
+    X = np.pi * (2 * stats.qmc.LatinHypercube(3, rng=seed).random(300) - 1)
+    y = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
     indices = exact(domain=(-np.pi, np.pi)).fit(X, y).sobol_indices()
     one, two, pair = (1 + np.pi**4 / 50) ** 2 / 2, 49 / 8, 0.08 * np.pi**8 / 225
     one, two, pair = np.array([one, two, pair]) / (one + two + pair)
