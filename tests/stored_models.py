@@ -8,6 +8,8 @@ import inspect
 import pickle
 import re
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -28,12 +30,13 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import classifiers, predictions, probabilities, regressors
+from support import classifiers, predictions, probabilities, regressors, shop
 
 import skde
 from skde.losses import F1, Huber, Quantile, Trimmed
 from skde.optimize import DE, LSHADE, MDE, PSO
 
+REPORTS, ROWS = ("sobol_indices",), ("explain", "gradient")
 OUTPUTS = ("predict", "predict_proba", "decision_function", "transform")
 
 
@@ -41,8 +44,12 @@ def cubic_error(y_true, y_pred):
     return np.mean(np.abs(y_true - y_pred) ** 3)
 
 
-def cases():
+def cases(version):
     """Return, by name, an unfitted model and the arguments of its ``fit``."""
+    return first_cases() | (raw_cases() if version >= 7 else {})
+
+
+def first_cases():
     rng = np.random.default_rng(0)
     X, y = table = make_friedman1(80, 5, noise=1, random_state=0)
     frame, weights = pd.DataFrame(X, columns=list("abcde")), rng.integers(0, 4, 80)
@@ -117,6 +124,84 @@ def cases():
     }
 
 
+def raw_cases():
+    """Return the models that format 7 added: raw frames, links, classes and more."""
+    rng = np.random.default_rng(0)
+    X, signal = shop(rng, 120)
+    y, weights = rng.normal(signal, 0.2), rng.integers(0, 4, 120)
+    raw, groups = (X, y), np.arange(120) // 3
+    grades = np.array(["low", "mid", "high"])[np.digitize(y, [0.3, 1.5])]
+    amounts, counts = rng.gamma(20, np.exp(signal / 2)), rng.poisson(np.exp(signal))
+    text = X.assign(
+        age=X.age.map(repr).replace("nan", "?"),
+        day=X.day.dt.strftime("%Y-%m-%d"),
+        code=rng.choice(["0", "1", "true", "7", None], 120),
+        month=X.day.dt.strftime("%Y-%m-01"),
+        name=[f"n{i % 110}" for i in range(120)],
+    )
+    text_y = y + (text.code == "7") + X.day.dt.month / 3
+    codes = X.assign(region=pd.Categorical(groups % 5), wait=X.day - X.day.min())
+    numbers = X[["price", "age"]].assign(floor=pd.Categorical(groups % 4))
+    days = (np.datetime64("2024-01-01") + np.arange(120))[:, None]
+    Z = rng.random((60, 3))
+    t, (a, b, c) = np.linspace(0, 1, 16), Z.T[..., None]
+    field = rng.normal(a * np.sin(np.pi * t) + b * c * t**2, 0.02)
+    decades = np.geomspace(1, 1e4, 40)[:, None]
+
+    cheb = partial(skde.DEChebyshevRegressor, max_terms=40)
+    odds = partial(skde.DEChebyshevClassifier, max_terms=30)
+    stack, vote = skde.DEStackingRegressor, skde.DEStackingClassifier
+    scaled, cost = skde.StandardizedRegressor, skde.losses.Cost(1 - np.tri(3, k=0) / 2)
+    return {
+        "raw": (cheb(), (*raw, weights, groups)),
+        "raw, text read as numbers": (cheb(), (text, text_y)),
+        "raw, codes": (cheb(), (codes, y + groups % 5)),
+        "raw, listed codes": (
+            cheb(categorical_features=[1]),
+            (np.c_[y, groups % 4], y),
+        ),
+        "raw, no levels": (cheb(categorical_features=None), (numbers, y)),
+        "raw, monotonic": (cheb(monotonic_cst={"price": 1}), raw),
+        "raw, two targets": (cheb(), (X, np.c_[y, amounts])),
+        "raw, Quantile": (cheb(loss=Quantile(0.8)), raw),
+        "link, log": (cheb(link="log"), (X, amounts)),
+        "link, sqrt": (cheb(link="sqrt"), (X, amounts)),
+        "link, Poisson": (cheb(loss="poisson"), (X, counts, weights)),
+        "warped curve": (cheb(), (decades, rng.normal(np.log(decades[:, 0]), 0.1))),
+        "surrogate": (cheb(), (Z, np.sin(Z[:, 0]) * Z[:, 1])),
+        "saturated": (cheb(3, alpha=0), (Z[:4, :1], y[:4])),
+        "components": (skde.DEChebyshevRegressor(), (Z, field)),
+        "two classes": (odds(loss="f1"), (X, y > 1)),
+        "three classes": (odds(), (X, grades)),
+        "three classes, costs": (odds(loss=cost), (X, grades)),
+        "blend, two targets": (skde.DEBlendRegressor(), (field[:, :4], field[:, 4:6])),
+        "raw stack": (stack(), raw),
+        "raw stack, text": (stack([("ridge", scaled(Ridge()))]), (text, text_y)),
+        "raw stack, passthrough": (stack(None, scaled(Ridge()), passthrough=True), raw),
+        "raw stack, codes": (
+            stack(None, scaled(Ridge()), passthrough=True),
+            (numbers, y),
+        ),
+        "raw stack, network": (stack([("net", cheb(2)), ("line", cheb(1))], cv=2), raw),
+        "raw stack, classes": (vote(cv=2), (X, grades)),
+        "standardized dates": (scaled(Ridge()), (days, np.arange(120.0))),
+    }
+
+
+def new_rows(X):
+    """Return rows beyond the range of these, with levels and gaps that they lack."""
+    if not isinstance(X, pd.DataFrame):
+        return X + 30 if X.dtype.kind == "M" else 1.2 * X - 0.1
+    X = X.copy()
+    for name in X.select_dtypes("float"):
+        X[name] = 1.2 * X[name] - 0.1
+    if "price" in X:
+        X.loc[::9, "price"] = np.nan
+    if "region" in X and X.region.dtype != "category":
+        X.loc[::5, "region"], X.loc[::7, "region"] = "moon", "NORTH"
+    return X
+
+
 def seeded(model):
     names = [name for name in model.get_params() if name.endswith("random_state")]
     return model.set_params(**dict.fromkeys(names, 0))
@@ -145,22 +230,32 @@ def plain(value):
     return value if np.isscalar(value) else type(value).__name__
 
 
-def observe(model, X, attributes):
+def observe(model, X, attributes, version):
     """Return all that a fitted model tells; ``X`` is stretched beyond its range."""
     ours = innermost(model)
     if not isinstance(ours, skde.DEBlendClassifier):
-        X = 1.2 * X - 0.1
+        X = new_rows(X)
     seen = {name: getattr(model, name)(X) for name in OUTPUTS if hasattr(model, name)}
     seen |= {name: getattr(ours, name) for name in attributes}
     if hasattr(ours, "get_feature_names_out"):
         seen["names"] = ours.get_feature_names_out()
-    if hasattr(ours, "weights_"):
+    if hasattr(ours, "weights_") or (version >= 7 and hasattr(ours, "explain")):
         seen["summary"] = ours.summary()
+    if version >= 7:
+        seen |= {name: getattr(ours, name)() for name in REPORTS if hasattr(ours, name)}
+        seen |= {name: getattr(model, name)(X) for name in ROWS if hasattr(model, name)}
+        # Some models refuse these.
+        with suppress(AttributeError, ValueError):
+            seen["interval"] = model.predict_interval(X, 0.8)
+        with suppress(TypeError, ValueError):
+            seen["std"] = model.predict(X, return_std=True)[1]
+        if isinstance(seen.get("transform"), pd.DataFrame):
+            seen["transform"] = seen["transform"].select_dtypes("float").to_numpy()
     return plain(seen)
 
 
-def store(folder):
-    for name, (model, data) in cases().items():
+def store(folder, version):
+    for name, (model, data) in cases(version).items():
         unfitted = pickle.dumps(seeded(model))
         model.fit(*data)
         attributes = documented_attributes(innermost(model))
@@ -168,7 +263,7 @@ def store(folder):
             "unfitted": unfitted,
             "fitted": pickle.dumps(model),
             "attributes": attributes,
-            "seen": observe(model, data[0], attributes),
+            "seen": observe(model, data[0], attributes, version),
             "source": skde.__file__,
         }
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(record))
@@ -179,4 +274,4 @@ if __name__ == "__main__":
     # By its own name, so that pickles find its functions in any program.
     import stored_models
 
-    stored_models.store(Path(sys.argv[1]))
+    stored_models.store(Path(sys.argv[1]), int(sys.argv[2]))

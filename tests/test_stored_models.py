@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -13,30 +14,41 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
 from stored_models import cases, innermost, observe
+from support import ROOT
 
 import skde
 from skde._migrations import FORMAT
 
-FORMAT_1 = "8a98d00"
-TESTS = Path(__file__).parent
-CASES = cases()
+#: The commit of each format that was released.
+RELEASES = {1: "8a98d00", 7: "e097fbf"}
+CASES = cases(max(RELEASES))
+every_case = pytest.mark.parametrize(
+    ("version", "name"), [(v, name) for v in RELEASES for name in cases(v)]
+)
+# One worker stores the models for all of these tests.
+pytestmark = pytest.mark.xdist_group("stored models")
 
 
 @pytest.fixture(scope="session")
-def folder(tmp_path_factory):
-    """Fit and store every case with the code of format 1."""
-    if not (TESTS.parent / ".git").exists() and os.environ.get("CI") != "true":
+def stored_by(tmp_path_factory):
+    """Return the folder in which a release's own code has stored every case."""
+    if not (ROOT / ".git").exists() and os.environ.get("CI") != "true":
         pytest.skip("the old code comes from git history, and this copy has none")
-    folder = tmp_path_factory.mktemp("format-1")
-    archive = ["git", "archive", f"--output={folder / 'code.zip'}", FORMAT_1, "skde"]
-    subprocess.run(archive, cwd=TESTS.parent, check=True)
-    subprocess.run(
-        [sys.executable, TESTS / "stored_models.py", folder],
-        env=os.environ
-        | {"PYTHONPATH": str(folder / "code.zip"), "OMP_NUM_THREADS": "1"},
-        check=True,
-    )
-    return folder
+
+    @cache
+    def store(version):
+        folder = tmp_path_factory.mktemp(f"format-{version}")
+        code = folder / "code.zip"
+        archive = ["git", "archive", f"--output={code}", RELEASES[version], "skde"]
+        subprocess.run(archive, cwd=ROOT, check=True)
+        subprocess.run(
+            [sys.executable, ROOT / "tests" / "stored_models.py", folder, str(version)],
+            env=os.environ | {"PYTHONPATH": str(code), "OMP_NUM_THREADS": "1"},
+            check=True,
+        )
+        return folder
+
+    return store
 
 
 def read(folder, name):
@@ -60,26 +72,27 @@ def assert_same(actual, expected, path=""):
         assert_array_equal(actual, expected, path, strict=True)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_format_1_tells_the_same(folder, name):
+@every_case
+def test_a_stored_model_tells_the_same(stored_by, version, name):
+    folder = stored_by(version)
     record, (_, (X, *_)) = read(folder, name), CASES[name]
     opened = pickle.loads(record["fitted"])
-    if name == "classifier, F1":
+    if (version, name) == (1, "classifier, F1"):
         # The blend's row is cross-fitted anew, now with a threshold.
         record["seen"]["summary"][-1].pop("loss")
     stored_again = pickle.loads(pickle.dumps(opened))
     for model in (opened, stored_again, joblib.load(folder / f"{name}.joblib")):
-        assert_same(observe(model, X, record["attributes"]), record["seen"])
+        assert_same(observe(model, X, record["attributes"], version), record["seen"])
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_format_1_fits_again(folder, name):
-    record, (_, data) = read(folder, name), CASES[name]
+@every_case
+def test_a_stored_model_fits_again(stored_by, version, name):
+    record, (_, data) = read(stored_by(version), name), CASES[name]
     opened, (X, y, *_) = pickle.loads(record["fitted"]), data
     new = clone(opened).fit(*data)
     gain = new.score(X, y) - opened.score(X, y)
     # Its members go negative, and the floor that they now get makes a better blend.
-    assert gain > 0 if name == "blend, Poisson" else abs(gain) <= 0.1
+    assert gain > 0 if (version, name) == (1, "blend, Poisson") else abs(gain) <= 0.1
     assert vars(innermost(opened)).keys() == vars(innermost(new)).keys()
     for model in (pickle.loads(record["unfitted"]), opened):
         assert_array_equal(model.fit(*data).predict(X), new.predict(X))
