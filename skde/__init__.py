@@ -1,10 +1,12 @@
 """scikit-learn estimators fitted by evolutionary search."""
 
 from skde import losses, optimize
+from skde._base import SearchEstimator
+from skde._data import Schema
 from skde._migrations import version_pickles
 from skde._summary import Summary
 from skde._utils import publish
-from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
+from skde.chebyshev import ChebyshevModel, DEChebyshevClassifier, DEChebyshevRegressor
 from skde.stacking import (
     DEBlendClassifier,
     DEBlendRegressor,
@@ -22,6 +24,7 @@ from skde.stacking import (
 __version__ = "0.3.0.dev0"
 
 __all__ = [
+    "ChebyshevModel",
     "DEBlendClassifier",
     "DEBlendRegressor",
     "DEChebyshevClassifier",
@@ -30,6 +33,7 @@ __all__ = [
     "DEStackingRegressor",
     "FittedMember",
     "FoldAverage",
+    "Schema",
     "StandardizedClassifier",
     "StandardizedRegressor",
     "Summary",
@@ -41,4 +45,14 @@ __all__ = [
 ]
 
 publish(__name__)
-version_pickles()
+for _stored in (
+    SearchEstimator,
+    losses.Loss,
+    optimize.Optimizer,
+    StandardizedRegressor,
+    StandardizedClassifier,
+    FittedMember,
+    Schema,
+    ChebyshevModel,
+):
+    version_pickles(_stored)

@@ -16,19 +16,19 @@ class DecidingClassifier(ClassifierMixin):
     classes_: NDArray[Any]
     class_offsets_: Floats
     #: The cost of each mistake, if decisions go by expected cost instead.
-    _regrets: Floats | None
+    regrets_: Floats | None
 
     def _log_probabilities(self, X: ArrayLike) -> Floats:
         return floored_log(self.predict_proba(X))
 
     def _scores(self, logs: Floats, offsets: Floats) -> Floats:
-        if self._regrets is None:
+        if self.regrets_ is None:
             return logs + offsets
-        return offsets - floored_log(np.exp(logs) @ self._regrets)
+        return offsets - floored_log(np.exp(logs) @ self.regrets_)
 
     def _as_rated(self, probabilities: Floats, offsets: Floats) -> Floats:
         """Return probabilities as losses take them, with the decision as likeliest."""
-        if offsets.any() or self._regrets is not None:
+        if offsets.any() or self.regrets_ is not None:
             scores = self._scores(floored_log(probabilities), offsets)
             probabilities = softmax(scores, axis=1)
         return probabilities[:, 1] if len(offsets) == 2 else probabilities

@@ -18,19 +18,26 @@ class Summary(list[dict[str, Any]]):
 
     def __repr__(self) -> str:
         keys = dict.fromkeys(key for row in self for key in row)
-        hidden = {"name", "error", "loss" if "score" in keys else ""}
+        hidden = {"name", "error", "chosen", "loss" if "score" in keys else ""}
         columns = [key for key in keys if key not in hidden]
         rows = self[:_MAX_PRINTED_EFFECTS] if "importance" in keys else self
-        names = [" ".join(str(row["name"]).split()) for row in rows]
-        width = max(map(len, ["name", *names]))
-        lines = ["name".ljust(width) + "".join(key.rjust(13) for key in columns)]
-        for name, row in zip(names, rows, strict=True):
+        table = [["name", *columns]]
+        for row in rows:
             cells = (_format(row[key], _FORMATS.get(key, ".4g")) for key in columns)
-            lines.append(name.ljust(width) + "".join(c.rjust(13) for c in cells))
+            table.append([" ".join(str(row["name"]).split()), *cells])
+        lines = [""] * len(table)
+        for key, texts in zip(table[0], zip(*table, strict=True), strict=True):
+            is_text = key == "name" or isinstance(self[0][key], str)
+            width, gap = max(map(len, texts)), "  " * (key != "name")
+            for i, cell in enumerate(texts):
+                lines[i] += gap + cell.ljust(width) if is_text else cell.rjust(13)
+        lines = [line.rstrip() for line in lines]
         if len(rows) < len(self):
             lines.append(f"... and {len(self) - len(rows):,} more")
         return "\n".join(lines + [row["error"] for row in self if row.get("error")])
 
 
-def _format(value: float, spec: str) -> str:
+def _format(value: Any, spec: str) -> str:
+    if isinstance(value, str):
+        return value
     return "-" if np.isnan(value) else format(value, spec)

@@ -161,6 +161,11 @@ def number_groups(groups: Any, n_rows: int) -> Ints:
     raise ValueError("groups must be labels of one type, and none may be missing.")
 
 
+def feature_names(estimator: Any) -> list[str]:
+    numbered = (f"x{j}" for j in range(estimator.n_features_in_))
+    return list(getattr(estimator, "feature_names_in_", numbered))
+
+
 def floored_log(probabilities: Floats) -> Floats:
     return np.log(np.maximum(probabilities, EPSILON**2))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 from scipy.optimize import linprog, nnls
 from scipy.special import softmax
@@ -11,6 +12,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 ROOT = Path(__file__).parents[1]
+#: For the tests that knowingly fit targets on which the features have little bearing.
+fits_noise = pytest.mark.filterwarnings(
+    "ignore:The model predicts no better:UserWarning"
+)
 
 
 def regressors():

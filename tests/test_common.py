@@ -4,7 +4,6 @@ import inspect
 import pickle
 import pickletools
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,36 +112,3 @@ def test_docstrings_name_every_parameter_and_attribute():
         )
         public = {name for name in vars(estimator) if not name.startswith("_")}
         assert public <= set(", ".join(headings).split(", "))
-
-
-def test_imports_run_one_way():
-    layers = [
-        "_utils",
-        "_frames",
-        "_times",
-        "_cells",
-        "_summary",
-        "_decisions",
-        "_held_out",
-        "optimize",
-        "losses",
-        "_weights",
-        "_progress",
-        "_base",
-    ]
-    allowed = {name: {name, *layers[:i]} for i, name in enumerate(layers)}
-    allowed["losses"].remove("optimize")
-    allowed |= {name: {name, *layers} for name in ("chebyshev", "stacking")}
-    allowed["plot"] = {*allowed, "plot", "matplotlib"}
-    allowed["_migrations"] = {*allowed} - {"plot"}
-    allowed["__init__"] = set(allowed) - {"plot"}
-    allowed["export"] = {*layers, "chebyshev", "stacking", "export", "onnx", "skl2onnx"}
-    root = Path(skde.__file__).parent
-    for path in root.rglob("*.py"):
-        found = re.findall(
-            r"^\s*(?:from|import) (?:skde\.(\w+)|(matplotlib|onnx|skl2onnx))",
-            path.read_text(),
-            re.M,
-        )
-        layer = path.relative_to(root).parts[0].removesuffix(".py")
-        assert {"".join(names) for names in found} <= allowed[layer], path

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, clone
@@ -89,6 +90,13 @@ def test_a_stored_model_tells_the_same(stored_by, version, name):
 def test_a_stored_model_fits_again(stored_by, version, name):
     record, (_, data) = read(stored_by(version), name), CASES[name]
     opened, (X, y, *_) = pickle.loads(record["fitted"]), data
+    if name in ("raw, text read as numbers", "raw stack, text"):
+        # The changelog's upgrade step.
+        with pytest.raises(ValueError, match=r"'age'.*Convert it"):
+            clone(opened).fit(*data)
+        X = X.assign(age=pd.to_numeric(X.age, errors="coerce"))
+        assert clone(opened).fit(X, y).score(X, y) > opened.score(*data) - 0.1
+        return
     new = clone(opened).fit(*data)
     gain = new.score(X, y) - opened.score(X, y)
     # Its members go negative, and the floor that they now get makes a better blend.
@@ -122,9 +130,10 @@ def test_every_kind_records_its_format():
     ],
     ids=repr,
 )
-def test_newer_format_is_refused(model, monkeypatch):
-    with monkeypatch.context() as future:
-        future.setattr("skde._migrations.FORMAT", FORMAT + 1)
-        stored = pickle.dumps(model)
-    with pytest.raises(ValueError, match=f"format {FORMAT + 1}.*Upgrade skde"):
-        pickle.loads(stored)
+def test_newer_and_unreleased_formats_are_refused(model, monkeypatch):
+    for number, cause in ((FORMAT + 1, "Upgrade skde"), (4, "never released")):
+        with monkeypatch.context() as other:
+            other.setattr("skde._migrations.FORMAT", number)
+            stored = pickle.dumps(model)
+        with pytest.raises(ValueError, match=f"format {number}.*{cause}"):
+            pickle.loads(stored)

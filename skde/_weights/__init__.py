@@ -1,9 +1,10 @@
 """Find the weights ``w`` that minimise ``loss(y, link.inverse(A @ w))``."""
 
 from skde._weights._constraints import Cone, Constraint, Convex, NonNegative
-from skde._weights._descent import KEPT_VALUES, Columns, Descent, descend
+from skde._weights._design import Design
 from skde._weights._families import GAUSSIAN, Family, family_of
-from skde._weights._linalg import inverse_root, triangle, whitener
+from skde._weights._glm import LEAST_COMPLEMENT, PenalizedGLM
+from skde._weights._linalg import triangle
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._search import SearchSettings, Solution, fit_weights
 from skde._weights.methods import (
@@ -13,36 +14,35 @@ from skde._weights.methods import (
     MEDIAN,
     Method,
     Prober,
+    Robustness,
     choose_method,
     under_link,
 )
 
 __all__ = [
     "GAUSSIAN",
-    "KEPT_VALUES",
+    "LEAST_COMPLEMENT",
     "LEAST_SQUARES",
     "LOG_LOSS",
     "MAX_WEIGHTS",
     "MEDIAN",
     "VALUES_AT_ONCE",
-    "Columns",
     "Cone",
     "Constraint",
     "Convex",
-    "Descent",
+    "Design",
     "Family",
     "Method",
     "NonNegative",
+    "PenalizedGLM",
     "Prober",
     "Problem",
+    "Robustness",
     "SearchSettings",
     "Solution",
     "choose_method",
-    "descend",
     "family_of",
     "fit_weights",
-    "inverse_root",
     "triangle",
     "under_link",
-    "whitener",
 ]

@@ -1,6 +1,7 @@
-"""A smooth loss and a link together, as a function of the weighted sums.
+"""A smooth loss and a link together, as a function of the linear predictors.
 
-Sums have shape (n_sums, n_rows). Targets are numbers, or each class's share of a row.
+They are ``eta``, of shape (n_predictors, n_rows). Targets are numbers, or each class's
+share of a row.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from skde.losses import Tweedie
 from skde.losses._links import IDENTITY, LOGIT, SQRT, Link, SoftmaxLink
 
 #: The least curvature, as a share of the expected one; and the least probability.
-_LEAST_BEND, _LEAST_CHANCE = 1e-3, 1e-12
+_LEAST_CURVATURE, _LEAST_PROBABILITY = 1e-3, 1e-12
 _WALL = 0.03
 
 
@@ -30,8 +31,8 @@ class Family:
         return self.link is IDENTITY
 
     @property
-    def freedom(self) -> float:
-        """The share of the sums that a prediction depends on."""
+    def identified(self) -> float:
+        """The share of the linear predictors that a prediction depends on."""
         return 1.0
 
     def targets(self, y: Floats) -> Floats:
@@ -42,27 +43,27 @@ class Family:
         """Return the best intercepts for a model that has nothing else."""
         return self.link(np.atleast_1d(weights @ y))
 
-    def predictions(self, sums: Floats) -> Floats:
+    def predictions(self, eta: Floats) -> Floats:
         """Return them as a loss takes them."""
-        return self.link.inverse(sums.T if len(sums) > 1 else sums[0])
+        return self.link.inverse(eta.T if len(eta) > 1 else eta[0])
 
-    def losses(self, y: Floats, sums: Floats) -> Floats:
-        return (y - self.predictions(sums)) ** 2
+    def losses(self, y: Floats, eta: Floats) -> Floats:
+        return (y - self.predictions(eta)) ** 2
 
-    def slopes(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        """Return half the loss's downward slope, and half its curvature or more."""
-        return y - sums, np.ones_like(sums)
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Return the score, which is half the loss's descent, and half its curvature."""
+        return y - eta, np.ones_like(eta)
 
-    def information(self, sums: Floats) -> Floats:
-        """Return the curvature that the predictions lead one to expect."""
-        return self.slopes(self.predictions(sums), sums)[1]
+    def information(self, eta: Floats) -> Floats:
+        """Return the Fisher information, which is the expected curvature."""
+        return self.derivatives(self.predictions(eta), eta)[1]
 
-    def bend(self, sums: Floats, curvatures: Floats, moves: Floats) -> Floats:
-        """Return how the slopes change if the sums move."""
+    def hessian_product(self, eta: Floats, curvatures: Floats, moves: Floats) -> Floats:
+        """Return the Hessian of each row times a change in ``eta``."""
         return curvatures * moves
 
-    def scatter(self, y: Floats, sums: Floats) -> Floats | None:
-        """Return the squared slopes of single draws, if the family fixes the noise."""
+    def squared_scores(self, y: Floats, eta: Floats) -> Floats | None:
+        """Return the squared scores of single draws, if the dispersion is fixed."""
         return None
 
 
@@ -74,24 +75,24 @@ class Deviance(Family):
         least = 1e-6 * (weights @ np.abs(y)) or 1e-6
         return self.link(np.maximum([weights @ y], least))
 
-    def losses(self, y: Floats, sums: Floats) -> Floats:
+    def losses(self, y: Floats, eta: Floats) -> Floats:
         if not self.power:
-            return super().losses(y, sums)
-        return Tweedie(self.power).row_losses(y, self.predictions(sums))
+            return super().losses(y, eta)
+        return Tweedie(self.power).row_losses(y, self.predictions(eta))
 
-    def slopes(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        mean, slope = self.link.inverse(sums), self.link.slope(sums)
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        mean, slope = self.link.inverse(eta), self.link.slope(eta)
         expected = (slope * mean ** (-self.power / 2)) ** 2
         excess = y / mean - 1
-        bend = 1 + excess * (self.power + self.link.exponent - 1)
+        ratio = 1 + excess * (self.power + self.link.exponent - 1)
         # Below zero a square root's prediction is flat, and so is the loss.
-        bend *= (sums > 0) | (self.link.exponent == 0)
+        ratio *= (eta > 0) | (self.link.exponent == 0)
         return expected * excess * mean / slope, expected * np.maximum(
-            bend, _LEAST_BEND
+            ratio, _LEAST_CURVATURE
         )
 
-    def information(self, sums: Floats) -> Floats:
-        mean, slope = self.link.inverse(sums), self.link.slope(sums)
+    def information(self, eta: Floats) -> Floats:
+        mean, slope = self.link.inverse(eta), self.link.slope(eta)
         return (slope * mean ** (-self.power / 2)) ** 2
 
 
@@ -101,22 +102,22 @@ class RootDeviance(Deviance):
     Far below its target's root, a row's loss goes on as a parabola.
     """
 
-    def _split(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        inside = np.where(y > 0, np.maximum(sums, _WALL * np.sqrt(y)), sums)
-        return inside, sums - inside
+    def _split(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        inside = np.where(y > 0, np.maximum(eta, _WALL * np.sqrt(y)), eta)
+        return inside, eta - inside
 
-    def losses(self, y: Floats, sums: Floats) -> Floats:
-        inside, beyond = self._split(y, sums)
+    def losses(self, y: Floats, eta: Floats) -> Floats:
+        inside, beyond = self._split(y, eta)
         losses = super().losses(y, inside)
         if beyond.any():
-            pulls, bends = super().slopes(y, inside)
-            losses += (beyond * (bends * beyond - 2 * pulls))[0]
+            score, curvature = super().derivatives(y, inside)
+            losses += (beyond * (curvature * beyond - 2 * score))[0]
         return losses
 
-    def slopes(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        inside, beyond = self._split(y, sums)
-        pulls, bends = super().slopes(y, inside)
-        return pulls - bends * beyond, bends
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        inside, beyond = self._split(y, eta)
+        score, curvature = super().derivatives(y, inside)
+        return score - curvature * beyond, curvature
 
 
 @dataclass(frozen=True)
@@ -129,48 +130,50 @@ class Logistic(Family):
         return y.astype(np.float64)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        return logit(np.clip([weights @ y], _LEAST_CHANCE, 1 - _LEAST_CHANCE))
+        return logit(np.clip([weights @ y], _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
-    def losses(self, y: Floats, sums: Floats) -> Floats:
-        return np.logaddexp(0, sums[0]) - y * sums[0]
+    def losses(self, y: Floats, eta: Floats) -> Floats:
+        return np.logaddexp(0, eta[0]) - y * eta[0]
 
-    def slopes(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        chances = expit(sums)
-        return (y - chances) / 2, chances * (1 - chances) / 2 + _LEAST_CHANCE
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        probabilities = expit(eta)
+        return (y - probabilities) / 2, probabilities * (
+            1 - probabilities
+        ) / 2 + _LEAST_PROBABILITY
 
-    def scatter(self, y: Floats, sums: Floats) -> Floats:
-        return ((y - expit(sums)) ** 2 + y * (1 - y)) / 4
+    def squared_scores(self, y: Floats, eta: Floats) -> Floats:
+        return ((y - expit(eta)) ** 2 + y * (1 - y)) / 4
 
 
 class Softmax(Family):
-    """Log loss on a sum per class. A shift of all the sums changes nothing."""
+    """Log loss on a linear predictor per class. A shift of them all changes nothing."""
 
     @property
-    def freedom(self) -> float:
-        return 1 - 1 / self.link.n_sums
+    def identified(self) -> float:
+        return 1 - 1 / self.link.n_predictors
 
     def targets(self, y: Floats) -> Floats:
-        return 1.0 * (y[:, None] == np.arange(self.link.n_sums))
+        return 1.0 * (y[:, None] == np.arange(self.link.n_predictors))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
-        logs = np.log(np.maximum(weights @ y, _LEAST_CHANCE))
+        logs = np.log(np.maximum(weights @ y, _LEAST_PROBABILITY))
         return logs - logs.mean()
 
-    def losses(self, y: Floats, sums: Floats) -> Floats:
-        return -np.einsum("ij,ji->i", y, log_softmax(sums, axis=0))
+    def losses(self, y: Floats, eta: Floats) -> Floats:
+        return -np.einsum("ij,ji->i", y, log_softmax(eta, axis=0))
 
-    def slopes(self, y: Floats, sums: Floats) -> tuple[Floats, Floats]:
-        # Each class is taken on its own. Scaled so, that is exact for even chances.
-        chances = softmax(sums, axis=0)
-        curvatures = chances * (1 - chances) / (2 * self.freedom)
-        return (y.T - chances) / 2, curvatures + _LEAST_CHANCE
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        # Each class is taken on its own. Scaled so, that is exact for even probabilities.
+        probabilities = softmax(eta, axis=0)
+        curvatures = probabilities * (1 - probabilities) / (2 * self.identified)
+        return (y.T - probabilities) / 2, curvatures + _LEAST_PROBABILITY
 
-    def bend(self, sums: Floats, curvatures: Floats, moves: Floats) -> Floats:
-        chances = softmax(sums, axis=0)
-        return chances * (moves - np.sum(chances * moves, axis=0)) / 2
+    def hessian_product(self, eta: Floats, curvatures: Floats, moves: Floats) -> Floats:
+        probabilities = softmax(eta, axis=0)
+        return probabilities * (moves - np.sum(probabilities * moves, axis=0)) / 2
 
-    def scatter(self, y: Floats, sums: Floats) -> Floats:
-        return ((y.T - softmax(sums, axis=0)) ** 2 + y.T * (1 - y.T)) / 4
+    def squared_scores(self, y: Floats, eta: Floats) -> Floats:
+        return ((y.T - softmax(eta, axis=0)) ** 2 + y.T * (1 - y.T)) / 4
 
 
 GAUSSIAN = Family()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from skde._utils import EPSILON, Floats, Ints, Mask, blocks
 from skde._weights._constraints import Constraint
-from skde._weights._descent import Columns
+from skde._weights._design import Design
 from skde._weights._linalg import triangle
 from skde.losses import Loss, SmoothLoss
 from skde.losses._links import IDENTITY, Link
@@ -26,7 +26,7 @@ class Problem:
 
     The design ``A`` is ``expand(X)``, built only for the rows in use. It has shape
     (n_rows, n_weights), with an axis of classes between the two for a multiclass
-    blend. Under a link of several sums, ``w`` holds their weights one after another.
+    blend. Under several linear predictors, ``w`` holds their weights in turn.
     ``start`` is a rough answer, found under another loss.
     """
 
@@ -47,7 +47,7 @@ class Problem:
 
     @cached_property
     def n_weights(self) -> int:
-        return self.design(slice(1)).shape[-1] * self.link.n_sums
+        return self.design(slice(1)).shape[-1] * self.link.n_predictors
 
     @property
     def is_small(self) -> bool:
@@ -75,18 +75,18 @@ class Problem:
         rows = np.random.default_rng(0).choice(len(self.y), size, replace=False)
         return self.take(np.sort(rows))
 
-    def columns(self) -> Columns:
-        width = self.n_weights // self.link.n_sums
+    def blocked_design(self) -> Design:
+        width = self.n_weights // self.link.n_predictors
         parts = blocks(len(self.y), VALUES_AT_ONCE // width)
-        return Columns(lambda rows: self.design(rows).T, parts, len(self.y) * width)
+        return Design(lambda rows: self.design(rows).T, parts, len(self.y) * width)
 
     def _predict(self, candidates: Floats, rows: slice) -> Floats:
-        design, n_sums = self.design(rows), self.link.n_sums
+        design, n_predictors = self.design(rows), self.link.n_predictors
         width = design.shape[-1]
-        sums = candidates.reshape(-1, width) @ design.reshape(-1, width).T
-        if n_sums > 1:
-            return self.link.inverse(sums.reshape(len(candidates), n_sums, -1).mT)
-        return self.link.inverse(sums.reshape(-1, *design.shape[:-1]))
+        eta = candidates.reshape(-1, width) @ design.reshape(-1, width).T
+        if n_predictors > 1:
+            return self.link.inverse(eta.reshape(len(candidates), n_predictors, -1).mT)
+        return self.link.inverse(eta.reshape(-1, *design.shape[:-1]))
 
     def predictions(self, w: Floats) -> Floats:
         parts = blocks(len(self.y), VALUES_AT_ONCE // self.n_weights)
@@ -112,7 +112,7 @@ class Problem:
             parts = blocks(len(self.y), CACHED_VALUES // max(len(candidates), 8))
             return np.sum([self._losses(candidates, rows) for rows in parts], axis=0)
         # Each pass reads the whole design, so even a large one serves a few candidates.
-        n_values = math.prod(self.X.shape[:-1]) * self.link.n_sums
+        n_values = math.prod(self.X.shape[:-1]) * self.link.n_predictors
         size = max(VALUES_AT_ONCE // n_values, min(4 * VALUES_AT_ONCE // n_values, 8))
         parts = blocks(len(candidates), size)
         return np.concatenate([self._losses(candidates[p], slice(None)) for p in parts])

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from skde._utils import Floats
-from skde._weights._descent import Descent
+from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, local_space
 from skde._weights._sphere import Sphere
@@ -43,7 +43,7 @@ class SearchSettings:
 
     def budget(self, problem: Problem, method: Method) -> int:
         """Return the most generations that a search may take."""
-        return self.max_iter or method.budget(problem, self.polish)
+        return self.max_iter or method.plan(problem, self.polish).budget
 
 
 @dataclass
@@ -67,16 +67,15 @@ def fit_weights(
         return Solution(w, method.values(problem, w[None]))
 
     is_finished = settings.polish and method.polish_finishes
-    tol = settings.tol * method.tol_factor
+    run = _Run(problem, method, settings, observer)
+    tol = settings.tol * run.plan.tol_factor
     if is_finished and tol:
         tol = max(tol, _TOL_BEFORE_POLISH)
-    run = _Run(problem, method, settings, observer)
     if local := method.local_models(problem):
         w, improving = run.on_models(local, tol)
         polished = method.solve(replace(problem, start=w)) if settings.polish else w
     else:
-        sizes = method.sample_sizes(problem) if is_finished else []
-        if sizes:
+        if sizes := run.plan.sample_sizes:
             point, improving = run.on_samples(sizes, tol), False
         else:
             objective = method.objective(problem, run.space)
@@ -107,7 +106,8 @@ class _Run:
     ) -> None:
         self._problem, self._method, self._settings = problem, method, settings
         self._observer = observer
-        self._budget = settings.budget(problem, method)
+        self.plan = method.plan(problem, settings.polish)
+        self._budget = settings.max_iter or self.plan.budget
         self.history: list[float] = []
 
     @cached_property
@@ -124,10 +124,10 @@ class _Run:
         problem, observer, done = self._problem, self._observer, len(self.history)
         optimizer, combine = self._settings.optimizer, None
         if not isinstance(optimizer, Optimizer):
-            optimizer = self._method.optimizer(problem)
+            optimizer = self.plan.optimizer
         if isinstance(objective, Sphere) and not problem.is_small:
             combine = objective.select_by_axis
-        noise = self._method.noise(problem) if tol else 0
+        noise = self.plan.least_gain if tol else 0
         recent = deque([np.inf], maxlen=11)
 
         def callback(best: OptimizeResult) -> bool:
@@ -152,25 +152,26 @@ class _Run:
         self.history.extend(result.history)
         return result
 
-    def on_models(self, local: Descent, tol: float) -> tuple[Floats, bool]:
+    def on_models(self, local: PenalizedGLM, tol: float) -> tuple[Floats, bool]:
         """Search a quadratic model of the objective, and renew it around the best.
 
         Return the weights, and whether the budget ended while they still improved.
         """
         while len(self.history) < self._budget:
-            done, before = len(self.history), local.value
+            done, before = len(self.history), local.objective
             self.space, sphere = local_space(local)
             best = self.search(sphere, self.space.init, _ROUGHLY).x
-            gain = local.advance(self.decode(best).reshape(local.w.shape) - local.w)
+            gain = local.line_search(
+                self.decode(best).reshape(local.coef.shape) - local.coef
+            )
             self.history[done:] = [before] * (len(self.history) - done - 1)
-            self.history.append(min(local.value, before))
-            if tol and gain <= tol * local.value:
-                return local.w.ravel(), False
-            local.renew()
-            local.penalise(local.penalties)
-        return local.w.ravel(), gain > _AGREEMENT * local.value
+            self.history.append(min(local.objective, before))
+            if tol and gain <= tol * local.objective:
+                return local.coef.ravel(), False
+            local.refresh()
+        return local.coef.ravel(), gain > _AGREEMENT * local.objective
 
-    def on_samples(self, sizes: list[int], tol: float) -> Floats:
+    def on_samples(self, sizes: tuple[int, ...], tol: float) -> Floats:
         """Search ever larger stand-ins, until all the rows bear one's result out."""
         stand_in = StandIn(self._problem, self._method, self.space)
         init, best, lowest = self.space.init, np.empty(0), np.inf

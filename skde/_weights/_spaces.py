@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skde._utils import Floats, robust_scale, weighted_quantile
-from skde._weights._descent import Descent
+from skde._weights._glm import PenalizedGLM
 from skde._weights._linalg import triangle, unit_columns, whitener
 from skde._weights._problem import Problem
 from skde._weights._sphere import Sphere
@@ -63,13 +63,13 @@ def whitened_space(
     return Space(domain, decode, init, lower)
 
 
-def local_space(local: Descent) -> tuple[Space, Sphere]:
-    """Return whitened axes around a descent's weights, and its quadratic model there.
+def local_space(local: PenalizedGLM) -> tuple[Space, Sphere]:
+    """Return whitened axes around a GLM's coefficients, and its quadratic model there.
 
     The model is given a floor of its possible gain, by which a search measures itself.
     """
-    origin, roots = local.w, local.roots
-    slopes = (local.gradient()[:, None] @ roots).ravel()
+    origin, roots = local.coef, local.roots
+    slopes = (local.descent()[:, None] @ roots).ravel()
     unit, gain = 2 * np.abs(slopes).max() or 1.0, float(slopes @ slopes)
     box = Box(-np.ones(len(slopes)), 1, bounded=False)
 

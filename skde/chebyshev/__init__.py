@@ -2,5 +2,6 @@
 
 from skde.chebyshev._classifier import DEChebyshevClassifier
 from skde.chebyshev._regressor import DEChebyshevRegressor
+from skde.chebyshev.model import ChebyshevModel
 
-__all__ = ["DEChebyshevClassifier", "DEChebyshevRegressor"]
+__all__ = ["ChebyshevModel", "DEChebyshevClassifier", "DEChebyshevRegressor"]

@@ -10,14 +10,15 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skde._base import atomic_fit
+from skde._data import is_missing
 from skde._decisions import DecidingClassifier, by_class
-from skde._frames import is_missing
 from skde._progress import Task
 from skde._utils import Floats, Seed, floored_log
 from skde._weights import SearchSettings
-from skde.chebyshev._aims import Aim
+from skde.chebyshev._estimator import BaseChebyshev
+from skde.chebyshev._fitting import Fit
 from skde.chebyshev._inputs import Rows
-from skde.chebyshev._network import BaseChebyshev, Outcome
+from skde.chebyshev._target_loss import TargetLoss
 from skde.chebyshev.selection._units import case_counts
 from skde.losses import LossLike
 from skde.optimize import Optimizer
@@ -26,8 +27,8 @@ from skde.optimize import Optimizer
 class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
     """A network of Chebyshev polynomials for the log-odds, fitted by evolution.
 
-    For two classes the network's sum is the log-odds of the second. For more, each
-    class has a sum over the same terms, and their softmax gives the probabilities.
+    For two classes the linear predictor is the log-odds of the second. For more, each
+    class has one over the same terms, and their softmax gives the probabilities.
     See the :doc:`guide </tables>`.
 
     Parameters
@@ -60,6 +61,10 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         loss is a metric on labels.
     threshold_ : float
         For two classes, the probability above which the second is predicted.
+    regrets_ : ndarray of shape (n_classes, n_classes) or None
+        The cost of each mistake, if decisions go by expected cost.
+    model_, inference_, selection_
+        As in :class:`DEChebyshevRegressor`.
     effect_names_, feature_importances_, categories_, term_degrees_, degree_
         As in :class:`DEChebyshevRegressor`.
     alpha_, penalty_, loss_, cv_loss_, loss_curve_, n_iter_
@@ -155,7 +160,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         check_classification_targets(labels)
         return labels
 
-    def _aims(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[Aim]]:
+    def _losses(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[TargetLoss]]:
         self.classes_, y = np.unique(rows.Y[:, 0], return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(
@@ -163,25 +168,21 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
                 "hold only one class."
             )
         method = self._choose_method(y, rows.given_weights, is_weighted, self.classes_)
-        self._regrets = method.regrets(len(self.classes_))
+        self.regrets_ = method.regrets(len(self.classes_))
         self.class_offsets_ = np.zeros(len(self.classes_))
-        aim = Aim.for_classes(method, y, rows.weights, len(self.classes_))
+        loss = TargetLoss.for_classes(method, y, rows.weights, len(self.classes_))
         return replace(
             rows, Y=y[:, None], counts=case_counts(rows.X, y, rows.given_weights)
-        ), [aim]
+        ), [loss]
 
     def _conclude(
-        self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
+        self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
     ) -> None:
-        (outcome,) = outcomes
-        rater, doubts, data = outcome.rater, outcome.doubts, outcome.choice.observed
-        y = outcome.aim.targets_of(outcome.choice)
-        sums = (
-            np.array([d.unseen for d in doubts])
-            if doubts
-            else outcome.choice.trial.fit.sums
+        ((loss, family, rater, predictions, data, held_out),) = fit.outcomes
+        y, eta = loss.targets_of(data), np.array([each.eta for each in held_out])
+        unseen = by_class(
+            family.predictions(eta if held_out else fit.model.expansion(data.X).T)
         )
-        unseen = by_class(outcome.aim.family.predictions(sums))
         # Decisions are for new rows, of which a model is less sure than of its own.
         if problem := rater.decision_problem(floored_log(unseen), y, data.weights):
             solution = self._find_weights(
@@ -193,18 +194,20 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
             rated = self._as_rated(probabilities, self.class_offsets_)
             return rater.rate_predictions(y, rated, weights)
 
-        self.loss_ = rate(rows.Y[:, 0], by_class(outcome.predictions), rows.weights)
-        self.cv_loss_, self._uncertainty = np.nan, [None] * len(self._places)
-        if doubts:
-            self.cv_loss_ = rate(
-                y, unseen, doubts[0].weights if rater.is_additive else data.weights
-            )
-            # Only displays need them, and many classes would make a large model.
-            self._uncertainty = [{"root": d.root.astype(np.float32)} for d in doubts]
+        self.loss_, self.cv_loss_ = (
+            rate(rows.Y[:, 0], by_class(predictions), rows.weights),
+            np.nan,
+        )
+        if held_out:
+            weights = held_out[0].weights if rater.is_additive else data.weights
+            self.cv_loss_ = rate(y, unseen, weights)
+        # Only displays need them, and many classes would make a large model.
+        for part in filter(None, self._inference["covariances"]):
+            part["root"] = part["root"].astype(np.float32)
 
     def _logits(self, X: ArrayLike) -> Floats:
-        sums = self._sums(self._read(X))
-        return sums if sums.shape[1] > 1 else np.c_[np.zeros(len(sums)), sums]
+        eta = self.model_.linear_predictor(self._read(X))
+        return eta if eta.shape[1] > 1 else np.c_[np.zeros(len(eta)), eta]
 
     def _log_probabilities(self, X: ArrayLike) -> Floats:
         return log_softmax(self._logits(X), axis=1)

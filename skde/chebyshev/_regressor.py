@@ -7,37 +7,33 @@ from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted
 
 from skde._base import atomic_fit
+from skde._data import as_numbers
 from skde._progress import Task
-from skde._times import count_times
 from skde._utils import Floats, Seed, check_choice, check_real, refuse_masks
 from skde._weights import Family, SearchSettings
-from skde.chebyshev._aims import Aim, links_to_try
-from skde.chebyshev._effects import Effects
-from skde.chebyshev._extrapolation import sampling_margin
-from skde.chebyshev._features import MISSING
-from skde.chebyshev._field_network import FieldNetwork
+from skde.chebyshev._estimator import BaseChebyshev
+from skde.chebyshev._fitting import Fit
 from skde.chebyshev._inputs import Rows
-from skde.chebyshev._network import Outcome
-from skde.chebyshev._series import as_series
-from skde.chebyshev._uncertainty import Uncertainty, standard_errors
+from skde.chebyshev._target_loss import TargetLoss, links_to_try
+from skde.chebyshev.inference import Intervals, sampling_margin
+from skde.chebyshev.model._series import as_series
 from skde.chebyshev.selection._rules import TermRules
 from skde.losses import LossLike
 from skde.losses._links import LINKS
 from skde.optimize import Optimizer
 
 
-class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
+class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     """A network of Chebyshev polynomials with output weights found by evolution.
 
-    Each number is mapped to ``u`` in [-1, 1], and the network's sum is::
+    Each number is mapped to ``u`` in [-1, 1], and the linear predictor is::
 
         intercept_ + sum(coef_[t] * prod(T(term_degrees_[t, j], u[j]) for j) for t)
 
     where ``T(k, u)`` is the Chebyshev polynomial of degree ``k``. Text and missing
-    values have factors of their own. The prediction is that sum, or under a link, its
+    values have factors of their own. The prediction is that, or under a link, its
     square or its exponential. The weights minimise
     ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the :doc:`guide </chebyshev>`.
 
@@ -93,10 +89,18 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
     random_state : int, Generator or RandomState, default=None
         Seed of the search. The choice of terms and penalty does not use it.
     verbose : int, default=0
-        1 reports the model chosen and every 50th generation, and 2 every one.
+        1 prints ``selection_`` and reports every 50th generation, and 2 every one.
 
     Attributes
     ----------
+    model_ : ChebyshevModel
+        The fitted function, of which the attributes of terms and scaling are views.
+    inference_ : object
+        Its effects, standard errors and intervals, for rows that its schema has read.
+    selection_ : Summary
+        A row for each candidate that was tried: its ``name``, the ``step`` that it took
+        part in, its ``terms`` and held-out ``loss``, whether it was ``chosen``, and the
+        ``reason``. Several targets add ``target`` or ``component``.
     coef_ : ndarray of shape (n_terms,) or (n_targets, n_terms)
         Weight of each term.
     intercept_ : float or ndarray of shape (n_targets,)
@@ -238,95 +242,52 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
         return self
 
     def _read_targets(self, y: ArrayLike) -> Floats:
-        numbers = count_times(y)[0]
+        numbers = as_numbers(y)
         return check_array(numbers, ensure_2d=False, dtype=np.float64, input_name="y")
 
-    def _aims(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[Aim]]:
+    def _losses(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[TargetLoss]]:
         check_choice(self.link, "link", ["auto", *LINKS])
         methods = [
             self._choose_method(y, rows.given_weights, is_weighted) for y in rows.Y.T
         ]
         link = LINKS.get(self.link, methods[0].loss.link)
-        return rows, Aim.for_numbers(methods, link, rows.Y, rows.weights)
+        return rows, TargetLoss.for_numbers(methods, link, rows.Y, rows.weights)
 
-    def _rivals(self, rows: Rows, aim: Aim, rules: TermRules) -> list[Family]:
-        is_free = rules.is_open and rows.Y.shape[1] == 1 and aim.method.power == 0
+    def _links(self, rows: Rows, loss: TargetLoss, rules: TermRules) -> list[Family]:
+        is_free = rules.is_open and rows.Y.shape[1] == 1 and loss.method.power == 0
         families = links_to_try(rows.Y[:, 0]) if is_free and len(rules.varying) else []
         if self.link == "auto":
             return families if len(rules.varying) > 1 else []
         return [family for family in families if family.link.name == self.link]
 
     def _conclude(
-        self, rows: Rows, outcomes: list[Outcome], settings: SearchSettings, task: Task
+        self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
     ) -> None:
-        link, losses = LINKS[self.link_], np.full((len(outcomes), 2), np.nan)
-        self._uncertainty, errors = [None] * len(outcomes), np.ones(len(outcomes))
-        fitted = link.inverse(self._expansion()(outcomes[0].choice.observed.X))
-        for target, outcome in enumerate(outcomes):
-            rater, data = outcome.rater, outcome.choice.observed
-            all_rows = rows.Y[:, target].copy(), outcome.predictions, rows.weights
-            losses[target, 0] = rater.rate_predictions(*all_rows)
-            for doubt in outcome.doubts or ():
-                y = outcome.aim.targets_of(outcome.choice)
-                unseen = link.inverse(self._bounded(doubt.unseen, target))
-                weights = doubt.weights if rater.is_additive else data.weights
-                losses[target, 1] = rater.rate_predictions(y, unseen, weights)
-                errors[target] = np.std(y - unseen) / (np.std(y) or np.inf)
-                seen = fitted[:, target]
-                power = outcome.aim.family_of(outcome.choice).power / 2
-                learnt = Uncertainty.learn(doubt, data, seen, y - unseen, power)
-                self._uncertainty[target] = learnt.stored()
+        model, data, self.components_ = fit.model, fit.outcomes[0].sample, fit.loadings
+        link, losses = model.mean_link, np.full((len(fit.outcomes), 2), np.nan)
+        fitted, errors = link.inverse(model.expansion(data.X)), np.ones(len(losses))
+        for t, (loss, family, rater, predictions, data, held_out) in enumerate(
+            fit.outcomes
+        ):
+            losses[t, 0] = rater.rate_predictions(
+                rows.Y[:, t].copy(), predictions, rows.weights
+            )
+            for eta, noise_share, weights in held_out:
+                y = loss.targets_of(data)
+                unseen = link.inverse(link.bounded(eta, model.active_ceilings[t]))
+                rated = weights if rater.is_additive else data.weights
+                losses[t, 1] = rater.rate_predictions(y, unseen, rated)
+                errors[t] = np.std(y - unseen) / (np.std(y) or np.inf)
+                # An interval adds the uncertainty of the coefficients again.
+                noise = (y - unseen) * np.sqrt(noise_share)
+                learnt = Intervals.learn(
+                    data, fitted[:, t], noise, weights, family.power / 2
+                )
+                self._inference["intervals"][t] = learnt._asdict()
         self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
         if self.domain is None:
-            margin = sampling_margin(self._expansion(), errors.max(), data.n_units)
+            margin = sampling_margin(model, errors.max(), data.n_units)
             self.margin_ = np.maximum(self.margin_, margin)
-
-    def _assessed(self, target: int) -> Uncertainty:
-        if (fields := self._uncertainty[target]) is None:
-            raise ValueError(
-                "This model's uncertainty is unknown. Either it has a free weight for "
-                "each training row, and needs more rows or a penalty; or it was "
-                "stored by skde 0.1.0, and needs fitting again."
-            )
-        return Uncertainty.restore(fields)
-
-    def _predict(self, features: Floats) -> Floats:
-        return LINKS[self.link_].inverse(self._sums(features))
-
-    def _standard_errors(self, features: Floats) -> Floats:
-        """Return a column for each target, on its own scale."""
-        effects, link = Effects(**self._effects), LINKS[self.link_]
-        # A value that training never saw could have been any that it did.
-        is_new = np.isnan(features)
-        is_new[:, [j for j, each in self._averages.items() if each[MISSING]]] = False
-        new = is_new @ np.column_stack(
-            [effects.by_feature(own**2, self.n_features_in_) for own in effects.sizes.T]
-        )
-        sums, known = self._sums(features), map(self._assessed, range(new.shape[1]))
-        with np.errstate(over="ignore"):
-            if self._components:
-                errors = self._mixed_errors(features)
-            else:
-                errors = np.column_stack(
-                    [
-                        standard_errors(
-                            self._output_expansion(t), own.root, own.bends, features
-                        )
-                        for t, own in enumerate(known)
-                    ]
-                )
-        return link.deviations(sums, np.hypot(errors, np.sqrt(new)))
-
-    def _intervals(self, features: Floats, level: float) -> Floats:
-        bases, lowest = self._bases(), LINKS[self.link_].lowest
-        columns = zip(
-            self._predict(features).T, self._standard_errors(features).T, strict=True
-        )
-        bounds = [
-            self._assessed(target).interval(bases, features, *own, level)
-            for target, own in enumerate(columns)
-        ]
-        return np.maximum(np.stack(bounds, axis=1), lowest)
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
@@ -357,10 +318,10 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
             observation. Only with ``return_std=True``.
         """
         features = self._read(X)
-        prediction = self._predict(features)[:, self._shown]
+        prediction = self.model_.predict(features)[:, self._shown]
         if not return_std:
             return prediction
-        return prediction, self._standard_errors(features)[:, self._shown]
+        return prediction, self.inference_.standard_errors(features)[:, self._shown]
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return bounds that hold a new observation with the given probability.
@@ -382,17 +343,15 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
         """
         features = self._read(X)
         check_real(level, "level", 0, 1, "neither")
-        return self._intervals(features, level)[:, self._shown]
+        return self.inference_.prediction_intervals(features, level)[:, self._shown]
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return R², averaged over targets. The arguments are as in :meth:`fit`."""
-        check_is_fitted(self)
         refuse_masks(y=y, sample_weight=sample_weight)
-        return super().score(
-            X, count_times(y, self._reader.time_unit)[0], sample_weight
-        )
+        is_counted = "ticks" not in self.model_.schema.kinds
+        return super().score(X, as_numbers(y) if is_counted else y, sample_weight)
 
     def to_polynomial(self) -> Chebyshev:
         """Return the fitted curve, which equals :meth:`predict` inside the domain.
@@ -406,19 +365,19 @@ class DEChebyshevRegressor(RegressorMixin, FieldNetwork):
             The series, with its domain. Keep it in this form: converting it to
             powers of ``x`` can lose every digit.
         """
-        check_is_fitted(self)
+        model = self.model_
         if (
             self.n_features_in_ > 1
             or self.coef_.ndim > 1
             or self.scaling_ == "quantile"
-            or self._reader.has_levels(1).any()
+            or model.bases.has_levels.any()
         ):
             raise ValueError(
                 "to_polynomial needs one feature of numbers, one target and a smooth "
                 f"curve; this model has {self.n_features_in_} feature(s), "
                 f"{np.size(self.intercept_)} target(s) and scaling={self.scaling_!r}."
             )
-        return as_series(self._output_expansion(0), LINKS[self.link_])
+        return as_series(model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,30 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from skde._utils import Floats, Ints
-from skde.chebyshev._features import MISSING, Bases, polynomials, warp
+from skde._data import Schema
+from skde._utils import Floats, Ints, feature_names
+from skde.chebyshev.model import MISSING, Bases, multiply_out, polynomials, warp
 from skde.export._graph import Tensor, joined
 
+_NOT_NUMBERS = ("text", "date", "duration")
 
-def sums(model: Any, X: Tensor) -> Tensor:
-    """Return a column for each output, on the link's scale."""
-    expansion, x = model._expansion(), _read(model, X)
-    bases, terms = expansion.bases, expansion.listed()
-    # The first stands for no factor at all.
-    factors = [(0, 0), *sorted({factor for term in terms for factor in term})]
-    values, rises = _factors(bases, x, *np.array(factors).T)
 
-    places = {factor: place for place, factor in enumerate(factors)}
-    slots = np.zeros((max(1, *map(len, terms)), len(terms)), np.intp)
-    for t, term in enumerate(terms):
-        slots[: len(term), t] = [places[factor] for factor in term]
-    design, added = values.take(slots[0]), rises and rises.take(slots[0])
-    for slot in slots[1:]:
-        factor = values.take(slot)
-        if added and rises:
-            added = added * factor + design * rises.take(slot)
-        design *= factor
-    total = (design + added if added else design) @ expansion.weights
+def linear_predictor(estimator: Any, X: Tensor) -> Tensor:
+    """Return a column for each output, without a link's ceilings."""
+    model, bases = estimator.model_, estimator.model_.bases
+    kinds, words = model.schema.kinds, model.schema.missing_words or {}
+    if others := [
+        j for j, kind in enumerate(kinds) if kind in _NOT_NUMBERS or j in words
+    ]:
+        raise ValueError(
+            "ONNX export needs columns of numbers, but these hold text or times: "
+            f"{[feature_names(estimator)[j] for j in others]}. Encode them before the "
+            "model, with an OrdinalEncoder and categorical_features for text."
+        )
+    x, (factors, slots) = read_levels(model.schema, X), model.terms.factors
+    values, extensions = _factors(bases, x, *factors.T)
+    # The constant is the term of no factors.
+    slots = np.pad(slots, [(1, 0), (0, 0)])
+    total = multiply_out(slots, values.take, extensions.take) @ model.coef
     if bases.extrapolation == "error":
         # A graph cannot raise an error.
         low, high = bases.knots[:, [0, -1]].T
@@ -36,12 +37,12 @@ def sums(model: Any, X: Tensor) -> Tensor:
     return total
 
 
-def means(model: Any, X: Tensor) -> Tensor:
+def means(estimator: Any, X: Tensor) -> Tensor:
     """Undo a regressor's link, with the straight line past its ceiling."""
-    total, ceiling = sums(model, X), model._ceiling(slice(None))
-    if model.link_ == "identity":
+    total, ceiling = linear_predictor(estimator, X), estimator.model_.active_ceilings
+    if estimator.link_ == "identity":
         return total
-    if model.link_ == "sqrt":
+    if estimator.link_ == "sqrt":
         total = (total < 0).where(0, total)
         below = total.at_most(ceiling)
         return below * (2 * total - below)
@@ -49,31 +50,27 @@ def means(model: Any, X: Tensor) -> Tensor:
     return below.clip(-300, 300).apply("Exp") * (1 + (total - below))
 
 
-def _read(model: Any, X: Tensor) -> Tensor:
-    """Turn numeric levels into their places, and unseen ones into NaN."""
-    reader, levels = model._reader, model.categories_
-    text = [j for j in levels if any(isinstance(cell, str) for cell in levels[j])]
-    if others := sorted({*text, *reader.markers, *reader.times}):
-        raise ValueError(
-            "ONNX export needs columns of numbers, but these hold text or times: "
-            f"{[model._names[j] for j in others]}. Encode them before the model, with "
-            "an OrdinalEncoder and categorical_features for text."
-        )
-    columns = np.arange(model.n_features_in_)
+def read_levels(schema: Schema, X: Tensor) -> Tensor:
+    """Turn numeric levels into their indices, as ``Schema.transform`` does."""
+    levels, columns, coded = schema.categories, np.arange(len(schema.kinds)), []
     columns[list(levels)] = len(columns) + np.arange(len(levels))
-    coded = []
     for j, cells in levels.items():
-        x, known = X.take([j]), np.array([*cells, np.inf], dtype=float)
-        is_it = x.equals(known).doubles() + x.apply("IsNaN").doubles() * np.isnan(known)
-        place = is_it @ np.c_[1 : len(known) + 1]
-        coded.append((place > 0).where(place - 1, np.nan))
+        shared = schema.infrequent.get(j, [np.nan])[0]
+        x, known = (
+            X.take([j]),
+            np.array([*cells[: None if np.isnan(shared) else -1], np.inf], dtype=float),
+        )
+        is_missing = x.apply("IsNaN")
+        is_it = x.equals(known).doubles() + is_missing.doubles() * np.isnan(known)
+        index = is_it @ np.c_[1 : len(known) + 1]
+        coded.append((index > 0).where(index - 1, is_missing.where(np.nan, shared)))
     return joined([X, *coded]).take(columns)
 
 
 def _factors(
     bases: Bases, X: Tensor, features: Ints, numbers: Ints
-) -> tuple[Tensor, Tensor | None]:
-    """Return each factor's values, and what it gains beyond the domain, if anything."""
+) -> tuple[Tensor, Tensor]:
+    """Return each factor's values, and what it gains beyond the domain."""
     used, owners = np.unique(features, return_inverse=True)
     bases, X = bases.take(used), X.take(used)
     (low, high), each = bases.knots[:, [0, -1]].T, [bases[j] for j in range(len(used))]
@@ -91,15 +88,15 @@ def _factors(
     degrees = np.where(is_level, 0, numbers.clip(0))
     table, width = _polynomials(mapped.shaped(len(used), 1), int(degrees.max()))
     plain = table.shaped(len(used) * width).take(owners * width + degrees)
-    marks = x.take(owners).equals(numbers - 1).doubles()
-    known = plain * (~is_level & (numbers != MISSING)) + marks * is_level
+    indicators = x.take(owners).equals(numbers - 1).doubles()
+    known = plain * (~is_level & (numbers != MISSING)) + indicators * is_level
     averages = [
         bases.averages[j][k] if k > 0 else 1
         for j, k in zip(owners, numbers, strict=True)
     ]
     values = is_missing.take(owners).where(averages, known)
     if bases.extrapolation != "linear":
-        return values, None
+        return values, 0 * values
 
     beyond = (overshoot - bases.margin).at_least(0)
     fading = np.array([basis.fading for basis in each])
@@ -117,8 +114,8 @@ def _mapped(bases: Bases, x: Tensor) -> Tensor:
         warped = (z.apply("Abs") + (z * z + 1).apply("Sqrt")).apply("Log")
         x = x.graph.constant(is_warped).where(z.apply("Sign") * warped, x)
         knots = np.where(is_warped[:, None], warp(knots.T, centres, widths).T, knots)
-    lengths, steps = np.diff(knots), np.diff(bases.images)
-    mapped = 0 * x + bases.images[:, 0]
+    lengths, steps = np.diff(knots), np.diff(bases.mapped_knots)
+    mapped = 0 * x + bases.mapped_knots[:, 0]
     for start, length, step in zip(knots.T, lengths.T, steps.T, strict=False):
         passed = ((x - start) / np.where(length, length, np.inf)).clip(0, 1)
         mapped += passed * step

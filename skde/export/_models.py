@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 
 from skde._utils import EPSILON
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
-from skde.export._chebyshev import means, sums
+from skde.export._chebyshev import linear_predictor, means, read_levels
 from skde.export._foreign import Rows, foreign_outputs
 from skde.export._graph import Tensor, joined
 from skde.stacking import (
@@ -36,7 +36,7 @@ def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
             return joined(
                 [
                     _weighted_sum(blend, X.take(places[t::n_targets]))
-                    for t, blend in enumerate(model._blends or [model])
+                    for t, blend in enumerate(model.blends_ or [model])
                 ]
             )
         case DEStackingRegressor():
@@ -55,7 +55,7 @@ def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
         case FrozenEstimator():
             return classify(model.estimator, rows)
         case DEChebyshevClassifier():
-            logits = sums(model, rows.matrix())
+            logits = linear_predictor(model, rows.matrix())
             logits = logits * [0, 1] if len(model.classes_) == 2 else logits
             chances = logits.apply("Softmax", axis=1)
             return _decide(model, logits, chances), chances
@@ -65,7 +65,7 @@ def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
         case DEStackingClassifier():
             top = model.final_estimator_
             places, chances = classify(top, _features(model, rows))
-            classes = model.classes_ if model._is_blended else model._top_classes
+            classes = getattr(model, "top_classes_", model.classes_)
             alignment = _alignment(top, classes)
             table = rows.graph.constant(alignment.argmax(axis=1).astype(np.int64))
             return table.apply("Gather", places), chances @ alignment
@@ -93,9 +93,9 @@ def _log(chances: Tensor) -> Tensor:
 
 
 def _decide(model: Any, logs: Tensor, chances: Tensor) -> Tensor:
-    if model._regrets is None:
+    if model.regrets_ is None:
         return _argmax(logs + model.class_offsets_)
-    return _argmax(model.class_offsets_ - _log(chances @ model._regrets))
+    return _argmax(model.class_offsets_ - _log(chances @ model.regrets_))
 
 
 def _mean(parts: list[Tensor]) -> Tensor:
@@ -109,20 +109,29 @@ def _folds(average: FoldAverage) -> list[Any]:
 
 
 def _standardized(model: Any, rows: Rows) -> Rows:
-    X, scaler = rows.matrix(), model.scaler_
-    if (encoding := model._encoding) is not None:
-        if encoding["levels"]:
-            raise ValueError("it was fitted on text; encode that before the model.")
-        is_missing, marked = X.apply("IsNaN"), np.flatnonzero(encoding["marked"])
-        marks = [is_missing.take(marked).doubles()] if len(marked) else []
-        X = joined([is_missing.where(encoding["medians"], X), *marks])
+    schema, scaler = model.schema_, model.scaler_
+    if any(schema.kinds[j] in ("text", "any") for j in schema.categories):
+        raise ValueError("it was fitted on text; encode that before the model.")
+    X = read_levels(schema, rows.matrix())
+    if model.one_hot_:
+        X = joined(
+            [
+                x.equals(np.arange(model.one_hot_[j])).doubles()
+                if j in model.one_hot_
+                else x
+                for j, x in ((j, X.take([j])) for j in range(rows.width))
+            ]
+        )
+    is_missing, indicated = X.apply("IsNaN"), np.flatnonzero(model.has_missing_)
+    indicators = [is_missing.take(indicated).doubles()] if len(indicated) else []
+    X = joined([is_missing.where(model.medians_, X), *indicators])
     X = (X - scaler.mean_ * scaler.with_mean) / scaler.scale_
     return Rows.of(X, len(scaler.scale_), rows.is_single)
 
 
 def _weighted_sum(blend: Any, members: Tensor) -> Tensor:
-    if (floor := blend._floor) is not None and blend._limits is not None:
-        members = (members > blend._limits).where(members, floor)
+    if (floor := blend.floor_) is not None and blend.floor_limits_ is not None:
+        members = (members > blend.floor_limits_).where(members, floor)
     total = members @ blend.coef_[:, None] + blend.intercept_
     return total if floor is None else (total > 0).where(total, floor)
 
@@ -144,10 +153,10 @@ def _blended(blend: Any, X: Tensor) -> Tensor:
 
 def _features(stack: Any, rows: Rows) -> Rows:
     """Return what the top layer sees. Members of weight zero are left out."""
-    if getattr(stack, "_is_multilabel", False):
+    if isinstance(getattr(stack, "classes_", None), list):
         raise ValueError("A multilabel stack cannot be exported to ONNX.")
     members, parts = stack.members_, {}
-    for member in stack._weighted_members():
+    for member in stack.weighted_members_:
         try:
             parts[member.name] = _columns(member, rows)
         except (NameError, RuntimeError, ValueError) as error:
@@ -159,7 +168,9 @@ def _features(stack: Any, rows: Rows) -> Rows:
     if stack.passthrough:
         columns, width = [*columns, rows.matrix()], width + rows.width
     # Only another library's top layer needs the precision of the input.
-    return Rows.of(joined(columns), width, rows.is_single and not stack._is_blended)
+    return Rows.of(
+        joined(columns), width, rows.is_single and not hasattr(stack, "weights_")
+    )
 
 
 def _columns(member: FittedMember, rows: Rows) -> Tensor:

@@ -17,8 +17,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skde._cells import as_floats, is_text
-from skde._frames import frame_columns, is_frame
+from skde._data import is_frame, read_columns
 from skde._utils import Floats
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.export import _models as models
@@ -71,7 +70,7 @@ def to_onnx(model: Any, X: Any) -> Any:
         are ``"label"`` and ``"probabilities"``.
     """
     check_is_fitted(model)
-    X = X.head(_CHECKED_ROWS) if is_frame(X) else X[:_CHECKED_ROWS]
+    X = X[:_CHECKED_ROWS]
     has_chances = is_classifier(model) and hasattr(model, "predict_proba")
     expected = model.predict_proba(X) if has_chances else model.predict(X)
     inputs = _inputs(model, X)
@@ -91,21 +90,20 @@ def _inputs(model: Any, X: Any) -> dict[str, NDArray[Any]]:
         return {
             "X": check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
         }
-    columns = [_as_input(column)[:, None] for column in frame_columns(X)]
+    named = {str(column.name): _as_input(column)[:, None] for column in read_columns(X)}
+    columns = list(named.values())
     parts = model, *model.get_params().values()
     if any(isinstance(part, ColumnTransformer) for part in parts) or any(
         column.dtype == object for column in columns
     ):
-        return dict(zip(map(str, X.columns), columns, strict=True))
+        return named
     # skl2onnx would join separate columns in single precision.
     return {"X": np.hstack(columns)}
 
 
 def _as_input(column: Any) -> NDArray[Any]:
-    if is_text(column):
-        return np.asarray(column, dtype=object)
-    cells = np.asarray(column)
-    return cells if cells.dtype == np.float32 else as_floats(column)[0]
+    is_as_given = column.kind == "text" or column.values.dtype == np.float32
+    return column.values[column.rows] if is_as_given else column.numbers()
 
 
 def _check(graph: Any, inputs: list[NDArray[Any]], expected: Floats) -> None:

@@ -1,4 +1,4 @@
-"""Links, which turn a weighted sum of columns into a prediction."""
+"""Links, which turn a linear predictor, ``eta``, into a prediction."""
 
 from dataclasses import dataclass
 
@@ -17,51 +17,51 @@ class Link:
     name = "identity"
     #: Every prediction lies above this.
     lowest = -np.inf
-    #: How many sums make one prediction. Several lie along the last axis.
-    n_sums = 1
-    #: The link is the prediction to this power, or for zero, its logarithm.
+    #: How many linear predictors make one prediction. Several lie along the last axis.
+    n_predictors = 1
+    #: The link is the prediction to this power, or for zero, on a logarithmic scale.
     exponent = 1.0
 
     def __call__(self, predictions: Floats) -> Floats:
         return predictions
 
-    def inverse(self, sums: Floats) -> Floats:
-        return sums
+    def inverse(self, eta: Floats) -> Floats:
+        return eta
 
-    def slope(self, sums: Floats) -> Floats:
+    def slope(self, eta: Floats) -> Floats:
         """Return the derivative of :meth:`inverse`."""
-        return np.ones_like(sums)
+        return np.ones_like(eta)
 
-    def deviations(self, sums: Floats, errors: Floats) -> Floats:
-        """Return the predictions' standard errors, given those of the sums."""
-        return self.slope(sums) * errors
+    def deviations(self, eta: Floats, errors: Floats) -> Floats:
+        """Return the predictions' standard errors, given those of ``eta``."""
+        return self.slope(eta) * errors
 
-    def bounded(self, sums: Floats, ceiling: Floats | float) -> Floats:
-        """Return sums under which the prediction is a straight line past a ceiling."""
-        return sums
+    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
+        """Return ``eta`` such that the prediction is a straight line past a ceiling."""
+        return eta
 
 
 class SqrtLink(Link):
-    """A negative sum predicts zero, so that a higher sum never predicts less."""
+    """A negative ``eta`` predicts zero, so that a higher one never predicts less."""
 
     name, lowest, exponent = "sqrt", 0.0, 0.5
 
     def __call__(self, predictions: Floats) -> Floats:
         return np.sqrt(predictions)
 
-    def inverse(self, sums: Floats) -> Floats:
-        return np.maximum(sums, _LEAST_ROOT) ** 2
+    def inverse(self, eta: Floats) -> Floats:
+        return np.maximum(eta, _LEAST_ROOT) ** 2
 
-    def slope(self, sums: Floats) -> Floats:
-        return 2 * np.maximum(sums, _LEAST_ROOT)
+    def slope(self, eta: Floats) -> Floats:
+        return 2 * np.maximum(eta, _LEAST_ROOT)
 
-    def deviations(self, sums: Floats, errors: Floats) -> Floats:
-        # The slope vanishes at zero, and the doubt does not.
-        return errors * np.hypot(self.slope(sums), np.sqrt(2) * errors)
+    def deviations(self, eta: Floats, errors: Floats) -> Floats:
+        # The slope vanishes at zero, and the uncertainty does not.
+        return errors * np.hypot(self.slope(eta), np.sqrt(2) * errors)
 
-    def bounded(self, sums: Floats, ceiling: Floats | float) -> Floats:
-        below = sums.clip(0, ceiling)
-        return np.sqrt(below * (2 * sums.clip(0) - below))
+    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
+        below = eta.clip(0, ceiling)
+        return np.sqrt(below * (2 * eta.clip(0) - below))
 
 
 class LogLink(Link):
@@ -70,32 +70,32 @@ class LogLink(Link):
     def __call__(self, predictions: Floats) -> Floats:
         return np.log(predictions)
 
-    def inverse(self, sums: Floats) -> Floats:
+    def inverse(self, eta: Floats) -> Floats:
         # Within these, a prediction and its square are neither zero nor infinite.
-        return np.exp(sums.clip(-300, 300))
+        return np.exp(eta.clip(-300, 300))
 
-    def slope(self, sums: Floats) -> Floats:
-        return self.inverse(sums)
+    def slope(self, eta: Floats) -> Floats:
+        return self.inverse(eta)
 
-    def bounded(self, sums: Floats, ceiling: Floats | float) -> Floats:
-        below = np.minimum(sums, ceiling)
-        return below + np.log1p(sums - below)
+    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
+        below = np.minimum(eta, ceiling)
+        return below + np.log1p(eta - below)
 
 
 class LogitLink(Link):
-    name, lowest = "logit", 0.0
+    name, lowest, exponent = "logit", 0.0, 0.0
 
-    def inverse(self, sums: Floats) -> Floats:
-        return expit(sums)
+    def inverse(self, eta: Floats) -> Floats:
+        return expit(eta)
 
 
 @dataclass(frozen=True)
 class SoftmaxLink(Link):
-    n_sums: int
-    name, lowest = "softmax", 0.0
+    n_predictors: int
+    name, lowest, exponent = "softmax", 0.0, 0.0
 
-    def inverse(self, sums: Floats) -> Floats:
-        return softmax(sums, axis=-1)
+    def inverse(self, eta: Floats) -> Floats:
+        return softmax(eta, axis=-1)
 
 
 IDENTITY, SQRT, LOG, LOGIT = Link(), SqrtLink(), LogLink(), LogitLink()

@@ -11,10 +11,9 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 
-from skde._times import count_times
-from skde._utils import Floats, Ints, check_count, refuse_masks
+from skde._data import as_numbers, read_new_rows
+from skde._utils import Floats, Ints, check_count, feature_names, refuse_masks
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
-from skde.chebyshev._effects import Effects
 from skde.plot._axes import unwrap
 
 _CURVE_POINTS, _EFFECT_POINTS, _MAP_POINTS = 500, 200, 30
@@ -50,8 +49,8 @@ class Source:
                 "ChebyshevDisplay needs a DEChebyshevRegressor or a "
                 f"DEChebyshevClassifier, got {model!r}."
             )
-        check_count(target, "target", 0, len(model._places) - 1)
-        self._names = model._names
+        check_count(target, "target", 0, np.size(model.intercept_) - 1)
+        self._names = feature_names(model)
         for outer in self._wrappers:
             if isinstance(outer, Pipeline) and len(outer) > 1:
                 X = outer[:-1].transform(X)
@@ -59,14 +58,15 @@ class Source:
                 with suppress(AttributeError):
                     self._names = list(outer[:-1].get_feature_names_out())
         if hasattr(model, "feature_names_in_"):
-            self._names = model._names
+            self._names = feature_names(model)
         # A column transformer puts its steps' names first, which fill a label.
         short = [name.split("__", 1)[-1] for name in self._names]
         is_clear = self._wrappers and len(set(short)) == len(short)
         self._short_names = short if is_clear else self._names
-        self._model, self._target, self._rows = model, target, model._read(X)
-        self._expansion, self._effects = model._expansion(), Effects(**model._effects)
-        self._level = level if model._uncertainty[target] else None
+        self._model, self._target, self._inference = model, target, model.inference_
+        self._rows = read_new_rows(model, model.model_.schema, X)
+        self._effects = self._inference.effects
+        self._level = level if self._inference.is_assessed(target) else None
         is_number = model.n_features_in_ == 1 and not model.categories_
         self.is_curve = is_number and isinstance(model, DEChebyshevRegressor)
 
@@ -104,7 +104,7 @@ class Source:
             return np.array(
                 ["missing" if v is None else str(v) for v in levels], object
             )
-        return as_dates(grid) if self._model._reader.times.get(j) == "date" else grid
+        return as_dates(grid) if self._model.model_.schema.kinds[j] == "date" else grid
 
     def _sides(self, errors: Floats) -> Floats:
         assert self._level is not None
@@ -117,7 +117,7 @@ class Source:
         model, target, rows = self._model, self._target, self._rows
         ends = np.r_[model.domain_[:, 0], rows[:, 0]]
         grid = np.linspace(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)[:, None]
-        mean = model._predict(grid)[:, target]
+        mean = model.model_.predict(grid)[:, target]
         parts: dict[str, Any] = {
             "names": self._names,
             "grids": [self._shown(0, grid[:, 0])],
@@ -126,20 +126,21 @@ class Source:
         parts |= {"values": rows, "label": "prediction"}
         if self._level:
             parts["bands"] = [
-                mean[:, None] + self._sides(model._standard_errors(grid)[:, target])
+                mean[:, None]
+                + self._sides(self._inference.standard_errors(grid)[:, target])
             ]
-            parts["interval"] = model._intervals(grid, self._level)[:, target]
+            parts["interval"] = self._inference.prediction_intervals(grid, self._level)[
+                :, target
+            ]
         if y is not None:
             refuse_masks(y=y)
             check_consistent_length(rows, y)
-            targets = check_array(count_times(y)[0], ensure_2d=False).reshape(
-                len(rows), -1
-            )
+            targets = check_array(as_numbers(y), ensure_2d=False).reshape(len(rows), -1)
             for outer in self._wrappers:
                 if isinstance(outer, TransformedTargetRegressor):
                     targets = outer.transformer_.transform(targets)
             parts["y"] = targets[:, target]
-            parts["residuals"] = (targets - model._predict(rows))[:, target]
+            parts["residuals"] = (targets - model.model_.predict(rows))[:, target]
         return parts
 
     def effects(self, chosen: list[tuple[int, ...]]) -> dict[str, Any]:
@@ -162,13 +163,8 @@ class Source:
 
     def _evaluate(
         self, features: tuple[int, ...], points: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return an effect at values of its features, and the design that gives it."""
-        # The other columns play no part, and any value within their domain will do.
-        X = np.tile(self._model.domain_[0], (len(points), 1))
-        X[:, features] = points
-        design = self._effects.design(self._expansion, tuple(sorted(features)), X)
-        return design @ self._expansion.weights[:, self._target], design
+    ) -> tuple[Floats, Any]:
+        return self._inference.effect(features, points, self._target)
 
     def _grid(self, j: int, size: int) -> Floats:
         """Return the values to draw a column at: for levels, the commonest."""
@@ -189,8 +185,8 @@ class Source:
         grid = self._grid(
             j, len(self._model.categories_[j]) if has_levels else _EFFECT_POINTS
         )
-        averages = self._model._averages.get(j, np.zeros(1))
-        effect, design = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
+        averages = self._model.model_.bases.averages.get(j, np.zeros(1))
+        effect, errors = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
         missing, shown = effect[-1] if averages[-1] else np.nan, np.arange(len(grid))
         if len(grid) > 2 and has_levels:
             known = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
@@ -200,8 +196,7 @@ class Source:
             name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
         band = None
         if self._level:
-            errors = self._model._deviations(self._target, design[shown])
-            band = effect[shown, None] + self._sides(errors)
+            band = effect[shown, None] + self._sides(errors[shown])
         return name, self._shown(j, grid[shown]), effect[shown], band, missing
 
     def _pair(self, *features: int) -> tuple[Any, ...]:
@@ -219,16 +214,16 @@ class Source:
             near.append(1 if flag else 1 + 2 * (len(grid) // 12))
         rows = self._rows[:, features]
         counts = np.histogramdd(rows[~np.isnan(rows).any(axis=1)], edges)[0]
-        energies = counts * effect**2
+        contributions = counts * effect**2
         if counts.any():
             effect[~binary_dilation(counts > 0, np.ones(near, bool))] = np.nan
         for axis in np.flatnonzero(is_level):
-            shown = np.sort(_largest(energies.sum(axis=1 - axis)))
+            shown = np.sort(_largest(contributions.sum(axis=1 - axis)))
             grids[axis], effect = grids[axis][shown], effect.take(shown, axis)
         names = tuple(self._short_names[j] for j in features)
         return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
 
 
-def _largest(energies: Floats) -> Ints:
+def _largest(contributions: Floats) -> Ints:
     """Return the levels that make up most of an effect."""
-    return np.argsort(-energies, kind="stable")[:_MAX_LEVELS]
+    return np.argsort(-contributions, kind="stable")[:_MAX_LEVELS]

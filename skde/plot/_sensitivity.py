@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skde._utils import check_count
+from skde._utils import check_count, feature_names
 from skde.plot._axes import fitted_model, literal, panels
 
 _MAX_FEATURES = 25
@@ -78,7 +78,7 @@ class SensitivityDisplay:
         indices = model.sobol_indices(distributions)
         orders = ("first_order", "total_order")
         shown = {order: np.atleast_2d(indices[order])[target] for order in orders}
-        return cls(names=model._names, **shown).plot(ax=ax)
+        return cls(names=feature_names(model), **shown).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the display; ``ax`` is as in :meth:`from_estimator`."""

@@ -30,7 +30,7 @@ from sklearn.utils import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
-from skde._frames import is_frame
+from skde._data import Schema, read_new_rows
 from skde._utils import (
     Floats,
     check_sample_weight,
@@ -38,9 +38,9 @@ from skde._utils import (
     robust_scale,
     weighted_quantile,
 )
-from skde.stacking._encoding import Encoding
 
-_INPUT = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
+#: A column's one-hot encoding may have so many cells, and between so many levels.
+_MAX_CELLS, _LEVEL_LIMITS = 10**7, (50, 1000)
 
 
 class _Standardized(MetaEstimatorMixin, BaseEstimator):
@@ -60,17 +60,43 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
         y = check_array(
             column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
         )
-        if not is_frame(X):
-            X = validate_data(self, X, **_INPUT)
         check_consistent_length(X, y)
         weights = check_sample_weight(sample_weight, len(y))
-        self._encoding: dict[str, Any] | None = Encoding.learn(X, weights)._asdict()
-        X = Encoding(**self._encoding)(X)
+        most = int(np.clip(_MAX_CELLS // max(len(y), 1), *_LEVEL_LIMITS))
+        self.schema_, X = Schema.learn(X, weights > 0, "from_dtype", most, "csr")
+        self.n_features_in_, levels = X.shape[1], self.schema_.categories
+        self.one_hot_ = {j: len(each) for j, each in levels.items() if len(each) > 2}
+        X = self._one_hot(X)
+        # Sparse input has no missing values.
+        rows = np.zeros((1, X.shape[1])) if sparse.issparse(X) else X[weights > 0]
+        is_nan = np.isnan(rows)
+        self.medians_ = np.nanmedian(np.where(is_nan.all(axis=0), 0, rows), axis=0)
+        self.has_missing_ = is_nan.any(axis=0)
+        X = self._impute(X)
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X))
         self.scaler_.set_output(transform="default").fit(X, sample_weight=weights)
         return self.scaler_.transform(X), y, weights
+
+    def _one_hot(self, X: Any) -> Any:
+        if not self.one_hot_:
+            return X
+        return np.column_stack(
+            [
+                x[:, None] == np.arange(self.one_hot_[j]) if j in self.one_hot_ else x
+                for j, x in enumerate(X.T)
+            ]
+        ).astype(np.float64, copy=False)
+
+    def _impute(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            if not self.has_missing_.any():
+                return check_array(X, accept_sparse="csr", input_name="X")
+            X = X.toarray()
+        is_nan = np.isnan(X)
+        filled = np.where(is_nan, self.medians_, X)
+        return np.hstack([filled, is_nan[:, self.has_missing_]])
 
     def _fit_estimator(self, X: Any, y: Any, weights: Floats | None) -> Self:
         extra = {} if weights is None else {"sample_weight": weights}
@@ -79,10 +105,7 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
 
     def _transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        refuse_masks(X=X)
-        is_raw = self._encoding is not None and is_frame(X)
-        X = validate_data(self, X, reset=False, skip_check_array=is_raw, **_INPUT)
-        X = X if self._encoding is None else Encoding(**self._encoding)(X)
+        X = self._impute(self._one_hot(read_new_rows(self, self.schema_, X, "csr")))
         is_centred = self.scaler_.with_mean and sparse.issparse(X)
         return self.scaler_.transform(X.toarray() if is_centred else X)
 
@@ -99,9 +122,9 @@ class StandardizedRegressor(RegressorMixin, _Standardized):
     Linear models lose accuracy without warning when columns, or the target, are
     far from unit scale. Sparse features are scaled but not centred.
 
-    A data frame may be raw. Text and categories become a column for each of their 50
-    commonest levels, and times become seconds. A missing number becomes the median,
-    with a column to mark it.
+    A table may be raw, and is read by a :class:`Schema`. Levels are one-hot encoded:
+    the commonest 1,000, or on many rows as few as 50, with one column for the rest. A
+    missing number becomes the median, with an indicator column.
 
     Parameters
     ----------
@@ -114,6 +137,12 @@ class StandardizedRegressor(RegressorMixin, _Standardized):
         The model, fitted to ``(y - target_center_) / target_scale_``.
     scaler_ : StandardScaler
         The features' scaler.
+    schema_ : Schema
+        How the columns are read.
+    one_hot_ : dict
+        The number of levels of each one-hot encoded column, by its index.
+    medians_, has_missing_ : ndarray of shape (n_encoded_columns,)
+        What fills a missing value, and whether an indicator column follows for it.
     target_center_ : float
         The target's weighted median.
     target_scale_ : float
@@ -158,6 +187,8 @@ class StandardizedClassifier(ClassifierMixin, _Standardized):
         The fitted model.
     scaler_ : StandardScaler
         The features' scaler.
+    schema_, one_hot_, medians_, has_missing_
+        As in :class:`StandardizedRegressor`.
     classes_ : ndarray of shape (n_classes,)
         The labels of the rows of positive weight.
     n_features_in_ : int

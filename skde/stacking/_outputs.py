@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
+from skde._data import is_frame, read_columns
 from skde._utils import Ints
 
 #: The classes that a model might have learnt; None unless y is one column of them.
@@ -15,8 +18,30 @@ Labels = NDArray[Any] | None
 
 
 def take(data: Any, indices: Ints, axis: int = 0) -> Any:
+    if is_frame(data) and axis == 0:
+        return nw.from_native(data)[indices, :].to_native()
     # Some sparse formats cannot be sliced as they are.
     return _safe_indexing(indexable(data)[0], indices, axis=axis)
+
+
+def append(features: NDArray[Any], X: Any, names: list[str] | None) -> Any:
+    """Put ``X`` after the members' columns. With their names, it keeps its types."""
+    if sparse.issparse(X):
+        return sparse.hstack([features, X], format=X.format)
+    if names is None:
+        parts = [column.numbers() for column in read_columns(X)] if is_frame(X) else [X]
+        return np.column_stack([features, *parts])
+    if not is_frame(X):
+        cells = np.asarray(X, dtype=object)
+        if getattr(X, "dtype", cells.dtype).kind in "mM":
+            cells = np.reshape(np.fromiter(X.flat, object), X.shape)
+        return np.hstack([features, cells])
+    frame = nw.from_native(X)
+    joined = frame.with_columns(
+        nw.new_series(name, column, backend=frame.implementation)
+        for name, column in zip(names, features.T, strict=True)
+    )
+    return joined[:, np.roll(np.arange(joined.shape[1]), len(names))].to_native()
 
 
 def is_pairwise(estimator: Any) -> bool:

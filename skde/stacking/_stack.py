@@ -1,15 +1,19 @@
-"""How the two stacks are fitted: members on folds, and a top layer over them."""
+"""What the two stacks share: members fitted on folds, and a top layer over them."""
 
 import time
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import (
+    MetaEstimatorMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
     clone,
     is_classifier,
 )
@@ -18,11 +22,13 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, check_consistent_length, check_scalar, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter
-from sklearn.utils.validation import check_memory
+from sklearn.utils.metadata_routing import MetadataRouter, process_routing
+from sklearn.utils.validation import check_is_fitted, check_memory
 
 from skde._base import atomic_fit
+from skde._data import is_numeric
 from skde._progress import Task
+from skde._summary import Summary
 from skde._utils import (
     Floats,
     check_choice,
@@ -33,30 +39,31 @@ from skde._utils import (
 )
 from skde.stacking._cache import make_caches
 from skde.stacking._defaults import StandardizedClassifier, StandardizedRegressor
-from skde.stacking._encoding import has_only_numbers
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
+    summarise,
     take_as_fitted,
     warn_of_leak,
 )
-from skde.stacking._fitted_stack import FittedStack
 from skde.stacking._folds import Batch, make_splits, take_params
 from skde.stacking._labels import fit_on_labels
-from skde.stacking._members import is_estimator
-from skde.stacking._outputs import Labels, take
-from skde.stacking._routing import calls, check_params, route
+from skde.stacking._members import NamedMembers, is_estimator
+from skde.stacking._outputs import Labels, append, take
+from skde.stacking._routing import calls, check_params, route, routing_enabled
 from skde.stacking._selection import prune
 from skde.stacking.blend import BaseBlend
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
 
 
-class BaseStack(FittedStack):
+class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     """Members fitted on folds, and a final estimator that is a blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    _top_classes: Any
+    members_: list[FittedMember]
+    dropped_: list[FittedMember]
+    top_classes_: Any
     _blend_class: ClassVar[type[BaseBlend]]
 
     @abstractmethod
@@ -120,7 +127,7 @@ class BaseStack(FittedStack):
             FittedMember(name, model, self._method(name, model), labels)
             for name, model in estimators.items()
         ]
-        self._passes_frame = self.passthrough and not has_only_numbers(X)
+        self._passes_frame = self.passthrough and not is_numeric(X, booleans=True)
         self._choose_top_layer(target, labels, weights)
 
         is_staged = self.max_members is not None and self.refit and splitter is not None
@@ -318,7 +325,7 @@ class BaseStack(FittedStack):
             with task.delegate("top layer", top):
                 top.fit(features, target, **params)
 
-        self.final_estimator_, self._top_classes = fit_on_labels(
+        self.final_estimator_, self.top_classes_ = fit_on_labels(
             self.final_estimator_, y, labels, fit
         )
         self.n_iter_ = 1
@@ -355,6 +362,124 @@ class BaseStack(FittedStack):
         self.weights_, self.intercept_ = blend.coef_, blend.intercept_
         self.loss_, self.loss_curve_ = blend.loss_, blend.loss_curve_
         self.n_iter_, self._blend_seconds = blend.n_iter_, time.perf_counter() - start
+
+    @property
+    def oof_predictions_(self) -> NDArray[Any]:
+        """The members' held-out predictions, laid out as by :meth:`transform`."""
+        return np.hstack([member.columns for member in self.members_])
+
+    @property
+    def n_features_in_(self) -> int:
+        """Number of features that the first member saw."""
+        if not hasattr(self, "estimators_"):
+            raise AttributeError(
+                f"{type(self).__name__} object has no attribute n_features_in_"
+            )
+        return self.estimators_[0].n_features_in_
+
+    @property
+    def weighted_members_(self) -> list[FittedMember]:
+        """The members that a prediction depends on."""
+        if not (self._is_blended and self.weights_.any()):
+            return self.members_
+        n_uses = np.atleast_2d(self.weights_ != 0).sum(axis=0)
+        return list(compress(self.members_, n_uses))
+
+    def _features(self, X: Any, skip_unweighted: bool) -> Any:
+        """Return what the top layer sees."""
+        check_is_fitted(self)
+        refuse_masks(X=X)
+        needed = self.weighted_members_ if skip_unweighted else self.members_
+        parts = {member.name: member.transform(X) for member in needed}
+        # Any valid columns can stand in for those that count for nothing.
+        filler = parts[needed[0].name]
+        features = np.hstack([parts.get(m.name, filler) for m in self.members_])
+        return self._append(features, X) if self.passthrough else features
+
+    def _append(self, features: NDArray[Any], X: Any) -> Any:
+        return append(features, X, self._member_names() if self._passes_frame else None)
+
+    def _member_names(self) -> list[str]:
+        prefix = type(self).__name__.lower()
+        return [
+            f"{prefix}_{member.name}{index if member.columns.shape[1] > 1 else ''}"
+            for member in self.members_
+            for index in range(member.columns.shape[1])
+        ]
+
+    def transform(self, X: Any) -> Any:
+        """Return every member's predictions, and ``X`` under ``passthrough``.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix with n_samples rows
+            Passed to the members as it is.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_samples, n_columns)
+            The top layer's input. On the training rows it is in-sample; see
+            ``oof_predictions_``.
+        """
+        return self._features(X, skip_unweighted=False)
+
+    def _predict(self, X: Any, params: dict[str, Any]) -> Any:
+        features = self._features(X, skip_unweighted=True)
+        if routing_enabled():
+            routed = process_routing(self, "predict", **params)
+            params = routed["final_estimator_"]["predict"]
+        return self.final_estimator_.predict(features, **params)
+
+    def get_feature_names_out(
+        self, input_features: ArrayLike | None = None
+    ) -> NDArray[Any]:
+        """Return the names of the columns of :meth:`transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names of the columns of ``X``, which ``passthrough`` appends.
+
+        Returns
+        -------
+        ndarray of str
+            ``<lowercase class>_<member>``, with an index if a member has several.
+        """
+        check_is_fitted(self)
+        names = self._member_names()
+        if self.passthrough or input_features is not None:
+            # The mixin checks the names against those seen in fit, or makes some up.
+            inputs = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+            names += list(inputs) if self.passthrough else []
+        return np.array(names, dtype=object)
+
+    def summary(self) -> Summary:
+        """Compare the members, their plain mean and the blend on held-out rows.
+
+        The blend's loss is cross-fitted: each row is rated by weights that were
+        found without it, so it can be worse than ``loss_``, or than a member's.
+
+        Returns
+        -------
+        Summary
+            A row per member, the dropped ones last, then ``"mean"`` and ``"blend"``.
+        """
+        check_is_fitted(self)
+        if not self._is_blended:
+            raise ValueError(
+                "summary needs a blend, but the top layer is "
+                f"{self.final_estimator_!r}."
+            )
+        blend = self.final_estimator_
+        cross_fitted = blend.cross_fitted_loss(
+            self.oof_predictions_.astype(np.float64),
+            self._oof_target,
+            self._oof_weight,
+            self._oof_groups,
+        )
+        return summarise(
+            self.members_, self.dropped_, blend, cross_fitted, self._blend_seconds
+        )
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe how metadata reaches the members, splitter and top layer.

@@ -61,7 +61,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         As in :class:`DEStackingRegressor`.
     intercept_, loss_, loss_curve_, n_iter_, oof_predictions_, oof_indices_
         As in :class:`DEStackingRegressor`.
-    members_, dropped_, fit_times_, feature_names_in_
+    members_, dropped_, weighted_members_, top_classes_, fit_times_, feature_names_in_
         As in :class:`DEStackingRegressor`.
 
     Examples
@@ -199,7 +199,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
             numbers = np.asarray(predicted, dtype=np.intp)
             pairs = zip(self.classes_, numbers.T, strict=True)
             return np.column_stack([labels[column] for labels, column in pairs])
-        return self.classes_[np.searchsorted(self._top_classes, predicted)]
+        return self.classes_[np.searchsorted(self.top_classes_, predicted)]
 
     @available_if(top_layer_has("predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -236,7 +236,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     def _top_layer_output(self, method: str, X: Any) -> Floats:
         features = self._features(X, skip_unweighted=True)
         if not self._is_multilabel:
-            classes = None if self._is_blended else self._top_classes
+            classes = None if self._is_blended else self.top_classes_
             return member_output(self.final_estimator_, method, features, classes)
         output = getattr(self.final_estimator_, method)(features)
         if isinstance(output, list):

@@ -90,6 +90,10 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         The members' held-out predictions, laid out as by :meth:`transform`.
     oof_indices_ : ndarray of shape (n_held_out,)
         Their rows of ``X``, in order. A row appears each time it was held out.
+    weighted_members_ : list of FittedMember
+        The members that a prediction depends on.
+    top_classes_ : ndarray or None
+        The classes as a top layer other than a blend knows them.
     fit_times_ : ndarray of shape (n_members,)
         Seconds spent fitting each member.
     feature_names_in_ : ndarray of shape (``n_features_in_``,)

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, get_scorer, log_loss
-from support import shop
+from support import fits_noise, shop
 
 from skde import DEChebyshevClassifier
 from skde.losses import Cost
@@ -74,6 +74,7 @@ def test_classes_that_do_not_overlap(n_classes, rng):
 
 
 @pytest.mark.slow
+@fits_noise
 def test_a_few_rows_that_happen_to_separate_make_no_certainty():
     losses = []
     for rng in map(np.random.default_rng, range(12)):
@@ -167,6 +168,7 @@ def test_monotone_odds(rng):
 
 
 @pytest.mark.slow
+@fits_noise
 def test_groups_give_probabilities_for_new_groups():
     for rng in map(np.random.default_rng, range(3)):
         groups = np.r_[np.arange(60).repeat(8), 60:2060]

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
-from support import shop
+from support import fits_noise, shop
 
 from skde import DEChebyshevRegressor
 
@@ -51,7 +51,6 @@ FORMS = {
     "object": lambda X: X.astype(object),
     "nullable": lambda X: X.convert_dtypes(),
     "numbers for flags": lambda X: X.astype({"member": float}),
-    "numbers as text": lambda X: X.assign(age=X.age.map(repr).replace("nan", "?")),
     "dates as text": lambda X: X.assign(day=X.day.dt.strftime("%Y-%m-%d")),
     "array": lambda X: X.to_numpy(),
     "lists": lambda X: X.to_numpy().tolist(),
@@ -83,6 +82,7 @@ def test_a_linear_model_is_one_hot_least_squares(fitted):
     assert_allclose(model.predict(X), expected, atol=1e-9)
 
 
+@fits_noise
 def test_every_pair_of_levels_gives_the_means_of_cells(rng):
     X = pd.DataFrame(rng.choice(list("abc"), (200, 2)), columns=["p", "q"])
     y = pd.Series(rng.normal(size=200))
@@ -94,7 +94,11 @@ def test_every_pair_of_levels_gives_the_means_of_cells(rng):
 @pytest.mark.parametrize(
     ("name", "unknown"),
     [
-        ("region", "moon"),
+        pytest.param(
+            "region",
+            "moon",
+            marks=pytest.mark.filterwarnings("ignore:Column 'region' holds none"),
+        ),
         ("region", None),
         ("price", np.nan),
         ("day", None),

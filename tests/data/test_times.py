@@ -8,9 +8,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn.utils import check_array
 
-from skde._times import count_times
+from skde._data import as_numbers, read_columns
 
 DATES = [datetime(1931, 5, 1), datetime(1970, 1, 1), datetime(2024, 3, 1)]
 DURATIONS = [timedelta(days=-14), timedelta(), timedelta(days=7000)]
@@ -54,12 +53,11 @@ COLUMNS = [
 
 def assert_counts(values, expected, kinds):
     before = repr(values)
-    counted, found = count_times(values)
-    assert found == kinds
-    assert counted.shape == np.shape(expected)
-    options = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": False}
-    checked = check_array(np.atleast_1d(counted), **options)
-    assert_array_equal(checked, np.atleast_1d(expected))
+    counted = as_numbers(values)
+    if np.ndim(expected) == 2:
+        found = {j: column.kind for j, column in enumerate(read_columns(values))}
+        assert {j: kind for j, kind in found.items() if kind in SECONDS} == kinds
+    assert_array_equal(counted, np.array(expected, dtype=float), strict=True)
     assert repr(values) == before
 
 
@@ -84,7 +82,7 @@ def test_multiples_of_a_unit():
 def test_tables_of_times():
     dates = np.array([DATES, DATES[::-1]], "M8[ns]").T
     expected = np.column_stack([SECONDS["date"], SECONDS["date"][::-1]])
-    for table in (dates, list(dates), pd.DataFrame(dates, columns=["a", "a"])):
+    for table in (dates, list(dates), pd.DataFrame(dates, columns=["a", "b"])):
         assert_counts(table, expected, {0: "date", 1: "date"})
     columns = {"a": DURATIONS, "b": [True, None, False], "c": DATES}
     expected = np.column_stack([SECONDS["duration"], [1, np.nan, 0], SECONDS["date"]])
@@ -108,7 +106,6 @@ def test_nullable_numbers_beside_dates():
     ],
 )
 def test_arrow_columns(kind, dtype):
-    pytest.importorskip("pyarrow")
     cells = DATES if kind == "date" else DURATIONS
     column = pd.Series([*cells, None]).astype(f"{dtype}[pyarrow]")
     expected = np.array([*SECONDS[kind], np.nan])
@@ -118,7 +115,7 @@ def test_arrow_columns(kind, dtype):
 
 def test_fractions_round_alike_from_any_unit(rng):
     ticks = rng.integers(-2 * 10**12, 2 * 10**12, 500)
-    expected = count_times(ticks.astype("M8[ms]"))[0]
+    expected = as_numbers(ticks.astype("M8[ms]"))
     np.testing.assert_allclose(expected, ticks / 1000, rtol=3e-16)
     for unit in ("us", "ns"):
         cast = ticks.astype("M8[ms]").astype(f"M8[{unit}]")
@@ -145,8 +142,9 @@ def test_scalars(value, seconds, kind):
 
 def test_a_flat_list_of_several_kinds_is_a_row():
     row = [3, date(1970, 1, 2), np.array(2, "m8[m]")]
-    for form in (row, tuple(row), [row]):
-        assert_counts(form, [[3, 86_400, 120]], {1: "date", 2: "duration"})
+    for form in (row, tuple(row)):
+        assert_counts(form, [3, 86_400, 120], {})
+    assert_counts([row], [[3, 86_400, 120]], {1: "date", 2: "duration"})
 
 
 @pytest.mark.parametrize(
@@ -173,9 +171,9 @@ def test_missing_values_in_typed_columns(kind, code):
     [
         (np.array([1, 2], "m8[M]"), "months"),
         ([[np.timedelta64(1, "Y")], [np.timedelta64(1, "D")]], "years"),
-        ([[1, DATES[0]], [2, 5.0]], "Column 1 mixes dates and other values"),
-        (pd.Series([DATES[0], "soon"]), "mixes dates and other values"),
-        (np.array([DATES[0], DURATIONS[0]]), "mixes dates and durations"),
+        ([[1, DATES[0]], [2, 5.0]], "Column 1 mixes date and number"),
+        (pd.Series([DATES[0], "soon"]), "mixes date and text"),
+        (np.array([DATES[0], DURATIONS[0]]), "mixes date and duration"),
         (pd.period_range("2020", periods=2, freq="M").to_frame(), "Period"),
         ([[pd.DateOffset(months=1)]], "DateOffset"),
         (pl.DataFrame({"a": [1.0], "b": [time(9)]}), "A time is neither"),
@@ -183,40 +181,12 @@ def test_missing_values_in_typed_columns(kind, code):
 )
 def test_what_cannot_be_counted(values, cause):
     with pytest.raises(ValueError, match=cause):
-        count_times(values)
+        as_numbers(values)
 
 
 @pytest.mark.parametrize(
     "values",
-    [
-        None,
-        2.5,
-        [],
-        [[1, 2.0], [None, 4]],
-        ["2020-01-01"],
-        np.ones((3, 2)),
-        np.ones((3, 2), dtype=object),
-        sparse.eye(3),
-        pd.Series([1, None], dtype="Int64"),
-        pd.DataFrame({"a": [1.0], "b": ["text"], "c": pd.Categorical([1])}),
-        pl.DataFrame({"a": [1.0], "b": ["text"], "c": [True]}),
-    ],
+    [2.5, [], np.ones((3, 2)), sparse.eye(3), pl.DataFrame({"a": [1.0], "b": [2]})],
 )
-def test_other_input_is_returned_as_it_is(values):
-    counted, kinds = count_times(values)
-    assert counted is values
-    assert kinds == {}
-
-
-def test_numeric_frames_are_not_read(monkeypatch):
-    frames = [pd.DataFrame({"a": [1], "b": [True]}), pl.DataFrame({"a": [1.0]})]
-    monkeypatch.delattr("skde._times.as_array")
-    assert all(count_times(frame)[0] is frame for frame in frames)
-
-
-def test_units():
-    dates = np.array(["1970-01-03T12"], "M8[h]")
-    assert count_times(dates, "D")[0] == 2.5
-    counted, kinds = count_times(dates, None)
-    assert counted is dates
-    assert kinds == {}
+def test_numbers_are_returned_as_they_are(values):
+    assert as_numbers(values) is values

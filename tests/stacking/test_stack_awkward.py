@@ -226,7 +226,8 @@ def test_default_members_take_raw_frames(frame, rng):
     X, order = frame(columns), rng.permutation(200).tolist()
     stack = DEStackingRegressor(random_state=0).fit(X, y)
     assert_allclose(stack.predict(X), y, atol=1e-3)
-    unseen = stack.predict(frame(columns | {"town": ["Cork"] * len(order)}))
+    with pytest.warns(UserWarning, match="'town' holds none"):
+        unseen = stack.predict(frame(columns | {"town": ["Cork"] * len(order)}))
     assert np.abs(unseen - y).max() < 3
     assert DEStackingClassifier(cv=2).fit(X, y > 3).score(X, y > 3) > 0.95
 

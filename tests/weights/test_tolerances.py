@@ -105,4 +105,8 @@ def test_no_share_of_tight_rows_makes_outliers_forgiven():
     for n_tight in range(100):
         weights = np.where(np.arange(100) < n_tight, 100.0, 1.0)
         weights /= weights.sum()
-        assert not choose_method(MaxError(), Prober(y, weights)).is_robust(y, weights)
+        assert (
+            not choose_method(MaxError(), Prober(y, weights))
+            .robustness(y, weights)
+            .is_robust
+        )

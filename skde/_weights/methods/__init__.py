@@ -5,9 +5,10 @@ from dataclasses import replace
 from skde import losses
 from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective
 from skde._weights.methods._black_box import BlackBox
-from skde._weights.methods._decisions import Deciding
+from skde._weights.methods._decisions import Deciding, DecidingByTotals
 from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._linked import under_link
+from skde._weights.methods._parts import Robustness
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
 from skde._weights.methods._recognition import recognise
@@ -23,6 +24,7 @@ __all__ = [
     "Method",
     "Objective",
     "Prober",
+    "Robustness",
     "choose_method",
     "under_link",
 ]
@@ -50,14 +52,21 @@ def choose_method(loss: losses.Loss, prober: Prober) -> Method:
         if twin and convert:
             return replace(_by_kind(twin), given=loss, convert=convert)
         if prober.sees_only_labels(loss):
-            return Deciding(loss)
+            return _deciding(loss)
     return _by_kind(loss)
 
 
 def _by_kind(loss: losses.Loss) -> Method:
     family = next(method for kinds, method in _FAMILIES if isinstance(loss, kinds))
+    if family is Deciding:
+        return _deciding(loss)
     level = loss.quantile if isinstance(loss, losses.Quantile) else None
     return family(loss, level, isinstance(loss, losses.RowLoss))
+
+
+def _deciding(loss: losses.Loss) -> Method:
+    is_by_totals = type(loss).evaluate is losses.LabelLoss.evaluate
+    return DecidingByTotals(loss) if is_by_totals else Deciding(loss)
 
 
 #: Least absolute error, which pilot fits use.

@@ -1,4 +1,4 @@
-"""What a family of losses tells the search, and the choice of a model."""
+"""How a family of losses is fitted: its solver, its search plan and its robustness."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,9 +8,10 @@ import numpy as np
 
 from skde._utils import Floats, Ints, robust_scale, weighted_quantile
 from skde._weights._constraints import Constraint, Convex
-from skde._weights._descent import Descent
+from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
+from skde._weights.methods._parts import Robustness, SearchPlan
 from skde._weights.methods._probing import Prober
 from skde.losses import Loss
 from skde.optimize import DE, LSHADE, MDE, Optimizer
@@ -39,20 +40,14 @@ class Method:
     convert: Objective = np.asarray
 
     has_solver: ClassVar[bool] = False
-    #: Whether a fit to the working data is already the fit under the loss.
-    is_least_squares: ClassVar[bool] = False
+    #: Whether the loss is a family's deviance, so that a GLM's fit is the fit under it.
+    is_glm: ClassVar[bool] = False
     #: Whether the polish reaches an optimum however early the search ends.
     polish_finishes: ClassVar[bool] = False
     #: Whether the true probabilities are the best that free weights can aim for.
     wants_likelihood: ClassVar[bool] = False
     #: Whether it rates labels, and so has a :meth:`decision_problem`.
     decides: ClassVar[bool] = False
-    #: Whether outliers have no say at all, and not just a limited one.
-    ignores_outliers: ClassVar[bool] = False
-    #: MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
-    small_optimizer: ClassVar[type[Optimizer]] = LSHADE
-    #: Along the ridges of most losses, slow progress can pass for convergence.
-    tol_factor: ClassVar[float] = 0.01
 
     @property
     def power(self) -> float | None:
@@ -98,7 +93,12 @@ class Method:
 
     def max_weights(self, n_rows: int) -> int:
         """Return the most columns that a design of so many rows may have."""
-        return min(_MAX_STORED_VALUES // n_rows, MAX_WEIGHTS)
+        # A GLM is fitted in blocks of rows.
+        return (
+            MAX_WEIGHTS
+            if self.is_glm
+            else min(_MAX_STORED_VALUES // n_rows, MAX_WEIGHTS)
+        )
 
     def prepare(self, problem: Problem) -> Problem:
         """Return the problem under this loss, in the form that the rest expects."""
@@ -123,20 +123,9 @@ class Method:
         starts = np.vstack([*heights, starts])
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
 
-    def local_models(self, problem: Problem) -> Descent | None:
+    def local_models(self, problem: Problem) -> PenalizedGLM | None:
         """Return quadratic models to search in turn, if the family has any."""
         return None
-
-    def sample_sizes(self, problem: Problem) -> list[int]:
-        """Return how many rows to search on in turn, if not on all from the start."""
-        n_rows, sizes = len(problem.y), [_SAMPLE_ROWS] * 2
-        if n_rows <= MANY_ROWS:
-            return []
-        if not problem.is_small:
-            return [max(_SAMPLE_ROWS, 10 * problem.n_weights)]
-        while sizes[-1] < n_rows:
-            sizes.append(4 * sizes[-1])
-        return sizes
 
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         """Return the slope of the loss that a sample's should be corrected to."""
@@ -153,24 +142,20 @@ class Method:
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         return problem.objective(candidates)
 
-    def optimizer(self, problem: Problem) -> Optimizer:
-        """Return what ``optimizer="auto"`` stands for."""
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
+        # MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
+        optimizer: Optimizer = LSHADE() if problem.is_small else MDE()
         if isinstance(problem.constraint, Convex):
-            return DE()
-        return self.small_optimizer() if problem.is_small else MDE()
-
-    def budget(self, problem: Problem, polish: bool) -> int:
-        """Return the most generations that a search may take by default."""
+            optimizer = DE()
         if polish and self.polish_finishes:
-            return _BUDGET if problem.is_small else _BUDGET_BEFORE_LARGE_SOLVE
+            budget = _BUDGET if problem.is_small else _BUDGET_BEFORE_LARGE_SOLVE
+            return SearchPlan(optimizer, budget, _sample_sizes(problem))
         if self.has_solver:
-            return _BUDGET + 50 * problem.n_weights
+            return SearchPlan(optimizer, _BUDGET + 50 * problem.n_weights)
         # Without a solver, a loss costs a sort or a Python call per candidate.
-        return max(500, 50 * problem.n_weights) if problem.is_small else 500
-
-    def noise(self, problem: Problem) -> float:
-        """Return the gain over ten generations that is too small to go on for."""
-        return 0.0
+        return SearchPlan(
+            optimizer, max(500, 50 * problem.n_weights * problem.is_small)
+        )
 
     def solve(self, problem: Problem) -> Floats:
         """Return the optimum of a prepared problem, with no search."""
@@ -188,37 +173,25 @@ class Method:
         """Add rows of these weights that each speak for one member, if any can."""
         return problem
 
-    def is_robust(self, y: Floats, weights: Floats) -> bool:
-        """Tell whether outlying targets should not steer the choice of a model."""
-        return Prober(y, weights).is_robust(self.loss)
-
-    def square_weights(self, weights: Floats) -> Floats:
-        """Return the weights under which least squares treats rows as the loss does."""
-        return weights
-
-    def emphasis(self, y: Floats, weights: Floats) -> Floats:
-        """Return how much an error counts on each row, from 0 to 1."""
-        return np.ones(len(y))
-
-    def pilot(self, median: Problem, w: Floats) -> Floats:
-        """Return a fit that shows up outliers, given that of least absolute error."""
-        return w
-
-    @property
-    def ignored_signs(self) -> tuple[int, ...]:
-        """The signs of the outlying residuals that a curve should not follow."""
-        if self.level in (None, 0.5):
-            return ()
-        return (-1,) if self.level > 0.5 else (1,)
-
-    @property
-    def inefficiency(self) -> float:
-        """How many rows are worth one under least squares, if noise is Gaussian."""
-        return 1.0
+    def robustness(self, y: Floats, weights: Floats) -> Robustness:
+        signs = () if self.level in (None, 0.5) else (-1 if self.level > 0.5 else 1,)
+        is_robust = not self.is_glm and Prober(y, weights).is_robust(self.loss)
+        return Robustness(is_robust, weights, np.ones(len(y)), ignored_signs=signs)
 
     def without_outliers(self) -> Self:
         """Return how to fit targets that are known to have no noise."""
         return self
+
+
+def _sample_sizes(problem: Problem) -> tuple[int, ...]:
+    n_rows, sizes = len(problem.y), [_SAMPLE_ROWS] * 2
+    if n_rows <= MANY_ROWS:
+        return ()
+    if not problem.is_small:
+        return (max(_SAMPLE_ROWS, 10 * problem.n_weights),)
+    while sizes[-1] < n_rows:
+        sizes.append(4 * sizes[-1])
+    return tuple(sizes)
 
 
 class ExactMethod(Method):

@@ -4,8 +4,6 @@ A decision adds an offset to each class's log-probability. Weights fitted to the
 of the metric itself did worse on fresh rows.
 """
 
-from typing import cast
-
 import numpy as np
 from scipy.special import softmax
 
@@ -14,9 +12,10 @@ from skde._weights._constraints import Constraint
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method, Objective
+from skde._weights.methods._parts import SearchPlan
 from skde._weights.methods._smooth import LOG_LOSS
 from skde.losses import LabelLoss
-from skde.optimize import LSHADE, Box, Optimizer
+from skde.optimize import LSHADE, Box
 
 #: A row is shared among the classes whose log-probabilities are about this close.
 _SOFTNESS = 0.15
@@ -39,17 +38,6 @@ class Deciding(Method):
         size = min(_MAX_ROWS, VALUES_AT_ONCE // logs.shape[1])
         return Problem(logs, y, weights, self.loss, Constraint()).sample(size)
 
-    def regrets(self, n_classes: int) -> Floats | None:
-        return (
-            cast(LabelLoss, self.loss).regrets(n_classes)
-            if self._is_by_totals
-            else None
-        )
-
-    @property
-    def _is_by_totals(self) -> bool:
-        return type(self.loss).evaluate is LabelLoss.evaluate
-
     def space(self, problem: Problem, rng: np.random.Generator) -> Space:
         n_classes = problem.n_weights
         axes = _FIRST_SPREAD * np.eye(n_classes)[1:]
@@ -61,14 +49,12 @@ class Deciding(Method):
         lower = np.full(len(axes), -np.inf)
         return Space(box, lambda points: points @ axes, np.zeros((1, len(axes))), lower)
 
-    def optimizer(self, problem: Problem) -> Optimizer:
-        return LSHADE(min(10 + 6 * problem.n_weights, 50))
-
-    def budget(self, problem: Problem, polish: bool) -> int:
-        return min(20 * problem.n_weights, 120)
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
+        n_classes = problem.n_weights
+        return SearchPlan(LSHADE(min(10 + 6 * n_classes, 50)), min(20 * n_classes, 120))
 
     def _rater(self, problem: Problem) -> Objective:
-        return _smoothed(problem) if self._is_by_totals else _stepped(problem)
+        return _stepped(problem)
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         rate = self._rater(problem)
@@ -76,6 +62,18 @@ class Deciding(Method):
 
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         return self._rater(problem)(candidates)
+
+
+class DecidingByTotals(Deciding):
+    """A metric of the confusion matrix, which can be smoothed."""
+
+    loss: LabelLoss
+
+    def regrets(self, n_classes: int) -> Floats | None:
+        return self.loss.regrets(n_classes)
+
+    def _rater(self, problem: Problem) -> Objective:
+        return _smoothed(problem, self.loss)
 
 
 def _stepped(problem: Problem) -> Objective:
@@ -92,13 +90,9 @@ def _stepped(problem: Problem) -> Objective:
     return lambda candidates: np.array(list(map(rate, candidates)))
 
 
-def _smoothed(problem: Problem) -> Objective:
+def _smoothed(problem: Problem, loss: LabelLoss) -> Objective:
     """Rate soft labels against soft truths, which quietens the noise in the steps."""
-    loss, logs, weights = (
-        cast(LabelLoss, problem.loss),
-        problem.X,
-        problem.sample_weight,
-    )
+    logs, weights = problem.X, problem.sample_weight
     truths = _TRUST * np.exp(logs)
     truths[np.arange(len(logs)), problem.y] += 1 - _TRUST
     truths *= weights[:, None]

@@ -14,9 +14,10 @@ from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import ExactMethod, Objective
 from skde._weights.methods._interior_point import Program
+from skde._weights.methods._parts import Robustness, SearchPlan
 from skde._weights.methods._screening import ScreenedObjective
 from skde.losses import Loss, PiecewiseLinearLoss
-from skde.optimize import LSHADE, Optimizer
+from skde.optimize import LSHADE
 
 _WORST_ROWS = 500
 
@@ -29,14 +30,16 @@ class Linear(ExactMethod):
         too_low, too_high = self.loss.slopes(problem.y)
         return too_low * problem.sample_weight, too_high * problem.sample_weight
 
-    def emphasis(self, y: Floats, weights: Floats) -> Floats:
-        slopes = np.add(*self.loss.slopes(y)) * np.ones(len(y))
-        return np.minimum(slopes / weighted_quantile(slopes, weights, 0.9), 1)
-
-    @property
-    def inefficiency(self) -> float:
-        level = self.level or 0.5
-        return float(level * (1 - level) / norm.pdf(norm.ppf(level)) ** 2)
+    def robustness(self, y: Floats, weights: Floats) -> Robustness:
+        slopes, level = (
+            np.add(*self.loss.slopes(y)) * np.ones(len(y)),
+            self.level or 0.5,
+        )
+        return replace(
+            super().robustness(y, weights),
+            emphasis=np.minimum(slopes / weighted_quantile(slopes, weights, 0.9), 1),
+            inefficiency=float(level * (1 - level) / norm.pdf(norm.ppf(level)) ** 2),
+        )
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         screened = ScreenedObjective(problem, *self._slopes(problem))
@@ -141,16 +144,14 @@ class Minimax(ExactMethod):
         values = replace(problem, loss=self.loss).losses(candidates)
         return self.report(values, problem.y, problem.sample_weight)
 
-    def square_weights(self, weights: Floats) -> Floats:
-        return weights**2 / (weights @ weights)
-
-    def is_robust(self, y: Floats, weights: Floats) -> bool:
+    def robustness(self, y: Floats, weights: Floats) -> Robustness:
         # A probe would take large errors on light rows for forgiven ones.
-        return False
+        return Robustness(False, weights**2 / (weights @ weights), np.ones(len(y)))
 
-    def optimizer(self, problem: Problem) -> Optimizer:
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
+        plan = super().plan(problem, polish)
         # Its ridges are too sharp for DE, even on the simplex.
-        return LSHADE() if problem.is_small else super().optimizer(problem)
+        return replace(plan, optimizer=LSHADE()) if problem.is_small else plan
 
     def importance(self, problem: Problem, w: Floats) -> Floats:
         sizes = np.abs(problem.residuals(w))

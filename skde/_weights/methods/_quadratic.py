@@ -8,22 +8,18 @@ from skde._utils import Floats
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._spaces import Space, whitened_space
 from skde._weights._sphere import Sphere
-from skde._weights.methods._base import MAX_WEIGHTS, ExactMethod, Objective
+from skde._weights.methods._base import ExactMethod, Objective
+from skde._weights.methods._parts import SearchPlan
 from skde.losses import SquaredError
-from skde.optimize import DE, MDE, Optimizer
+from skde.optimize import DE, MDE
 
 
 class Quadratic(ExactMethod):
-    is_least_squares = True
-    small_optimizer = DE
-    tol_factor = 1.0
+    is_glm = True
 
     @property
     def power(self) -> float:
         return 0.0
-
-    def max_weights(self, n_rows: int) -> int:
-        return MAX_WEIGHTS
 
     def prepare(self, problem: Problem) -> Problem:
         problem = replace(problem, loss=SquaredError(), by_blocks=True)
@@ -49,18 +45,16 @@ class Quadratic(ExactMethod):
         origin = mean * np.eye(1, problem.n_weights)[0]
         return whitened_space(problem, origin, spread, starts)
 
-    def sample_sizes(self, problem: Problem) -> list[int]:
-        return []
-
-    def optimizer(self, problem: Problem) -> Optimizer:
-        if not problem.is_free:
-            return super().optimizer(problem)
-        # Selection by axis does the work of crossover and of restarts.
-        return MDE() if problem.is_small else MDE(30, crossover_rate=1, restart=False)
-
-    def budget(self, problem: Problem, polish: bool) -> int:
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         # On a sphere, the search has no need of the polish.
-        return super().budget(problem, polish and not problem.is_free)
+        plan = super().plan(problem, polish and not problem.is_free)
+        optimizer = DE() if problem.is_small else plan.optimizer
+        if problem.is_free:
+            # Selection by axis does the work of crossover and of restarts.
+            optimizer = (
+                MDE() if problem.is_small else MDE(30, crossover_rate=1, restart=False)
+            )
+        return SearchPlan(optimizer, plan.budget, tol_factor=1.0)
 
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         factor, target, rest = problem.compressed

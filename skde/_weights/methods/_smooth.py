@@ -8,6 +8,7 @@ from skde._utils import Floats
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights.methods._base import MANY_ROWS, ExactMethod
+from skde._weights.methods._parts import SearchPlan
 from skde.losses import LogLoss, SmoothLoss, Tweedie
 from skde.optimize import DE
 
@@ -17,7 +18,10 @@ _ROUNDING = 1e-15
 
 class Smooth(ExactMethod):
     loss: SmoothLoss
-    small_optimizer = DE
+
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
+        plan = super().plan(problem, polish)
+        return replace(plan, optimizer=DE()) if problem.is_small else plan
 
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         step = problem.reweighted(self.loss, w)

@@ -1,6 +1,7 @@
 """Rank metrics: flat almost everywhere, so only a search can lower them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from skde._utils import Floats
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import MANY_ROWS, Method, Objective
+from skde._weights.methods._parts import SearchPlan
 from skde._weights.methods._smooth import LOG_LOSS
 
 #: Each candidate costs a sort, so more values than this are sampled.
@@ -30,10 +32,11 @@ class Stepwise(Method):
         assert space.init is not None
         return space.init[0]
 
-    def noise(self, problem: Problem) -> float:
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         # On many rows the search creeps on for long, by gains far below chance.
         n_rows = len(problem.y)
-        return max(0.03 / np.sqrt(n_rows), 1e-4) if n_rows > MANY_ROWS else 0.0
+        gain = max(0.03 / np.sqrt(n_rows), 1e-4) if n_rows > MANY_ROWS else 0.0
+        return replace(super().plan(problem, polish), least_gain=gain)
 
     def prior_rows(self, n_members: int) -> int:
         # The optimum follows the noise in a few rows. Cross-fitting did no better.

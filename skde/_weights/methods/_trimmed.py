@@ -10,6 +10,7 @@ from skde._utils import Floats, robust_scale
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method
+from skde._weights.methods._parts import Robustness
 from skde.losses import Trimmed
 
 _N_SUBSETS = 150
@@ -19,7 +20,7 @@ _MAX_WEIGHTS_FOR_SUBSETS = 30
 
 class Trimming(Method):
     loss: Trimmed
-    polish_finishes = ignores_outliers = True
+    polish_finishes = True
 
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
         """Fit small random subsets, and refit each twice on its best rows."""
@@ -51,7 +52,7 @@ class Trimming(Method):
             w, previous = replace(problem, sample_weight=kept).least_squares(), kept
         return w
 
-    def pilot(self, median: Problem, w: Floats) -> Floats:
+    def _refine(self, median: Problem, w: Floats) -> Floats:
         # The penalty on absolute errors, carried over to their squares.
         noise = robust_scale(median.residuals(w), median.sample_weight)
         penalty = None if median.penalty is None else noise * median.penalty / 10
@@ -59,9 +60,13 @@ class Trimming(Method):
         starts = self.starts(problem, np.random.default_rng(0))
         return self._concentrate(problem, starts[problem.objective(starts).argmin()])
 
-    @property
-    def inefficiency(self) -> float:
-        return float(1 / chi2.cdf(chi2.ppf(1 - self.loss.share, 1), 3))
+    def robustness(self, y: Floats, weights: Floats) -> Robustness:
+        return replace(
+            super().robustness(y, weights),
+            inefficiency=float(1 / chi2.cdf(chi2.ppf(1 - self.loss.share, 1), 3)),
+            ignores_outliers=True,
+            refine=self._refine,
+        )
 
     def without_outliers(self) -> Self:
         # Every curve through the kept rows would tie, whatever it did elsewhere.

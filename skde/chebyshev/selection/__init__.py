@@ -1,1 +1,1 @@
-"""Choose the scaling, the terms and their penalties from the training rows."""
+"""Choose a model's scaling, link and terms. ``choose_model`` tells the whole story."""

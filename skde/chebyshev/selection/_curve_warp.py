@@ -7,81 +7,67 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from skde._utils import Floats, weighted_quantile
-from skde.chebyshev._features import warp
+from skde.chebyshev.model import Bases, warp
 from skde.chebyshev.selection._curve import (
     STAGES,
     Rated,
     best_curve,
     charged,
-    held_out_error,
     highest_degree,
+    inner_error,
     rate_degrees,
 )
-from skde.chebyshev.selection._evidence import inflation
+from skde.chebyshev.selection._evidence import design_effect
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._warps import (
-    logarithm,
-    smoothly_warped,
-)
+from skde.chebyshev.selection._validate import Report
+from skde.chebyshev.selection._warps import logarithm
 from skde.chebyshev.selection._working import WorkingData
 
 #: The deviance that a curve's warp must remove, less this much for each factor of e
 #: by which it spreads out the typical row.
 _COST_OF_WARP, _CREDIT_FOR_SPREADING = 16, 30
-#: A curve that predicts to this share of its spread has no use for a warp.
-_AS_GOOD_AS_EXACT = 1e-9
-_MOST_OF_DOMAIN = 0.75
 
 
-def choose_warp(targets: list[WorkingData], rules: TermRules) -> Floats | None:
-    """Return the likeliest warp of the one column, if it beats having none."""
-    plain = targets[0].bases
+def choose_warp(data: WorkingData, rules: TermRules, report: Report) -> Bases:
+    """Return the one column's bases, with the likeliest warp if it beats having none."""
 
-    def is_exact(rated: list[Rated]) -> bool:
-        return all(
-            held_out_error(data, each.model) <= (_AS_GOOD_AS_EXACT * data.spread) ** 2
-            for data, each in zip(targets, rated, strict=True)
-        )
+    def is_exact(rated: Rated) -> bool:
+        return inner_error(rated.model) <= (1e-9 * data.spread) ** 2
 
-    first = [best_curve(data, rules.limited(STAGES[0])) for data in targets]
-    if is_exact(first):
-        return None
-    pairs = [(d, inflation(d, r.model)) for d, r in zip(targets, first, strict=True)]
+    def warped(warps: Floats) -> WorkingData:
+        return replace(data, bases=replace(data.bases, scaling="smooth", warps=warps))
+
+    if is_exact(first := best_curve(data, rules.limited(STAGES[0]))):
+        return data.bases
+    effect, tried, rough = design_effect(first.model), [], []
     degrees = sorted({highest_degree(rules.limited(d)) for d in (3, STAGES[0])})
-
-    tried: list[Floats] = []
-    rough: list[Floats] = []
-
-    def warped_by(warps: Floats) -> list[tuple[WorkingData, float]]:
-        return [(replace(d, bases=smoothly_warped(plain, warps)), f) for d, f in pairs]
 
     def rate_roughly(warps: Floats) -> float:
         # Half the cost goes with the likelihood, and half with the held-out errors.
-        totals = _cost(targets[0], warps) * np.array([0.5, 1])
-        for data, factor in warped_by(warps):
-            best = min(rate_degrees(data, degrees, factor))
-            totals += best.deviance, charged(data, best, factor).deviance
+        best, cost = (
+            min(rate_degrees(warped(warps), degrees, effect)),
+            _cost(data, warps),
+        )
         tried.append(warps)
-        rough.append(totals)
-        return float(totals[0])
+        rough.append([best.deviance + cost / 2, charged(best, effect).deviance + cost])
+        return rough[-1][0]
 
-    _try_warps(targets[0], rate_roughly)
+    _try_warps(data, rate_roughly)
     # Either rough score can be fooled, so the winner of each is rated in full.
-    finalists = {
-        i: [best_curve(data, rules, f) for data, f in warped_by(tried[i])]
-        for i in np.unique(np.argmin(rough, axis=0)).tolist()
-    }
-    totals = {
-        i: sum(each.deviance for each in rated) + _cost(targets[0], tried[i])
-        for i, rated in finalists.items()
-    }
-    winner = min(totals, key=totals.__getitem__)
-    warped = finalists[winner]
+    finalists = [tried[i] for i in np.unique(np.argmin(rough, axis=0))]
+    rated = [best_curve(warped(warps), rules, effect) for warps in finalists]
+    totals = [
+        r.deviance + _cost(data, w) for r, w in zip(rated, finalists, strict=True)
+    ]
+    bent = rated[np.argmin(totals)].model
     # Without the warp, a curve has to do as well on not many more terms.
-    degree = max(STAGES[1], *(2 * len(each.model.terms) for each in warped))
-    straight = [best_curve(data, rules.limited(degree), f) for data, f in pairs]
-    is_better = totals[winner] < sum(each.deviance for each in straight)
-    return tried[winner] if is_better and not is_exact(straight) else None
+    straight = best_curve(
+        data, rules.limited(max(STAGES[1], 2 * len(bent.terms))), effect
+    )
+    is_better = min(totals) < straight.deviance and not is_exact(straight)
+    winner = bent if is_better else straight.model
+    reason = "the best marginal likelihood and held-out error, with a warp's cost"
+    return report.add("scaling", [straight.model, bent], winner, reason).data.bases
 
 
 def _cost(data: WorkingData, warps: Floats) -> float:
@@ -113,8 +99,8 @@ def _try_warps(data: WorkingData, rate: Callable[[Floats], float]) -> None:
                 bounds=(decades[min(best + 1, len(decades) - 1)], decades[best - 1]),
                 options={"xatol": 1e-3, "maxiter": 12},
             )
-    if np.ptp(x) < _MOST_OF_DOMAIN * span:
-        # It would only squeeze a stretch that has no rows, and hide the doubt there.
+    if np.ptp(x) < 0.75 * span:
+        # It would only squeeze a stretch that has no rows, and hide the uncertainty there.
         return
     quartiles = weighted_quantile(x, data.weights, [0.25, 0.5, 0.75])
     for width in (np.ptp(quartiles) or np.median(steps)) * np.array([0.15, 0.5, 1.5]):

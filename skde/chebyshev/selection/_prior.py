@@ -1,4 +1,4 @@
-"""How large each term's coefficient is expected to be, learnt from the data."""
+"""A hierarchical prior on the terms' coefficients, learnt by empirical Bayes."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _OWN_SPREADS = (1.0, 0.5)
 #: Degrees of freedom of the Student's t that lets single terms, and effects, stand out.
 _TAIL, _EFFECT_TAIL = 5.0, 5.0
 #: The traits' effects; and the sets of features that were seen, with their scales.
-Beliefs = tuple[Floats, Keys, Floats]
+Hyperparameters = tuple[Floats, Keys, Floats]
 
 
 class Prior:
@@ -25,7 +25,9 @@ class Prior:
     share a scale, and each has one of its own.
     """
 
-    def __init__(self, factors: Factors, total: float, beliefs: Beliefs | None) -> None:
+    def __init__(
+        self, factors: Factors, total: float, hyperparameters: Hyperparameters | None
+    ) -> None:
         self._factors, n_curved = factors, len(factors.curved)
         is_curved = np.isin(factors.feature, factors.curved)
         self._owner = np.where(
@@ -33,22 +35,22 @@ class Prior:
         )
         self._roughness = np.log(np.maximum(factors.degree, 1))
         # Linear terms start out as in ridge regression on standardised columns.
-        energies = np.where(factors.is_mark, 1, factors.energy)
+        energies = np.where(factors.is_indicator, 1, factors.variance)
         self._linear_offsets = -np.log(4 * energies)
         self._expected = np.r_[_SHARED_EFFECTS[:, 0], np.zeros(2 * n_curved)]
         self._expected[0] += np.log(2 * total / (factors.feature.max() + 1))
         spreads = np.r_[_SHARED_EFFECTS[:, 1], np.repeat(_OWN_SPREADS, n_curved)]
         self._precision = spreads**-2.0
-        first: Beliefs = self._expected, np.zeros(1, np.uint64), np.ones(1)
-        self._effects, self._known, self._scales = beliefs or first
+        first: Hyperparameters = self._expected, np.zeros(1, np.uint64), np.ones(1)
+        self._effects, self._known, self._scales = hyperparameters or first
 
     @property
-    def beliefs(self) -> Beliefs:
+    def hyperparameters(self) -> Hyperparameters:
         return self._effects, self._known, self._scales
 
     def _shared(self, terms: Ints) -> tuple[Floats, Floats]:
         """Return the terms' common traits, and the set part of their log-variance."""
-        size, order = self._factors.sizes(terms), np.count_nonzero(terms, axis=1)
+        size, order = self._factors.degrees(terms), np.count_nonzero(terms, axis=1)
         rough = self._roughness[terms].sum(axis=1)
         traits = (
             np.ones(len(terms)),
@@ -58,7 +60,7 @@ class Prior:
             rough,
             np.maximum(size - 2, 0),
             rough * (order > 1),
-            self._factors.is_mark[terms].sum(axis=1),
+            self._factors.is_indicator[terms].sum(axis=1),
         )
         return np.column_stack(traits), (size == 1) * self._linear_offsets[terms[:, 0]]
 
@@ -75,11 +77,11 @@ class Prior:
         scales = np.where(self._known[places] == keys, self._scales[places], 1)
         return self._by_traits(terms) * scales
 
-    def update(self, terms: Ints, squares: Floats, determined: Floats) -> Floats:
+    def update(self, terms: Ints, squares: Floats, edf: Floats) -> Floats:
         """Raise the marginal likelihood, and return the terms' new variances.
 
-        This is MacKay's update, ``variance = coef**2 / determined``, as a regression
-        on the traits. ``determined`` is the share of a coefficient that the data fix.
+        This is MacKay's update, ``variance = coef**2 / edf``, as a regression
+        on the traits. ``edf`` is the effective degrees of freedom.
         Both are summed over a term's coefficients.
         """
         shared, offsets = self._shared(terms)
@@ -92,22 +94,20 @@ class Prior:
 
         def current() -> Floats:
             usual = np.exp(traits @ self._effects + offsets) * scales
-            return (_TAIL * usual + squares) / (_TAIL + determined)
+            return (_TAIL * usual + squares) / (_TAIL + edf)
 
         for _ in range(2):
             used = squares / current()
-            say = _TAIL / (_TAIL + determined)
-            curvature = np.maximum(determined, used) * say / 2
+            say = _TAIL / (_TAIL + edf)
+            curvature = np.maximum(edf, used) * say / 2
             scaled = traits * np.sqrt(curvature)[:, None]
             self._effects = self._effects + np.linalg.solve(
                 scaled.T @ scaled + np.diag(self._precision),
-                (used - determined) @ traits / 2
+                (used - edf) @ traits / 2
                 - self._precision * (self._effects - self._expected),
             )
             totals = np.bincount(effect, squares / current() * scales)
-            found = (_EFFECT_TAIL + totals) / (
-                _EFFECT_TAIL + np.bincount(effect, determined)
-            )
+            found = (_EFFECT_TAIL + totals) / (_EFFECT_TAIL + np.bincount(effect, edf))
             # A main effect has its feature's own traits for that.
             found[effect[shared[:, 2] == 0]] = 1
             scales = found[effect]

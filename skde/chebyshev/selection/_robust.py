@@ -1,123 +1,151 @@
-"""Keep the rows that a loss forgives from steering the choice of a model."""
+"""Winsorise the targets, so that rows that a loss forgives do not steer the choice."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from skde._utils import Floats, Ints, robust_scale, weighted_quantile
-from skde._weights import MEDIAN, Constraint, Method, Problem
-from skde.chebyshev.selection._curve import held_out_error
-from skde.chebyshev.selection._ridge import Ridge, rounding
+from skde._utils import Floats, robust_scale, weighted_quantile
+from skde._weights import MEDIAN, Constraint, Problem, Robustness
+from skde.chebyshev.model import Bases
+from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._curve import STAGES, inner_error
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._terms import select_terms, usable_features
 from skde.chebyshev.selection._working import WorkingData
 
+#: Residuals are limited to so many robust standard deviations.
+_OUTLYING = 3.0
 _MAX_ROUNDS = 6
-_MAX_PILOT_TERMS = 400
-#: As shares of the target's spread: residuals that show no noise, and those that may
-#: come from rounding if none stands out.
-_NOISELESS, _ROUNDED = 1e-4, 1e-2
-#: Least squares must predict this many times as well as the pilot to replace it.
-_CLEAR_LEAD = 4
-#: A fit nearly interpolates if one less its usual leverage is below this.
-_SUPPLE = 0.3
-_FREE = Constraint()
+_MAX_PILOT_TERMS, _MAX_PILOT_DEGREE = 400, 8
 
 
-def pilot(data: WorkingData, method: Method, rules: TermRules) -> WorkingData:
-    """Temper the target by a modest additive model that outliers cannot pull."""
-    if not data.family.is_quadratic:
-        return data
+def winsorized_start(
+    observed: WorkingData,
+    robustness: Robustness,
+    rules: TermRules,
+    choose_scaling: Callable[[WorkingData, TermRules], Bases],
+) -> WorkingData:
+    """Return the data that should steer the choice, under the best scaling."""
+    data = _by_additive_fit(observed, robustness, rules)
+    if rules.is_curve and rules.is_open and data.noise:
+        brief = rules.limited(STAGES[2])
+        observed = replace(observed, bases=choose_scaling(observed, brief))
+        if better := _by_least_squares(
+            select_terms(observed, brief), robustness, data.noise
+        ):
+            return better
+    return replace(data, bases=choose_scaling(data, rules))
+
+
+def refit_winsorized(
+    model: Candidate, observed: WorkingData, robustness: Robustness, rules: TermRules
+) -> Candidate:
+    """Winsorise and select in turn, as what looked outlying may be a sharp effect."""
+    for _ in range(_MAX_ROUNDS if model.data.noise else 0):
+        earlier, prediction = model.data, _resistant_fit(model, observed, robustness)
+        data = _winsorized(observed, robustness, prediction, len(model.terms) + 1)
+        kept, was_kept = data.weights > 0, earlier.weights > 0
+        change = (data.weights * was_kept) @ (data.y - earlier.y) ** 2
+        is_same = (
+            change <= (0.1 * earlier.noise) ** 2 and np.mean(kept != was_kept) < 0.005
+        )
+        if is_same or not data.noise:
+            return model.on(data)
+        model = select_terms(data, rules)
+    return model
+
+
+def _winsorized(
+    data: WorkingData, robustness: Robustness, prediction: Floats, n_coefficients: int
+) -> WorkingData:
+    """Limit the residuals from a fit, and drop the rows that the loss would ignore."""
+    y, weights = data.y, data.weights
+    emphasis = robustness.emphasis
+    residuals = (y - prediction) * emphasis
+    sizes, telling = np.abs(residuals), np.ones(len(y), dtype=bool)
+    # Rows that the fit passes through say nothing about the noise.
+    exact = np.flatnonzero(sizes < 1e-6 * robust_scale(y - np.median(y), weights))
+    telling[exact[: min(n_coefficients, len(y) - 1)]] = False
+    noise = robust_scale(sizes[telling], weights[telling])
+    signs = robustness.ignored_signs if data.X.shape[1] == 1 else ()
+    is_ignorable = robustness.ignores_outliers | np.isin(np.sign(residuals), signs)
+    is_outlying = sizes > _OUTLYING * noise
+    limited = prediction + np.sign(residuals) * _OUTLYING * noise / emphasis
+    weights = weights * emphasis**2 * ~(is_ignorable & is_outlying)
+    return replace(
+        data,
+        y=np.where(is_outlying, limited, y),
+        weights=weights / weights.sum(),
+        noise=noise,
+        inefficiency=robustness.inefficiency,
+    )
+
+
+def _by_additive_fit(
+    data: WorkingData, robustness: Robustness, rules: TermRules
+) -> WorkingData:
+    """Winsorise by a modest additive model that outliers cannot pull."""
+    if not robustness.is_robust:
+        return replace(data, weights=robustness.weights)
     median = weighted_quantile(data.y, data.weights, 0.5)
     spread = robust_scale(data.y - median, data.weights)
-    if spread == 0 or not method.is_robust(data.y, data.weights):
-        return replace(data, weights=method.square_weights(data.weights))
+    if spread == 0:
+        return data
     features = usable_features(data, rules)
     affordable = min(len(data.y) // 10, _MAX_PILOT_TERMS) // max(len(features), 1)
-    top = min(max(affordable, 1), rules.degree or 8, 8)
+    top = min(max(affordable, 1), rules.degree or _MAX_PILOT_DEGREE, _MAX_PILOT_DEGREE)
+    weights = data.weights * robustness.emphasis
+    found, cost = {}, 2 * robustness.inefficiency / data.n_effective
     # A curve that is more supple than it need be dips into runs of outliers.
-    degrees = range(1, top + 1) if rules.is_curve else [top]
-    tempered, cost = {}, 2 * method.inefficiency / data.n_effective
-    narrowed = rules.narrow(features)
-    for degree in degrees:
-        terms = narrowed.main_effects(degree, rules.max_marks)[: rules.room // 2]
-        design = data.narrow(features).design(terms)
-        w = _pilot_weights(data, method, design, narrowed.sizes(terms), median, spread)
-        tempered[degree] = data.tempered(method, design @ w, len(w))
-    return tempered[min(degrees, key=lambda d: tempered[d].noise * (1 + cost) ** d)]
+    for degree in range(1, top + 1) if rules.is_curve else [top]:
+        terms = rules.narrow(features).main_effects(degree, rules.max_indicators)
+        terms = terms[: rules.room // 2].renumbered(features)
+        design = data.design(terms)
+        # Light, but enough that the fit cannot swing out to a lone row.
+        penalty = np.r_[0, terms.degrees(rules.has_levels) ** 2] * np.var(
+            design, axis=0
+        )
+        penalty /= 10 * len(data.y) * spread
+        start = median * np.eye(1, len(penalty))[0]
+        problem = Problem(
+            design, data.y, weights, MEDIAN.loss, Constraint(), penalty, start
+        )
+        coef = robustness.refine(problem, MEDIAN.solve(problem))
+        found[degree] = _winsorized(data, robustness, design @ coef, len(coef))
+    return found[min(found, key=lambda d: found[d].noise * (1 + cost) ** d)]
 
 
-def _pilot_weights(
-    data: WorkingData,
-    method: Method,
-    design: Floats,
-    degrees: Ints,
-    median: float,
-    spread: float,
-) -> Floats:
-    # Light, but enough that the fit cannot swing out to a lone row.
-    penalty = np.r_[0, degrees**2] * np.var(design, axis=0)
-    penalty /= 10 * len(data.y) * spread
-    start = median * np.eye(1, len(penalty))[0]
-    weights = data.weights * method.emphasis(data.y, data.weights)
-    problem = Problem(design, data.y, weights, MEDIAN.loss, _FREE, penalty, start)
-    return method.pilot(problem, MEDIAN.solve(problem))
-
-
-def outdo_pilot(
-    observed: WorkingData, piloted: WorkingData, method: Method, rules: TermRules
+def _by_least_squares(
+    fit: Candidate, robustness: Robustness, noise: float
 ) -> WorkingData | None:
-    """Temper a curve by its least-squares fit, if the pilot was too stiff for it.
+    """Winsorise a curve by least squares, if that beats the additive fit's noise.
 
     A curve without noise has no outliers, and comes back as it is.
     """
-    if not piloted.noise:
-        return None
-    fit = Ridge(observed, select_terms(observed, rules))
-    error = held_out_error(observed, fit.model) - 100 * rounding(observed.y)
-    usual = 10 * robust_scale(fit.residuals, observed.weights) / observed.spread
-    if (
-        np.abs(fit.residuals).max()
-        <= np.clip(usual, _NOISELESS, _ROUNDED) * observed.spread
-    ):
-        return (
-            replace(observed, is_noiseless=True) if error < piloted.noise**2 else None
-        )
-    if error * _CLEAR_LEAD**2 > piloted.noise**2:
-        return None
-    return observed.tempered(method, observed.y - fit.residuals, 0)
-
-
-def settle(
-    observed: WorkingData, data: WorkingData, method: Method, rules: TermRules
-) -> tuple[Selection, WorkingData]:
-    """Choose and temper in turn, as what looked outlying may be a sharp effect."""
-    model = select_terms(data, rules)
-    for _ in range(_MAX_ROUNDS if data.noise else 0):
-        prediction = _resistant_fit(observed, data, model, method)
-        earlier = data
-        data = observed.tempered(method, prediction, len(model.terms) + 1)
-        if data.resembles(earlier) or not data.noise:
-            break
-        model = select_terms(data, rules)
-    return model, data
+    data = fit.data
+    error = inner_error(fit) - 100 * data.rounding
+    # Larger residuals than the least may come from rounding, if none stands out.
+    usual = 10 * robust_scale(fit.residuals, data.weights) / data.spread
+    if np.abs(fit.residuals).max() <= np.clip(usual, 1e-4, 1e-2) * data.spread:
+        return replace(data, is_noiseless=True) if error < noise**2 else None
+    is_clear = error <= (noise / 4) ** 2
+    return _winsorized(data, robustness, fit.glm.eta[0], 0) if is_clear else None
 
 
 def _resistant_fit(
-    observed: WorkingData, data: WorkingData, model: Selection, method: Method
+    model: Candidate, observed: WorkingData, robustness: Robustness
 ) -> Floats:
-    fit, design = Ridge(data, model), model.expansion(data.bases).design(data.X)
-    if data.X.shape[1] > 1 and np.median(fit.spare) < _SUPPLE:
+    data, glm = model.data, model.glm
+    if data.X.shape[1] > 1 and np.median(model.leverages) > 0.7:
         # It could meet any row, so only the others can say where a row belongs.
-        return data.y - fit.left_out
-    if method.ignores_outliers:
-        return design @ fit.weights
+        return glm.eta[0] - model.optimism[0]
+    if robustness.ignores_outliers:
+        return glm.eta[0]
     # A median follows most rows however far away, and ignores a lone one.
-    emphasis = method.emphasis(observed.y, observed.weights)
-    weights = observed.weights * emphasis
-    penalty = model.weight_penalties * (weights @ emphasis) / (2 * data.noise)
-    y, weights = observed.y, weights * (data.weights > 0)
-    return design @ MEDIAN.solve(
-        Problem(design, y, weights, MEDIAN.loss, _FREE, penalty, fit.weights)
-    )
+    emphasis = robustness.emphasis
+    weights, design = observed.weights * emphasis, data.design(model.terms)
+    penalty = model.penalties * (weights @ emphasis) / (2 * data.noise)
+    rows = design, observed.y, weights * (data.weights > 0)
+    problem = Problem(*rows, MEDIAN.loss, Constraint(), penalty, glm.coef[0])
+    return design @ MEDIAN.solve(problem)

@@ -1,20 +1,20 @@
-"""Which terms the settings allow. A term has a factor's number for each feature."""
+"""Which terms the settings allow."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import islice
 from math import comb
 from typing import Self
 
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev._features import MISSING
+from skde.chebyshev.model import MISSING, Term, Terms
 
 MAX_DEGREE = 1000
 MAX_GROUPS = 10**6
-DEGREE_TYPE: type = np.int16
-#: A table's first model may have so many non-linear terms, and marks of levels.
-USUAL_TERMS, _USUAL_MARKS = 450, 600
+#: A table's first model may have so many non-linear terms, and indicators of levels.
+USUAL_TERMS, _USUAL_INDICATORS = 450, 600
 _TERMS_PER_ROOT_ROW = 12
 _MOST_GROWN, _MAX_CHOSEN_DEGREE = 2000, 200
 #: On even levels, polynomials need this many degrees per level to tell them all apart.
@@ -86,15 +86,17 @@ class TermRules:
         return is_plain and len(self.varying) <= 1
 
     @property
-    def max_marks(self) -> int:
-        return min(_USUAL_MARKS, self.room // 2)
+    def max_indicators(self) -> int:
+        return min(_USUAL_INDICATORS, self.room // 2)
 
-    def affordable(self, n_rows: int, n_sums: int) -> int:
+    def affordable(self, n_rows: int, n_predictors: int) -> int:
         """Return the most terms that a table's model may grow to on so many rows."""
         if self.is_limit_given:
             return self.max_terms
-        # The time goes with the rows and sums, and the square of the terms or more.
-        usual = (USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)) / np.cbrt(n_sums)
+        # The time goes with the rows and predictors, and the square of the terms or more.
+        usual = (USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)) / np.cbrt(
+            n_predictors
+        )
         return min(int(usual), _MOST_GROWN, self.max_terms)
 
     def tops(self, degree: int) -> Ints:
@@ -111,10 +113,6 @@ class TermRules:
         caps = self.degree_caps
         ample = np.where(caps > 2, _DEGREES_PER_LEVEL * caps, caps).astype(np.intp)
         return np.where(self.has_levels, caps, ample.clip(0, _MAX_CHOSEN_DEGREE))
-
-    def sizes(self, terms: Ints) -> Ints:
-        """Return the total degrees. The mark of a level or of NaN counts as one."""
-        return np.where(self.has_levels, terms > 0, np.abs(terms)).sum(axis=1)
 
     @property
     def is_open(self) -> bool:
@@ -139,7 +137,7 @@ class TermRules:
         return replace(self, room=room, max_terms=most)
 
     def check_size(self) -> None:
-        """Refuse settings that ask for too much, by counting and not building."""
+        """Refuse settings that ask for too much, before any design is built."""
         n_partners = len(self._partners)
         order = min(self.max_interaction or 1, n_partners, self.degree or MAX_DEGREE)
         if any(comb(n_partners, size) > MAX_GROUPS for size in range(2, order + 1)):
@@ -148,7 +146,10 @@ class TermRules:
                 f"{MAX_GROUPS:,} groups of {n_partners} features. Lower "
                 "max_interaction, or leave it at 'auto'."
             )
-        if self.degree is not None and self._count(self.degree, order) > self.max_terms:
+        if self.degree and (
+            self.tops(self.degree).sum() > self.max_terms
+            or any(islice(self.all_terms(self.degree), self.max_terms, None))
+        ):
             raise ValueError(
                 f"degree={self.degree} with max_interaction="
                 f"{self.max_interaction or 'auto'} needs more than "
@@ -157,24 +158,7 @@ class TermRules:
                 "'auto'."
             )
 
-    def _count(self, degree: int, order: int) -> float:
-        tops = self.tops(degree)
-        alone = float(tops.sum() + self.has_missing.sum())
-        if order < 2 or alone > self.max_terms:
-            return alone
-        # ways[k, t] counts the terms of k features and total degree t.
-        ways = np.zeros((order + 1, degree + 1))
-        ways[0, 0] = 1
-        for j in self._partners:
-            before = ways[:-1].copy()
-            top, variants = (1, tops[j]) if self.has_levels[j] else (tops[j], 1)
-            for power in range(1, top + 1):
-                ways[1:, power:] += variants * before[:, :-power]
-            if ways[2:].sum() > self.max_terms:
-                break
-        return alone + ways[2:].sum()
-
-    def main_effects(self, degree: int, max_level: int = 2**15) -> Ints:
+    def main_effects(self, degree: int, max_level: int = 2**15) -> Terms:
         """Return the terms of one feature each, lowest numbers first."""
         tops = np.where(
             self.has_levels, self.degree_caps.clip(0, max_level), self.tops(degree)
@@ -182,41 +166,24 @@ class TermRules:
         numbers, features = np.nonzero(np.c_[: tops.max(initial=0)] < tops)
         missing = np.flatnonzero(self.has_missing)
         numbers = np.r_[np.full(len(missing), MISSING), numbers + 1]
-        terms: Ints = np.zeros((len(numbers), len(tops)), dtype=DEGREE_TYPE)
-        terms[np.arange(len(numbers)), np.r_[missing, features]] = numbers
-        return terms
+        return Terms.main_effects(np.r_[missing, features], numbers)
 
-    def all_terms(self, degree: int) -> Ints:
-        """Return every allowed term of total degree at most ``degree``."""
-        terms, caps = [self.main_effects(degree)], self.degree_caps
-        for size in range(2, min(self.max_interaction or 1, degree) + 1):
-            for group in map(list, combinations(self._partners, size)):
-                numbers = [
-                    variant
-                    for powers in _powers(
-                        np.where(self.has_levels, 1, caps)[group], degree
+    def all_terms(self, degree: int) -> Iterator[Term]:
+        """Yield every allowed term of total degree at most ``degree``."""
+        tops, partners = self.tops(degree).tolist(), self._partners.tolist()
+
+        def products(stem: Term, first: int, left: int) -> Iterator[Term]:
+            yield from [stem] * (len(stem) > 1)
+            has_room = left and len(stem) < (self.max_interaction or 1)
+            for i in range(first, len(partners) if has_room else 0):
+                is_level = self.has_levels[j := partners[i]]
+                for k in range(1, 1 + (tops[j] if is_level else min(tops[j], left))):
+                    yield from products(
+                        (*stem, (j, k)), i + 1, left - (1 if is_level else k)
                     )
-                    for variant in product(*map(self._variants, group, powers))
-                ]
-                terms.append(np.zeros((len(numbers), len(caps)), DEGREE_TYPE))
-                terms[-1][:, group] = numbers
-        return np.vstack(terms)
 
-    def _variants(self, feature: int, power: int) -> range:
-        top = self.degree_caps[feature] if self.has_levels[feature] else power
-        return range(power, top + 1)
-
-
-def _powers(caps: Ints, degree: int) -> list[list[int]]:
-    """List the ways to give each feature a positive power, up to ``degree`` in all."""
-    if not len(caps):
-        return [[]]
-    highest = min(caps[0], degree - len(caps) + 1)
-    return [
-        [power, *rest]
-        for power in range(1, highest + 1)
-        for rest in _powers(caps[1:], degree - power)
-    ]
+        yield from self.main_effects(degree).listed()
+        yield from products((), 0, degree)
 
 
 def degree_caps(X: Floats, has_levels: Mask) -> Ints:

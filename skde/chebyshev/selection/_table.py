@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from skde._utils import Floats, Ints
-from skde.chebyshev._features import Bases
+from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._units import MAX_ROWS, draw_rows, number_repeats
 from skde.chebyshev.selection._working import WorkingData
 
@@ -46,6 +46,9 @@ class Table:
         rows = np.unique(copies, return_index=True)[1]
         weights = np.bincount(copies, weights).astype(float)
         units = number_repeats([*X.T], categorical) if groups is None else groups
+        if groups is None and units.max() < 2:
+            # A line through two values leaves only their repeats to show the noise.
+            units = copies
         return cls(X, Y, rows, weights, units[rows], importance[rows], bool(labels))
 
     def draw(self, bases: Bases, size: int = MAX_ROWS) -> list[WorkingData]:

@@ -58,10 +58,7 @@ def number_repeats(columns: list[Floats], categorical: list[int]) -> Ints:
         )
     else:
         is_designed = _matching_pairs(numbers) > _BEYOND_CHANCE * chance
-    # So will they have a row that is far commoner than the others, such as all zeros.
-    counts = np.bincount(numbers)
-    is_free = counts > is_designed * _MANY_REPEATS * max(np.median(counts), 2)
-    return _codes(numbers * n_rows + is_free[numbers] * np.arange(n_rows))
+    return numbers if is_designed else _codes(numbers * n_rows + np.arange(n_rows))
 
 
 def case_counts(X: Floats, y: Ints, weights: Floats) -> Ints | None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skde._utils import Floats, blocks, weighted_quantile
-from skde.chebyshev._features import Bases, warp
+from skde.chebyshev.model import Bases, warp
 
 _LEVELS = np.array([0.02, 0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.9, 0.98])
 #: A map that moves no knot by this share of the range is not worth its bend.
@@ -38,7 +38,7 @@ def quantile_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
     is_even = np.abs(_unit(mixed) - _unit(knots)).max(axis=0) < _SLIGHT_WARP
     is_even |= plain.has_levels
     mapped = 2 * _unit(np.where(is_even, knots, mixed)) - 1
-    return replace(plain, scaling="quantile", knots=knots.T, images=mapped.T)
+    return replace(plain, scaling="quantile", knots=knots.T, mapped_knots=mapped.T)
 
 
 def logarithm(plain: Bases, end: int, distance: Floats) -> Floats:
@@ -47,12 +47,8 @@ def logarithm(plain: Bases, end: int, distance: Floats) -> Floats:
     return np.stack([centres, _SHARPNESS * distance], axis=-1)
 
 
-def smoothly_warped(plain: Bases, warps: Floats) -> Bases:
-    return replace(plain, scaling="smooth", warps=warps)
-
-
 def smooth_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
-    """Give each column the warp that makes its quantiles most like a bell's."""
+    """Give each column the warp that makes its quantiles most nearly normal."""
     knots, warps = _knots(X, weights, plain), plain.warps.copy()
     # Columns of few values have no shape to mend.
     n_steps = np.count_nonzero(np.diff(knots, axis=0), axis=0)
@@ -62,7 +58,7 @@ def smooth_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
     for part in blocks(len(shaped), 500):
         columns = shaped[part]
         warps[columns] = _most_even(knots[:, columns], plain.take(columns), scores)
-    return smoothly_warped(plain, warps)
+    return replace(plain, scaling="smooth", warps=warps)
 
 
 def _most_even(knots: Floats, plain: Bases, scores: Floats) -> Floats:

@@ -11,16 +11,15 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from skde._utils import Floats, Ints, Mask, robust_scale
-from skde._weights import GAUSSIAN, Family, Method
-from skde.chebyshev._expansion import Expansion
-from skde.chebyshev._features import Bases
+from skde._utils import EPSILON, Floats, Ints, Mask
+from skde._weights import GAUSSIAN, Family
+from skde.chebyshev.model import Bases, Expansion, Terms
 from skde.losses._links import LOG, Link
 
-_OUTLYING_SCALES = 3.0
-_N_RESCALINGS = 2
-#: Under a link, predictions curve up to this many times the highest in training.
-_HEADROOM = 2
+
+def ceiling(eta: Floats, link: Link) -> float:
+    """Return the linear predictor at which a prediction is twice the highest."""
+    return float(eta.max() + np.log(2) if link is LOG else eta.max() * np.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,14 @@ class WorkingData:
     is_grouped: bool = False
     #: These rows' share of the evidence in the whole table.
     share: float = 1.0
-    #: The robust scale of the residuals by which ``y`` was tempered.
+    #: The robust scale of the residuals by which ``y`` was winsorised.
     noise: float = 0.0
     #: How many rows the loss needs to learn what least squares does from one.
     inefficiency: float = 1.0
     #: Whether a smooth curve is known to pass through every row.
     is_noiseless: bool = False
-    #: Whether ``y`` and the weights are those of a Newton step under a link.
-    is_linearised: bool = False
+    #: If ``y`` was raised to a quantile, the residuals of its mean.
+    residuals: Floats | None = None
     #: Under it, ``y`` holds its targets. ``judge`` rates held-out rows, if not it.
     family: Family = GAUSSIAN
     judge: Family | None = None
@@ -65,31 +64,32 @@ class WorkingData:
 
     @property
     def spread(self) -> float:
-        return float(np.sqrt(self.weights @ (self.y - self.weights @ self.y) ** 2))
+        return float(
+            np.sqrt(np.sum(self.weights @ (self.y - self.weights @ self.y) ** 2))
+        )
+
+    @property
+    def rounding(self) -> float:
+        """The squared error that rounding alone may cause."""
+        return float(4 * EPSILON * np.abs(self.y).max()) ** 2 + 1e-300
 
     @cached_property
-    def unit(self) -> float:
-        """The family's curvature at the best constant, in which penalties count."""
+    def information(self) -> float:
+        """A row's Fisher information at the best constant, which scales penalties."""
         constant = self.family.constant(self.y, self.weights)
         return float(self.family.information(constant[:, None]).mean())
 
     def under(self, family: Family, judge: Family | None = None) -> Self:
         return replace(self, y=family.targets(self.y), family=family, judge=judge)
 
-    def unseen_losses(self, sums: Floats, optimism: Floats) -> Floats:
-        """Return each row's loss, if its sums lose what its own unit added to them."""
-        unseen = self.family.link.bounded(
-            sums - optimism, self.ceiling(sums, self.family.link)
-        )
-        return (self.judge or self.family).losses(self.y, unseen)
+    def held_out_losses(self, eta: Floats, optimism: Floats) -> Floats:
+        """Return each row's loss, without what its own unit added to ``eta``."""
+        link = self.family.link
+        held_out = link.bounded(eta - optimism, ceiling(eta, link))
+        return (self.judge or self.family).losses(self.y, held_out)
 
-    def ceiling(self, sums: Floats, link: Link) -> float:
-        """Return the sum past which a prediction should rise in a straight line."""
-        highest = float(sums.max())
-        return highest + np.log(_HEADROOM) if link is LOG else highest * _HEADROOM**0.5
-
-    def design(self, terms: Ints) -> Floats:
-        return Expansion.of(self.bases, terms).design(self.X)
+    def design(self, terms: Terms) -> Floats:
+        return Expansion(self.bases, terms).design(self.X)
 
     def narrow(self, features: Ints) -> Self:
         return replace(self, X=self.X[:, features], bases=self.bases.take(features))
@@ -136,36 +136,3 @@ class WorkingData:
             shares = np.arange(1, is_missing.sum() + 1) * 0.6180339887 % 1
             x[is_missing] = known[(shares * len(known)).astype(np.intp)]
         return X
-
-    def tempered(self, method: Method, prediction: Floats, n_weights: int) -> Self:
-        """Limit the residuals from a fit that has so many weights."""
-        y, weights = self.y, self.weights
-        emphasis = method.emphasis(y, weights)
-        residuals = (y - prediction) * emphasis
-        sizes = np.abs(residuals)
-        # Rows that the fit passes through say nothing about the noise.
-        exact = np.flatnonzero(sizes < 1e-6 * robust_scale(y - np.median(y), weights))
-        telling = np.ones(len(y), dtype=bool)
-        telling[exact[: min(n_weights, len(y) - 1)]] = False
-        noise = robust_scale(sizes[telling], weights[telling])
-        signs = method.ignored_signs if self.X.shape[1] == 1 else ()
-        is_ignorable = method.ignores_outliers | np.isin(np.sign(residuals), signs)
-        for _ in range(_N_RESCALINGS):
-            telling &= ~(is_ignorable & (sizes > _OUTLYING_SCALES * noise))
-            noise = robust_scale(sizes[telling], weights[telling])
-
-        limit = _OUTLYING_SCALES * noise
-        pulled_in = prediction + np.sign(residuals) * limit / emphasis
-        y = np.where(sizes > limit, pulled_in, y)
-        weights = weights * emphasis**2 * ~(is_ignorable & (sizes > limit))
-        weights /= weights.sum()
-        return replace(
-            self, y=y, weights=weights, noise=noise, inefficiency=method.inefficiency
-        )
-
-    def resembles(self, earlier: Self) -> bool:
-        """Tell whether tempering anew has changed too little to choose again."""
-        kept, was_kept = self.weights > 0, earlier.weights > 0
-        change = (self.weights * was_kept) @ (self.y - earlier.y) ** 2
-        is_close = change <= (0.1 * earlier.noise) ** 2
-        return bool(is_close and np.mean(kept != was_kept) < 0.005)

@@ -86,8 +86,8 @@ class BaseBlend(SearchEstimator, ABC):
         return replace(data, method=method.with_scale(data.residual_scale))
 
     def _floored(self, data: BlendData) -> BlendData:
-        members = floored(data.predictions, self._floor, self._limits)
-        return replace(data, predictions=members, floor=self._floor)
+        members = floored(data.predictions, self.floor_, self.floor_limits_)
+        return replace(data, predictions=members, floor=self.floor_)
 
     def _choose(self, data: BlendData, settings: SearchSettings) -> tuple[str, float]:
         """Settle the constraint and the shrinkage."""
@@ -107,7 +107,7 @@ class BaseBlend(SearchEstimator, ABC):
         settings = self._check_settings()
         data = self._data(X, y, sample_weight, groups)
         lowest = data.method.loss.lowest
-        self._floor, self._limits = find_floors(
+        self.floor_, self.floor_limits_ = find_floors(
             data.predictions, data.y, data.weights, lowest
         )
         is_refused = lowest > -np.inf and data.predictions.min(axis=0) <= lowest
@@ -185,5 +185,5 @@ class BaseBlend(SearchEstimator, ABC):
 
     def _weighted_sum(self, X: ArrayLike) -> Floats:
         by_member = self._by_member(self._check_predictions(X))
-        by_member = floored(by_member, self._floor, self._limits)
-        return floored(by_member @ self.coef_ + self.intercept_, self._floor)
+        by_member = floored(by_member, self.floor_, self.floor_limits_)
+        return floored(by_member @ self.coef_ + self.intercept_, self.floor_)

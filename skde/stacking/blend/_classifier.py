@@ -56,12 +56,14 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         loss is a metric on labels.
     threshold_ : float
         For two classes, the probability above which the second is predicted.
+    regrets_ : ndarray of shape (n_classes, n_classes) or None
+        The cost of each mistake, if decisions go by expected cost.
     calibration_ : dict or None
         The ``floors``, ``temperature`` and ``biases`` that make the probabilities:
         ``softmax(log(mix + floors) / temperature + biases)``.
     is_score_, intercept_, constraint_, shrinkage_, loss_, member_losses_, mean_loss_
         As in :class:`DEBlendRegressor`.
-    loss_curve_, n_iter_, n_features_in_, feature_names_in_
+    floor_, floor_limits_, loss_curve_, n_iter_, n_features_in_, feature_names_in_
         As in :class:`DEBlendRegressor`.
 
     Examples
@@ -160,7 +162,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
                 stacklevel=4,
             )
         self.calibration_: dict[str, Any] | None = None
-        self._regrets: Floats | None = None
+        self.regrets_: Floats | None = None
         self.class_offsets_: Floats = np.zeros(len(self.classes_))
         return self._fit(probabilities, labels, sample_weight, groups)
 
@@ -186,7 +188,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
     ) -> Floats:
         self.calibration_ = self._calibration(data, mixed)
-        self._regrets = data.method.regrets(len(self.classes_))
+        self.regrets_ = data.method.regrets(len(self.classes_))
         probabilities = _calibrated(mixed, self.calibration_)
         problem = data.method.decision_problem(
             floored_log(probabilities), data.y, data.weights

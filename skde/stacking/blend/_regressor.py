@@ -69,6 +69,12 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         The weights. Members that predict the same share their weight equally.
     intercept_ : float
         Zero for convex weights, except under a quantile's pinball loss.
+    floor_ : float or None
+        Under a loss on positive values, what stands in for a prediction too low.
+    floor_limits_ : ndarray of shape (n_members,) or None
+        The value at or below which each member's prediction is too low.
+    blends_ : list of DEBlendRegressor
+        The blend of each target, if there are several.
     constraint_ : str
         The constraint used.
     shrinkage_ : float
@@ -154,7 +160,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             self, X, y, dtype=np.float64, y_numeric=True, multi_output=is_wide
         )
         target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
-        self._blends: list[Self] = []
+        self.blends_: list[Self] = []
         self._sample: tuple[Any, ...] | None = None
         if is_wide:
             return self._fit_each(predictions, target, sample_weight, groups)
@@ -168,27 +174,27 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
                 f"X must hold {Y.shape[1]} predictions for each member, one per "
                 f"target, but it has {X.shape[1]} columns."
             )
-        task, self._blends = Task.root(self, Y.shape[1], X, Y, sample_weight), []
+        task, self.blends_ = Task.root(self, Y.shape[1], X, Y, sample_weight), []
         for t, y in enumerate(Y.T):
-            self._blends.append(blend := clone(self))
+            self.blends_.append(blend := clone(self))
             with task.delegate(f"target {t}", blend):
                 blend.fit(X[:, t :: Y.shape[1]], y, sample_weight, groups)
         task.end()
 
         def each(name: str) -> Any:
-            return np.array([getattr(blend, name) for blend in self._blends])
+            return np.array([getattr(blend, name) for blend in self.blends_])
 
         for name in ("coef_", "intercept_", "constraint_", "shrinkage_"):
             setattr(self, name, each(name))
         for name in ("loss_", "member_losses_", "mean_loss_"):
             setattr(self, name, each(name).mean(axis=0))
         self.n_iter_, self.is_score_ = int(each("n_iter_").max()), blend.is_score_
-        self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self._blends])
+        self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self.blends_])
         return self
 
     def _by_target(self, X: ArrayLike) -> list[tuple[Self, Floats]]:
-        columns, n_targets = self._check_predictions(X), len(self._blends)
-        return [(b, columns[:, t::n_targets]) for t, b in enumerate(self._blends)]
+        columns, n_targets = self._check_predictions(X), len(self.blends_)
+        return [(b, columns[:, t::n_targets]) for t, b in enumerate(self.blends_)]
 
     def check_target(
         self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
@@ -209,7 +215,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         It takes the arguments of ``fit``, and gives NaN if there are too few rows.
         """
         check_is_fitted(self)
-        if not self._blends:
+        if not self.blends_:
             return super().cross_fitted_loss(X, y, sample_weight, groups)
         parts = zip(self._by_target(X), np.transpose(y), strict=True)
         return float(
@@ -241,7 +247,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             The blend's predictions.
         """
         check_is_fitted(self)
-        if self._blends:
+        if self.blends_:
             return np.column_stack(
                 [blend.predict(P) for blend, P in self._by_target(X)]
             )
@@ -266,7 +272,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         """
         prediction = self.predict(X)
         check_real(level, "level", 0, 1, "neither")
-        if self._blends:
+        if self.blends_:
             return np.stack(
                 [b.predict_interval(P, level) for b, P in self._by_target(X)], axis=1
             )
@@ -277,7 +283,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             raise ValueError("An interval needs at least two rows, or two groups.")
         sides = residual_bounds(data.y - unseen, data.weights, level)
         return np.maximum(
-            prediction[:, None] + sides, -np.inf if self._floor is None else 0
+            prediction[:, None] + sides, -np.inf if self.floor_ is None else 0
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logit, softmax
 from sklearn.datasets import make_friedman1
 from sklearn.feature_selection import SelectFromModel
-from support import shop
+from support import fits_noise, shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
 
@@ -91,6 +91,7 @@ def test_multipliers(rng):
     ]
 
 
+@fits_noise
 def test_several_targets_and_a_constant_one(rng):
     X = rng.random((80, 3))
     Y = np.c_[X[:, 0], 1e6 * X[:, 1], np.ones(80)]

@@ -11,6 +11,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mean_absolute_error, mean_squared_error
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from support import fits_noise
 
 from skde import DEChebyshevRegressor
 
@@ -116,6 +117,7 @@ def test_a_fit_through_every_row_claims_nothing(n_rows, settings, rng):
 
 
 @pytest.mark.parametrize("n_levels", [1, 2])
+@fits_noise
 def test_repeats_at_one_or_two_levels_show_the_noise(n_levels, rng):
     X = np.c_[:n_levels].repeat(100, axis=0)
     std = exact().fit(X, rng.normal(5 * X[:, 0])).predict(X, return_std=True)[1]

@@ -10,7 +10,7 @@ import pytest
 import sympy
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import shop
+from support import fits_noise, shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
 
@@ -48,6 +48,7 @@ def test_gradients_near_and_far(scaling, link, extrapolation, rng):
     assert_allclose(model.gradient(rows), differences(model.predict, rows), 1e-5, 1e-6)
 
 
+@fits_noise
 def test_gradients_of_several_outputs_and_of_log_odds(rng):
     X, y = skewed(rng)
     model, rows = exact(2).fit(X, np.c_[y, X[:, 0] ** 2]), skewed(rng)[0]

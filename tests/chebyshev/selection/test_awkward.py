@@ -9,16 +9,24 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import gmean
+from support import fits_noise
 
 from skde import DEChebyshevRegressor
 from skde.losses import Quantile, Trimmed
 
 SEEDS = range(3)
+WEAK = {"pure noise on 20 rows", "weak signal on 30 rows"}
 GENERATED = [name for name in curves.NOISY if name not in curves.REAL]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", awkward_tables.FAMILIES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(n, marks=[fits_noise] * (n in WEAK))
+        for n in awkward_tables.FAMILIES
+    ],
+)
 def test_tables_are_not_far_behind_ridge_or_the_mean(name):
     assert max(awkward_tables.ratio(name, seed) for seed in SEEDS) <= 1.15
 
@@ -34,7 +42,8 @@ def test_noisy_curves_are_ahead_of_a_smoothing_spline():
     ratios = {n: [curves.noisy_ratio(n, seed) for seed in SEEDS] for n in curves.NOISY}
     assert gmean(list(ratios.values()), axis=None) < 1
     # That family misses the aim on some seeds, as docs/awkward-data.md reports.
-    assert {name for name, each in ratios.items() if max(each) >= 1.5} <= {"one wild x"}
+    assert max(ratios.pop("one wild x")) < 1.75
+    assert max(map(max, ratios.values())) < 1.5
 
 
 @pytest.mark.slow

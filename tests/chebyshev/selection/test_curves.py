@@ -8,6 +8,7 @@ import pytest
 from numpy.polynomial import Polynomial
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.testing import assert_allclose
+from support import fits_noise
 
 from skde import DEChebyshevRegressor
 
@@ -82,7 +83,14 @@ def test_far_from_the_origin():
 
 
 @pytest.mark.parametrize(
-    "name", ["filip", "pontius", *(f"wampler{i}" for i in "12345")]
+    "name",
+    # The last of Wampler's sets is nearly all noise.
+    [
+        "filip",
+        "pontius",
+        *(f"wampler{i}" for i in "1234"),
+        pytest.param("wampler5", marks=fits_noise),
+    ],
 )
 @pytest.mark.parametrize("optimizer", ["mde", "exact"])
 def test_nist(load, name, optimizer):
@@ -121,6 +129,7 @@ def test_no_penalty_does_not_mean_interpolation(seed):
     assert DEChebyshevRegressor(alpha=0).fit(GRID, x**2 + noise).degree_ < 8
 
 
+@fits_noise
 def test_a_line_is_not_penalised():
     x, y = np.array([0, 0.1, 0.3, 0.7, 0.9]), [0, 10, 150, 500, 4500]
     for alpha in ("auto", 100):
@@ -128,6 +137,7 @@ def test_a_line_is_not_penalised():
         assert line.deriv()(0) == pytest.approx(np.polyfit(x, y, 1)[0])
 
 
+@fits_noise
 def test_penalty_formula(rng):
     x, y, k = GRID[:, 0], rng.normal(size=21), np.arange(6.0)
     A = chebvander(x, 5)

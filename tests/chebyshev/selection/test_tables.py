@@ -12,9 +12,10 @@ from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from support import fits_noise
 
 from skde import DEChebyshevRegressor
-from skde.chebyshev._expansion import Expansion
+from skde.chebyshev.model import Expansion
 
 RIDGE = make_pipeline(StandardScaler(), RidgeCV())
 
@@ -82,7 +83,7 @@ def awkward_table(kind, rng):
         "heavy tails",
         "skew",
         "counts",
-        "noise",
+        pytest.param("noise", marks=fits_noise),
         "levels",
         "wide",
         "pure interaction",

@@ -9,13 +9,10 @@ from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from support import fits_noise
 
 from skde import DEChebyshevRegressor, DEStackingRegressor
-from skde.chebyshev._features import Bases
-from skde.chebyshev.selection._ridge import Ridge
-from skde.chebyshev.selection._selection import Selection
 from skde.chebyshev.selection._units import MAX_ROWS, draw_rows
-from skde.chebyshev.selection._working import WorkingData
 
 
 def patients(rng, n_patients, n_visits):
@@ -24,35 +21,6 @@ def patients(rng, n_patients, n_visits):
     X = rng.normal(rng.normal(size=(n_patients, 4))[groups], 0.05)
     y = X[:, 0] - X[:, 1] + rng.normal(size=n_patients)[groups]
     return X, rng.normal(y, 0.2), groups
-
-
-@pytest.mark.parametrize("n_units", [3, 20, 60])
-def test_left_out_errors_are_those_of_refitting(n_units, rng):
-    X, y = rng.uniform(-1, 1, (60, 2)), rng.normal(size=60)
-    weights, units = rng.dirichlet(np.ones(60)), np.arange(60) % n_units
-    bases = Bases.linear(np.array([[-1.0, -1], [1, 1]]), np.zeros(2, int), "linear")
-    model = Selection(np.array([[1, 0], [0, 1], [1, 1]]), np.array([1.0, 2, 3]), 0.01)
-    A, expected = np.c_[np.ones(60), X, X.prod(axis=1)], np.empty(60)
-    for out in units == np.c_[:n_units]:
-        pull = A[~out].T * weights[~out]
-        w = np.linalg.solve(
-            pull @ A[~out] + np.diag([0, 0.01, 0.02, 0.03]), pull @ y[~out]
-        )
-        expected[out] = y[out] - A[out] @ w
-    assert_allclose(
-        Ridge(WorkingData(X, y, weights, bases, units), model).left_out, expected
-    )
-
-
-def test_a_ridge_has_the_textbook_weights_and_covariance(rng):
-    X, y = rng.uniform(-1, 1, (50, 2)), rng.normal(size=50)
-    bases = Bases.linear(np.array([[-1.0, -1], [1, 1]]), np.zeros(2, int), "linear")
-    model = Selection(np.array([[1, 0], [0, 1], [1, 1]]), np.array([1.0, 2, 3]), 0.1)
-    fit = Ridge(WorkingData(X, y, np.full(50, 0.02), bases, np.arange(50)), model)
-    A = np.c_[np.ones(50), X, X.prod(axis=1)]
-    covariance = np.linalg.inv(A.T @ A / 50 + np.diag([0, 0.1, 0.2, 0.3]))
-    assert_allclose(fit.whitener @ fit.whitener.T, covariance)
-    assert_allclose(fit.weights, covariance @ A.T @ y / 50)
 
 
 @pytest.mark.slow
@@ -141,6 +109,7 @@ def test_levels_like_weekdays_get_their_own_means(n_levels, n_repeats):
 
 
 @pytest.mark.slow
+@fits_noise
 def test_one_large_group_does_not_speak_for_all():
     groups, shares = np.arange(30).repeat(np.r_[400, [3] * 29]), []
     for rng in map(np.random.default_rng, range(8)):

@@ -1,0 +1,20 @@
+"""From raw tables to numbers, in the same way for every estimator."""
+
+from skde._data._columns import (
+    as_numbers,
+    is_frame,
+    is_missing,
+    is_numeric,
+    read_columns,
+)
+from skde._data._schema import Schema, read_new_rows
+
+__all__ = [
+    "Schema",
+    "as_numbers",
+    "is_frame",
+    "is_missing",
+    "is_numeric",
+    "read_columns",
+    "read_new_rows",
+]

@@ -1,0 +1,176 @@
+"""Split any table into columns, each of one kind, whatever library it came from."""
+
+from datetime import time
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from skde._data._times import DATES, DURATIONS, seconds, to_numpy
+from skde._utils import Floats, Ints
+
+_KINDS = {"M": "date", "m": "duration", "b": "boolean"}
+_TYPES = {
+    "date": DATES,
+    "duration": DURATIONS,
+    "text": (str, bytes),
+    "boolean": (bool, np.bool_),
+}
+# The types of pandas go by name, since it may not be installed.
+_MISSING = {"NoneType", "NAType", "NaTType"}
+_UNCOUNTABLE = {"Period", "BaseOffset", "relativedelta", time.__name__}
+
+
+class Column(NamedTuple):
+    """A column's cells are ``values[rows]``. Objects are listed once each."""
+
+    name: str | int
+    #: "number", "boolean", "text", "date", "duration", or "empty" if all are missing.
+    kind: str
+    values: NDArray[Any]
+    rows: Ints | slice = slice(None)
+    is_categorical: bool = False
+    #: The levels of an ordered category.
+    order: list[Any] | None = None
+
+    def distinct(self) -> tuple[list[Any], Ints]:
+        """Return the different values, with None for missing, and each row's index."""
+        if not isinstance(self.rows, slice):
+            return self.values.tolist(), self.rows
+        values, rows = np.unique(self.values, return_inverse=True)
+        if self.kind in ("date", "duration"):
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        return [None if is_missing(v) else v for v in values.tolist()], rows
+
+    def numbers(self) -> Floats:
+        """Return the cells as numbers or seconds, with NaN for missing."""
+        values, is_time = self.values, self.kind in ("date", "duration")
+        if values.dtype != object:
+            return seconds(values) if is_time else values.astype(np.float64)
+        found = [
+            np.nan if v is None else seconds(to_numpy(v)) if is_time else _number(v)
+            for v in values
+        ]
+        return np.array(found, np.float64)[self.rows]
+
+
+def _number(value: Any) -> float:
+    if _UNCOUNTABLE & {base.__name__ for base in type(value).__mro__}:
+        raise ValueError(
+            f"A {type(value).__name__} is neither an instant nor a fixed length of "
+            "time. Convert it to a date, a duration or a number."
+        )
+    return float(value)
+
+
+def is_missing(value: Any) -> bool:
+    return type(value).__name__ in _MISSING or value != value
+
+
+def is_frame(X: Any) -> bool:
+    return isinstance(
+        nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame
+    )
+
+
+def is_numeric(X: Any, booleans: bool = False) -> bool:
+    """Tell, from the dtypes alone, that every column holds plain numbers."""
+    if sparse.issparse(X):
+        return True
+    if not is_frame(X):
+        return np.asarray(X).dtype.kind in "iufc" + "b" * booleans
+    return all(
+        dtype.is_integer() or dtype.is_float() or (booleans and dtype == nw.Boolean)
+        for dtype in nw.from_native(X).schema.dtypes()
+    )
+
+
+def read_columns(X: Any) -> list[Column]:
+    """Return the columns, or none if ``X`` is no table, which validation explains."""
+    if is_frame(X):
+        return [_from_series(series) for series in nw.from_native(X).iter_columns()]
+    table = _as_array(X)
+    return (
+        [_from_array(*each) for each in enumerate(table.T)] if table.ndim == 2 else []
+    )
+
+
+def as_numbers(values: Any) -> Any:
+    """Return a scalar, a column or a table with its times in seconds.
+
+    A flat list is converted cell by cell, since it may be a row of several kinds.
+    """
+    if is_numeric(values):
+        return values
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _from_series(series).numbers()
+    if columns := read_columns(values):
+        return np.column_stack([column.numbers() for column in columns])
+    array = _as_array(values)
+    if isinstance(values, list | tuple):
+        return as_numbers(array[None])[0]
+    return _from_array(0, array.ravel()).numbers().reshape(array.shape)
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    def nested(part: Any) -> Any:
+        if isinstance(part, list | tuple) or len(getattr(part, "shape", ())):
+            return [nested(each) for each in part]
+        return part[()] if isinstance(part, np.ndarray) else part
+
+    # Left to itself, NumPy would turn numbers beside text or times into those.
+    is_list = isinstance(values, list | tuple)
+    return np.array(nested(values), dtype=object) if is_list else np.asarray(values)
+
+
+def _from_series(series: Any) -> Column:
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return _from_array(series.name, series.to_numpy())
+    name = series.name
+    if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
+        # narwhals finds the order of an Arrow dictionary only outside pandas.
+        series = nw.from_native(series.to_frame().to_arrow())[:, 0]
+    is_ordered = nw.is_ordered_categorical(series)
+    return _from_array(name, np.fromiter(series.to_list(), object))._replace(
+        is_categorical=True,
+        order=series.cat.get_categories().to_list() if is_ordered else None,
+    )
+
+
+def _from_array(name: str | int, array: NDArray[Any]) -> Column:
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, as in column {name!r}.")
+    if array.dtype.kind in "biufmM":
+        is_empty = array.dtype.kind in "fmM" and np.isnan(array).all()
+        kind = _KINDS.get(array.dtype.kind, "number")
+        return Column(name, kind, array) if not is_empty else _empty(name, len(array))
+    cells = array.tolist()
+    try:
+        index = dict.fromkeys(cells, 0)
+    except TypeError as error:
+        raise TypeError(
+            f"In column {name!r}, each argument must be a string, a number, a date or "
+            f"a duration: {error}."
+        ) from error
+    values: dict[Any, int] = {}
+    for cell in index:
+        index[cell] = values.setdefault(None if is_missing(cell) else cell, len(values))
+    rows = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    return Column(name, _kind(name, values), np.fromiter(values, object), rows)
+
+
+def _empty(name: str | int, n_rows: int) -> Column:
+    return Column(name, "empty", np.array([None]), np.zeros(n_rows, np.intp))
+
+
+def _kind(name: str | int, values: Any) -> str:
+    kinds = {
+        next((k for k, bases in _TYPES.items() if issubclass(found, bases)), "number")
+        for found in set(map(type, values)) - {type(None)}
+    }
+    if len(kinds) > 1 and kinds & {"date", "duration"}:
+        raise ValueError(f"Column {name!r} mixes {' and '.join(sorted(kinds))} values.")
+    return max(kinds, key=["boolean", "number", *kinds].index, default="empty")

@@ -1,0 +1,254 @@
+"""How each column of a table is read, as learnt from the training rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from skde._data._columns import Column, is_frame, is_numeric, read_columns
+from skde._data._text import check_ambiguity, parse_dates
+from skde._utils import Floats, Ints, Mask, refuse_masks
+
+MAX_LEVELS = 4000
+#: The label of the level that the infrequent values share.
+INFREQUENT = "(infrequent)"
+_FEW_LEVELS = 20
+_FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "input_name": "X"}
+_TRUTHS = {"false": 0, "true": 1}
+
+
+@dataclass(eq=False)
+class Schema:
+    """How a fitted estimator turns a raw table into numbers, one for each cell.
+
+    Dates and durations become seconds, and a level its index in ``categories``. NaN
+    stands for a missing number, and for a level that has no index. The
+    :doc:`guide </tables>` gives the rules.
+
+    Parameters
+    ----------
+    kinds : list of str
+        What each column held in training: ``"number"``, ``"boolean"``, ``"text"``,
+        ``"date"``, ``"duration"`` or ``"empty"``. Stored models that did not record it
+        have ``"any"``, which counts a frame's times in seconds, or ``"ticks"``, which
+        counts all times in the unit that they come in.
+    categories : dict
+        The levels of each categorical column, by its index. None is a missing value.
+    infrequent : dict
+        For each column whose infrequent values share a level, which new values join:
+        that level's index, and its share of the training rows.
+    missing_words : dict or None
+        If it is a dict, text stands for the number that it spells, and these words,
+        listed by column, for a missing one.
+    """
+
+    kinds: list[str]
+    categories: dict[int, NDArray[np.object_]] = field(default_factory=dict)
+    infrequent: dict[int, tuple[int, float]] = field(default_factory=dict)
+    missing_words: dict[int, list[str]] | None = None
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        counted: Mask,
+        categorical: Any = "from_dtype",
+        max_levels: int = MAX_LEVELS,
+        accept_sparse: Any = False,
+    ) -> tuple[Self, Any]:
+        """Return the schema of the ``counted`` rows of ``X``, and ``X`` as numbers.
+
+        ``categorical`` is a Chebyshev model's ``categorical_features``.
+        """
+        by_dtype = isinstance(categorical, str) and categorical == "from_dtype"
+        schema = cls([], missing_words={} if categorical is None else None)
+        is_plain = (by_dtype or categorical is None) and is_numeric(X)
+        if is_plain or not (columns := read_columns(X)):
+            X = check_array(X, accept_sparse=accept_sparse, **_FLOATS)
+            schema.kinds = ["number"] * X.shape[1]
+            return schema, X
+        listed = set()
+        if not (by_dtype or categorical is None):
+            listed = _listed(categorical, [column.name for column in columns])
+        for j, column in enumerate(columns):
+            is_text = column.kind == "text" and categorical is not None
+            is_declared = j in listed or (
+                column.is_categorical and (by_dtype or is_text)
+            )
+            if is_text and not is_declared and (dates := parse_dates(column)):
+                columns[j] = column = dates
+            elif is_text or is_declared or (by_dtype and column.kind == "boolean"):
+                values, rows = column.distinct()
+                counts = np.bincount(rows[counted], minlength=len(values))
+                if is_text and not is_declared:
+                    check_ambiguity(column, counts)
+                schema._learn_levels(j, column, values, counts, max_levels)
+            is_parsed = column.kind == "text" and categorical is None
+            schema.kinds.append("number" if is_parsed else column.kind)
+        return schema, schema._read(columns, is_frame(X), warns=False)
+
+    def _learn_levels(
+        self, j: int, column: Column, values: list[Any], counts: Ints, most: int
+    ) -> None:
+        """Keep a declared order. Otherwise sort two levels, and more by their counts."""
+        totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
+        if column.kind == "boolean":
+            totals.pop(None, None)
+        if column.order is not None:
+            levels = [v for v in [*column.order, None] if v in totals][:most]
+        else:
+            once, twice = (list(totals.values()).count(n) for n in (1, 2))
+            # Values seen once are pooled if they are unlikely to come again, by the
+            # Good-Turing estimate. A short table may list each level just once.
+            is_pooled = once > max(4 * twice, _FEW_LEVELS if once == len(totals) else 1)
+            levels = [v for v in totals if totals[v] > is_pooled or v is None]
+            is_sortable = column.kind != "text" and None not in levels
+            levels.sort(key=None if is_sortable else lambda v: (v is not None, str(v)))
+            if len(totals) > 2:
+                levels = sorted(levels, key=lambda v: -totals[v])[:most]
+        if len(levels) < len(totals):
+            share = 1 - sum(totals[v] for v in levels) / sum(totals.values())
+            self.infrequent[j] = len(levels), share
+            levels.append(INFREQUENT)
+        self.categories[j] = np.fromiter(levels, object)
+
+    @property
+    def has_levels(self) -> Mask:
+        """Which columns have three levels or more. Two are like any two numbers."""
+        many = [j for j, levels in self.categories.items() if len(levels) > 2]
+        return np.bincount(np.array(many, np.intp), minlength=len(self.kinds)) > 0
+
+    def transform(self, X: Any, accept_sparse: Any = False) -> Any:
+        """Return the rows of ``X``, whose columns are those of training, as numbers."""
+        is_plain = not self.categories and set(self.kinds) <= {"number", "any", "ticks"}
+        if (is_plain and is_numeric(X)) or not (columns := read_columns(X)):
+            return check_array(X, accept_sparse=is_plain and accept_sparse, **_FLOATS)
+        if len(columns) != len(self.kinds):
+            raise ValueError(
+                f"X has {len(columns)} features, but the model is expecting "
+                f"{len(self.kinds)} features as input."
+            )
+        return self._read(columns, is_frame(X), warns=self.missing_words is None)
+
+    def _read(self, columns: list[Column], is_framed: bool, warns: bool) -> Floats:
+        parts = [
+            self._codes(j, column, warns)
+            if j in self.categories
+            else self._numbers(j, column, is_framed)
+            for j, column in enumerate(columns)
+        ]
+        return check_array(np.array(parts).T, **_FLOATS)
+
+    def _numbers(self, j: int, column: Column, is_framed: bool) -> Floats:
+        kind = self.kinds[j]
+        if kind == "empty":
+            return np.full(len(column.values[column.rows]), np.nan)
+        if (
+            column.values.dtype.kind in "mM"
+            and kind in ("ticks", "any")[: 2 - is_framed]
+        ):
+            return column.values.astype(np.float64)
+        if column.kind == "text" and kind == "date":
+            column = parse_dates(column) or column
+        elif column.kind == "text" and self.missing_words is not None:
+            words = self.missing_words.get(j, ())
+            values = np.array(
+                [None if v in words else v for v in column.values], object
+            )
+            column = column._replace(kind="number", values=values)
+        if kind not in ("any", "ticks"):
+            _check_kind(column, kind)
+        try:
+            return column.numbers()
+        except (TypeError, ValueError) as error:
+            error.args = (f"Column {column.name!r} cannot be read: {error}",)
+            raise
+
+    def _codes(self, j: int, column: Column, warns: bool) -> Floats:
+        (values, rows), levels = column.distinct(), self.categories[j].tolist()
+        shared, share = self.infrequent.get(j, (np.nan, 0))
+        keys: list[Callable[[Any], Any]] = [_spelling]
+        if self.missing_words is None:
+            keys = [lambda value: value, _folded]
+            # Booleans spell their own names, so they can pass to and from text.
+            truths = {_folded(level) for level in levels[:3]} & set(_TRUTHS)
+            if not (truths and {None, *_TRUTHS}.issuperset(map(_folded, values))):
+                _check_kind(column, self.kinds[j])
+        codes = np.full(len(values), np.nan)
+        for key in keys:
+            if len(open_ := np.flatnonzero(np.isnan(codes))):
+                index = {key(v): i for i, v in reversed(list(enumerate(levels)))}
+                codes[open_] = [index.get(key(values[i]), np.nan) for i in open_]
+        is_present = np.array([value is not None for value in values], bool)
+        is_new = np.isnan(codes) & is_present
+        # Where many values were infrequent in training, a few new ones are no surprise.
+        is_surprise = is_new.any() and share ** np.count_nonzero(is_new[rows]) < 0.01
+        if warns and is_surprise and (is_new == is_present).all():
+            warnings.warn(
+                f"Column {column.name!r} holds none of the levels that the model "
+                f"was fitted on: it has {values[is_new.argmax()]!r}, where they "
+                f"include {levels[:3]}.",
+                stacklevel=2,
+            )
+        return np.where(is_new, shared, codes)[rows]
+
+
+def read_new_rows(
+    estimator: Any, schema: Schema, X: Any, accept_sparse: Any = False
+) -> Any:
+    """Check the columns of rows to predict against training's, and read them."""
+    refuse_masks(X=X)
+    is_table = (
+        is_frame(X) or np.ndim(X if hasattr(X, "ndim") else np.array(X, object)) == 2
+    )
+    if is_table:
+        # A wrong name or count explains more than the values that it leaves unread.
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    return schema.transform(X, accept_sparse)
+
+
+def _check_kind(column: Column, expected: str) -> None:
+    kinds = {column.kind, expected}
+    if len(kinds) > 1 and "empty" not in kinds and kinds != {"number", "boolean"}:
+        found, fitted = (k + "s" * (k != "text") for k in (column.kind, expected))
+        known = [value for value in column.distinct()[0] if value is not None]
+        example = next((v for v in known if isinstance(v, str)), known[0])
+        raise ValueError(
+            f"Column {column.name!r} holds {found}, such as {example!r}, but the model "
+            f"was fitted on {fitted} there."
+        )
+
+
+def _folded(value: Any) -> Any:
+    is_text = isinstance(value, str | bool | np.bool_)
+    return str(value).strip().casefold() if is_text else value
+
+
+def _spelling(value: Any) -> str | None:
+    """Spell a level so that it equals its text, and a boolean its number."""
+    if isinstance(value, str):
+        return str(_TRUTHS.get(value.lower(), value))
+    is_number = isinstance(value, float | bool | np.floating | np.bool_)
+    if is_number and float(value).is_integer():
+        return str(int(value))
+    return None if value is None else str(value)
+
+
+def _listed(categorical: Any, names: list[Any]) -> set[int]:
+    """Return the indices of the columns that a list or a mask picks."""
+    index: dict[Any, int] = {j: j for j in range(len(names))}
+    index |= {name: j for j, name in enumerate(names) if isinstance(name, str)}
+    keys = np.asarray(categorical)
+    if keys.dtype == bool and keys.shape == (len(names),):
+        return set(np.flatnonzero(keys).tolist())
+    if keys.ndim != 1 or keys.dtype == bool or not set(categorical) <= set(index):
+        raise ValueError(
+            "categorical_features must be 'from_dtype', None, or the names, numbers or "
+            f"mask of some of the {len(names)} columns, got {categorical!r}."
+        )
+    return {index[key] for key in categorical}

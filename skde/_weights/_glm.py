@@ -1,0 +1,222 @@
+"""A generalised linear model with a ridge penalty, fitted by Newton's method (IRLS)."""
+
+from typing import Self
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde._weights._constraints import Constraint
+from skde._weights._design import Design
+from skde._weights._families import Family
+from skde._weights._linalg import inverse_root, triangle, whitener
+
+_MAX_HALVINGS = 40
+_MAX_CONJUGATE_STEPS = 25
+#: The Hessian's diagonal is raised by these shares, so that twin columns can be solved
+#: for. The second keeps coefficients with no penalty from drifting.
+_DAMPING, _DAMPING_WHEN_FREE = 1e-15, 1e-10
+#: One less a leverage is not known more finely than this.
+LEAST_COMPLEMENT = 1e-11
+
+
+class PenalizedGLM:
+    """Minimises ``weights @ family.losses(y, eta) + penalties @ coef**2``.
+
+    ``coef`` has a row for each linear predictor in ``eta``, with the intercept first.
+    Derivatives are halved, as in least squares. With several linear predictors, the
+    Hessian that is factorised is block diagonal.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        design: Design,
+        y: Floats,
+        weights: Floats,
+        start: Floats | None = None,
+    ) -> None:
+        """Start from these coefficients, unless the best constant does better."""
+        self.family, self.design, self.y, self.weights = family, design, y, weights
+        intercepts = family.constant(y, weights)[:, None]
+        width = (
+            len(next(iter(design))[1])
+            if start is None
+            else start.size // len(intercepts)
+        )
+        options: list[tuple[Floats, Floats]] = [
+            (intercepts * np.eye(1, width), intercepts.repeat(len(y), axis=1))
+        ]
+        if start is not None:
+            start = start.reshape(-1, width)
+            options.append((start, design.predict(start)))
+        self._move(*min(((*o, self._loss(o[1])) for o in options), key=lambda o: o[2]))
+        self._measure_hessian()
+
+    def _loss(self, eta: Floats) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self.weights @ self.family.losses(self.y, eta))
+
+    def _move(self, coef: Floats, eta: Floats, loss: float) -> None:
+        self.coef, self.eta, self.loss = coef, eta, loss
+        self.score, self.curvature = self.family.derivatives(self.y, eta)
+
+    def _measure_hessian(self) -> None:
+        self.hessian_weights = self.weights * self.curvature
+        self.grams = self.design.grams(self.hessian_weights)
+
+    def penalize(self, penalties: Floats) -> Self:
+        """Set the penalties. Each inverse Hessian is ``root @ root.T``, in ``roots``."""
+        self.penalties, self.roots = penalties, np.empty_like(self.grams)
+        shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
+        shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
+        self._damped = penalties + shares * np.einsum("kii->ki", self.grams) + 1e-300
+        for root, gram, own in zip(self.roots, self.grams, self._damped, strict=True):
+            root[:] = inverse_root(gram + np.diag(own))
+        return self
+
+    def refresh(self) -> None:
+        """Measure the Hessian here. A stale one serves for steps, not for leverages."""
+        if not self.family.is_quadratic:
+            self._measure_hessian()
+            self.penalize(self.penalties)
+
+    @property
+    def objective(self) -> float:
+        return self.loss + float(np.sum(self.coef**2 @ self.penalties))
+
+    def descent(self) -> Floats:
+        """Return minus the gradient."""
+        totals = self.design.totals(self.weights * self.score)
+        return totals - self.penalties * self.coef
+
+    def _precondition(self, vectors: Floats) -> Floats:
+        return (self.roots @ (self.roots.mT @ vectors[..., None]))[..., 0]
+
+    def _hessian_product(self, direction: Floats) -> Floats:
+        total = self._damped * direction
+        for rows, block in self.design:
+            here = self.eta[:, rows], self.curvature[:, rows]
+            changes = self.family.hessian_product(*here, direction @ block)
+            total += changes * self.weights[rows] @ block.T
+        return total
+
+    def _newton_step(self, constraint: Constraint | None) -> Floats:
+        """Return it by conjugate gradients, which mend a rough or stale Hessian."""
+        rest = self.descent()
+        if constraint is not None:
+            factor = np.linalg.inv(self.roots[0])
+            target = factor @ self.coef[0] + rest[0] @ self.roots[0]
+            return constraint.least_squares(factor, target) - self.coef
+        direction = self._precondition(rest)
+        if self.family.is_quadratic:
+            return direction
+        step = np.zeros_like(direction)
+        first = size = np.vdot(rest, direction)
+        for _ in range(_MAX_CONJUGATE_STEPS):
+            product = self._hessian_product(direction)
+            if not (curvature := np.vdot(direction, product)) > 0:
+                break
+            step += size / curvature * direction
+            rest -= size / curvature * product
+            solved = self._precondition(rest)
+            earlier, size = size, np.vdot(rest, solved)
+            if size < 1e-3 * first:
+                break
+            direction = solved + size / earlier * direction
+        return step
+
+    def line_search(self, step: Floats) -> float:
+        """Take as much of a step as lowers the objective, and return the gain."""
+        moves, before = self.design.predict(step), self.objective
+        for length in 0.5 ** np.arange(_MAX_HALVINGS):
+            coef, eta = self.coef + length * step, self.eta + length * moves
+            loss = self._loss(eta)
+            after = loss + np.sum(coef**2 @ self.penalties)
+            if after <= before * (1 + 1e-15) or self.family.is_quadratic:
+                self._move(coef, eta, loss)
+                return float(before - after)
+        return 0.0
+
+    def iterate(
+        self, tolerance: float, max_steps: int, constraint: Constraint | None = None
+    ) -> None:
+        """Take Newton's steps while they gain this share of the objective."""
+        for _ in range(max_steps):
+            gain = self.line_search(self._newton_step(constraint))
+            if self.family.is_quadratic or gain <= tolerance * self.objective:
+                return
+            if gain > 0.1 * self.objective or constraint is not None:
+                self.refresh()
+
+    def fit(self, penalties: Floats) -> Self:
+        """Converge, and leave the Hessian at the optimum."""
+        least = penalties[1:].min(initial=np.inf)
+        if self.family.is_quadratic and least <= 1e-8 * self.grams[0].diagonal().max():
+            self._solve_by_qr(penalties)
+        else:
+            self.penalize(penalties).iterate(1e-7, 50)
+            self.refresh()
+        return self
+
+    def _solve_by_qr(self, penalties: Floats) -> None:
+        """A Gram matrix cannot resolve the tiny penalties that noiseless data need."""
+        matrix = np.hstack([block for _, block in self.design]).T
+        weighted = matrix * np.sqrt(self.weights)[:, None]
+        stacked = np.vstack([weighted, np.diag(np.sqrt(penalties))])
+        first = whitener(triangle(stacked))
+        nearly = stacked @ first
+        root = first @ inverse_root(nearly.T @ nearly)
+        self.penalties, self.roots, whitened = penalties, root[None], matrix @ root
+        step = self.weights * self.score @ whitened - penalties * self.coef @ root
+        eta = self.eta + step @ whitened.T
+        self._move(self.coef + step @ root.T, eta, self._loss(eta))
+
+    @property
+    def edf(self) -> Floats:
+        """The effective degrees of freedom of each column but the intercept."""
+        shrinkage = (self.penalties * np.vecdot(self.roots, self.roots))[:, 1:]
+        return self.family.identified * np.maximum(1 - shrinkage, 1e-12).sum(axis=0)
+
+    def whitened(self, k: int = 0) -> Floats:
+        """Return the design on axes along which a predictor's Hessian is the identity."""
+        return np.vstack([block.T @ self.roots[k] for _, block in self.design])
+
+    def leverages(self, whitened: Floats, k: int = 0) -> Floats:
+        found = self.hessian_weights[k] * np.vecdot(whitened, whitened)
+        return np.minimum(found, 1 - LEAST_COMPLEMENT)
+
+    def optimism(self, units: Ints) -> Floats:
+        """Return what each row's own unit adds to ``eta``. No unit may span two blocks.
+
+        That is one Newton step without the unit: approximate leave-one-out (Rad and
+        Maleki, 2020), which is exact for least squares.
+        """
+        residuals = self.score / (self.curvature + 1e-300)
+        errors = np.empty_like(residuals)
+        for rows, block in self.design:
+            for k, root in enumerate(self.roots):
+                own = self.hessian_weights[k, rows], units[rows], residuals[k, rows]
+                errors[k, rows] = _left_out(block.T @ root, *own)
+        return errors - residuals
+
+
+def _left_out(
+    whitened: Floats, weights: Floats, units: Ints, residuals: Floats
+) -> Floats:
+    """Return each row's residual from the least-squares fit without its unit."""
+    sizes, leverages = np.bincount(units), weights * np.vecdot(whitened, whitened)
+    errors = residuals / np.maximum(1 - leverages, LEAST_COMPLEMENT)
+    order, n_axes = units.argsort(kind="stable"), whitened.shape[1]
+    for size in np.unique(sizes[sizes > 1]):
+        rows = order[sizes[units[order]] == size].reshape(-1, size)
+        own, misses = whitened[rows], residuals[rows][..., None]
+        weighted = (own * weights[rows][..., None]).mT
+        # Woodbury's identity gives two forms, of which the smaller is solved.
+        identity = (1 + LEAST_COMPLEMENT) * np.eye(min(size, n_axes))
+        if size <= n_axes:
+            misses = np.linalg.solve(identity - own @ weighted, misses)
+        else:
+            inner = np.linalg.solve(identity - weighted @ own, weighted @ misses)
+            misses = misses + own @ inner
+        errors[rows] = misses[..., 0]
+    return errors

@@ -1,0 +1,66 @@
+"""Warn of a fit that has learnt nothing, or that a limit kept from learning more."""
+
+import warnings
+
+import numpy as np
+
+from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._curve import autocorrelation
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._validate import simplest_adequate
+from skde.losses._links import LINKS
+
+#: So strong an autocorrelation does not arise by chance among so many values.
+_CORRELATED, _MANY_VALUES = 0.7, 100
+
+
+def warn_of_shortfalls(model: Candidate, rules: TermRules, which: str) -> None:
+    """Warn at most once. ``which`` names the target, if there are several."""
+    data = model.data
+    if data.n_units < 5 or np.ptp(data.y) ** 2 <= 4 * data.rounding:
+        return
+    constant = Candidate.constant(data)
+    # Residuals below a hundredth of the target's spread are not worth a warning.
+    is_open = rules.degree is None and model.glm.loss > 1e-4 * constant.glm.loss
+    if is_open and (limit := _binding_limit(model, rules)):
+        message = f"The fit is held back{which} by the limit on {limit}."
+    elif is_useless(model):
+        message = (
+            f"The model predicts no better than a constant{which}, judged by rows that "
+            "were left out. The features may not bear on y, or the rows may be too few."
+        )
+    else:
+        return
+    warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def is_useless(model: Candidate) -> bool:
+    """Tell whether a constant predicts as well, within one standard error.
+
+    That must hold for the losses' roots too, or one wild row could decide it.
+    """
+    losses = np.abs([Candidate.constant(model.data).losses, model.losses])
+    return not any(simplest_adequate(model.data, list(losses**p)) for p in (1, 0.5))
+
+
+def _binding_limit(model: Candidate, rules: TermRules) -> str | None:
+    """Return what the residuals show to be lacking, and what a user can do."""
+    data, glm = model.data, model.glm
+    if model.state and model.state.is_at_limit and not rules.is_limit_given:
+        return (
+            "terms: the data call for more. Raise max_terms, or drop features that "
+            "do not matter"
+        )
+    # A group's rows have errors in common, whatever the degree. So have neighbours
+    # of one class.
+    if data.is_grouped or data.family.link.name not in LINKS:
+        return None
+    counted, information = data.weights > 0, data.family.information(glm.eta)[0]
+    pearson = (glm.score[0] * np.sqrt(data.weights / (information + 1e-300)))[counted]
+    for j in np.flatnonzero((rules.degree_caps >= _MANY_VALUES) & ~rules.has_levels):
+        if autocorrelation(data.X[counted, j], pearson) > _CORRELATED:
+            return (
+                f"degree: its residuals still vary smoothly with feature {j}. Fit a "
+                "shorter range of it, or add features for its cycles or steps"
+            )
+    return None

@@ -1,0 +1,366 @@
+"""What the Chebyshev regressor and classifier share: the fit, and views of it."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Bunch, Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skde._base import SearchEstimator
+from skde._data import read_new_rows
+from skde._progress import Task
+from skde._summary import Summary
+from skde._utils import Floats, check_choice, feature_names, mean_curve
+from skde._weights import Family, Method, Problem, SearchSettings, Solution
+from skde.chebyshev._components import FEWEST_TARGETS, PLAIN_LOSS, Components
+from skde.chebyshev._diagnostics import warn_of_shortfalls
+from skde.chebyshev._fitting import Fit, fit_choices
+from skde.chebyshev._inputs import (
+    Rows,
+    check_settings,
+    read_domain,
+    read_rows,
+    read_rules,
+)
+from skde.chebyshev._target_loss import TargetLoss
+from skde.chebyshev.inference import Anova, Inference, sobol_indices
+from skde.chebyshev.model import EXTRAPOLATIONS, Bases, ChebyshevModel
+from skde.chebyshev.selection._choose import choose_models
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._table import Table
+from skde.chebyshev.selection._transfer import Choice
+
+
+def _view_of_bases(name: str, doc: str) -> Any:
+    def replace_it(self: Any, value: Any) -> None:
+        self._model = self._model.with_bases(**{name: np.asarray(value)})
+
+    return property(lambda self: getattr(self.model_.bases, name), replace_it, doc=doc)
+
+
+class BaseChebyshev(SearchEstimator, ABC):
+    """Its fitted attributes are views of ``model_`` and ``inference_``."""
+
+    _usual_optimizer = "mde"
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    scaling: str
+    extrapolation: str
+    domain: tuple[ArrayLike, ArrayLike] | None
+    _model: ChebyshevModel
+
+    @abstractmethod
+    def _read_targets(self, y: ArrayLike) -> NDArray[Any]:
+        """Check the targets, and return them as an array."""
+
+    @abstractmethod
+    def _losses(self, rows: Rows, is_weighted: bool) -> tuple[Rows, list[TargetLoss]]:
+        """Return the rows with numbers for targets, and what to minimise for each."""
+
+    @abstractmethod
+    def _conclude(
+        self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
+    ) -> None:
+        """Set ``loss_``, ``cv_loss_``, and all else that needs held-out predictions."""
+
+    def _links(self, rows: Rows, loss: TargetLoss, rules: TermRules) -> list[Family]:
+        """Return the families to try against the loss's own."""
+        return []
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any, groups: Any) -> None:
+        check_settings(self)
+        settings = self._search_settings()
+        rows = read_rows(self, X, y, self._read_targets, sample_weight, groups)
+        rows, losses = self._losses(rows, sample_weight is not None)
+        domain, rules = read_domain(self.domain, rows), read_rules(self, rows, losses)
+        plain = Bases.linear(
+            domain, rules.directions, self.extrapolation, rules.has_levels
+        )
+        task = Task.root(
+            self, len(losses) + losses[0].method.decides, X, y, sample_weight
+        )
+
+        def choose(table: Table, losses: list[TargetLoss]) -> Any:
+            families = [losses[0].working_family, *self._links(rows, losses[0], rules)]
+            methods = [loss.surrogate for loss in losses]
+            return choose_models(table, plain, methods, families, rules, self.scaling)
+
+        def search(
+            problem: Problem, method: Method, model: Callable[[Floats], ChebyshevModel]
+        ) -> Solution:
+            self._check_solver(method, f" under the {problem.link.name} link")
+            return self._find_weights(
+                method.prepare(problem),
+                method,
+                settings,
+                task,
+                lambda w: {"_model": model(w)},
+            )
+
+        table, choices = _table(rows, losses), []
+        samples = table.draw(plain) if len(losses) >= FEWEST_TARGETS else []
+        if components := samples and Components.of(rows, losses, samples, rules):
+            scores = replace(table, Y=components.scores)
+            found = choose(scores, [PLAIN_LOSS] * len(components.loadings))
+            choices = components.enough_of(found, rows.weights)
+        if components and choices:
+            self._announce(choices, "component", task)
+            fit = components.fit(rows, losses, samples, choices, search)
+        else:
+            self._announce(choices := list(choose(table, losses)), "target", task)
+            fit = fit_choices(rows, losses, choices, search)
+        self._record(fit, choices)
+        # Later components are expected to fall short.
+        for t, choice in enumerate(choices[: None if fit.loadings is None else 1]):
+            which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
+            if fit.covariances[t]:
+                warn_of_shortfalls(choice.model, rules, which)
+        self._conclude(rows, fit, settings, task)
+        task.end(dict)
+
+    def _announce(self, choices: list[Choice], kind: str, task: Task) -> None:
+        self._selection = [
+            row | ({kind: t} if len(choices) > 1 else {})
+            for t, choice in enumerate(choices)
+            for row in choice.report
+        ]
+        task.say(f"candidates, by their held-out loss:\n{Summary(self._selection)!r}")
+
+    def _record(self, fit: Fit, choices: list[Choice]) -> None:
+        self._model, sample = fit.model, fit.outcomes[0].sample
+        shown = 0 if len(choices) == 1 and fit.loadings is None else slice(None)
+        self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
+        self.penalty_ = fit.penalties[shown, 1:]
+        self.loss_curve_ = mean_curve(fit.histories)
+        self.n_iter_ = len(self.loss_curve_)
+        self._inference: dict[str, Any] = {
+            "anova": Anova.of(fit.model.expansion, sample.X, sample.weights)._asdict(),
+            "covariances": [part and part._asdict() for part in fit.covariances],
+            "mixing": fit.mixing,
+            "intervals": [None] * fit.model.coef.shape[1],
+        }
+
+    @property
+    def model_(self) -> ChebyshevModel:
+        """The fitted function, under the present ``extrapolation``."""
+        check_is_fitted(self, "_model")
+        if self._model.bases.extrapolation == self.extrapolation:
+            return self._model
+        check_choice(self.extrapolation, "extrapolation", EXTRAPOLATIONS)
+        return self._model.with_bases(extrapolation=self.extrapolation)
+
+    @property
+    def inference_(self) -> Inference:
+        """Its effects, standard errors and intervals."""
+        return Inference(self.model_, **self._inference)
+
+    @property
+    def selection_(self) -> Summary:
+        """A row for each candidate model that was tried."""
+        check_is_fitted(self)
+        return Summary(map(dict, self._selection))
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficient of each term."""
+        # The selectors would take these for the features'. Without them they read
+        # feature_importances_, and no estimator tag asks for that.
+        if sys._getframe(1).f_globals.get("__package__") == "sklearn.feature_selection":
+            raise AttributeError(
+                "coef_ is by term, not by feature: importance_getter should name "
+                "feature_importances_."
+            )
+        return self.model_.coef[1:, self._shown].T
+
+    @property
+    def intercept_(self) -> Any:
+        """The coefficient of the constant."""
+        return self.model_.coef[0, self._shown]
+
+    @property
+    def link_(self) -> str:
+        """The name of the link."""
+        return self.model_.link
+
+    @property
+    def categories_(self) -> dict[int, NDArray[np.object_]]:
+        """The levels of each column that has any."""
+        return self.model_.schema.categories
+
+    @property
+    def term_degrees_(self) -> Any:
+        """Each term's degree in each feature. It is built anew on every use."""
+        terms = self.model_.terms
+        table = np.zeros((len(terms), self.n_features_in_), np.intp)
+        np.add.at(table, (np.c_[: len(terms)], terms.features), terms.numbers)
+        return table
+
+    @property
+    def degree_(self) -> int:
+        """The highest total degree of a term."""
+        model = self.model_
+        return int(model.terms.degrees(model.bases.has_levels).max(initial=0))
+
+    @property
+    def domain_(self) -> Floats:
+        """The ends of each feature's interval."""
+        return self.knots_[:, [0, -1]].T
+
+    scaling_ = property(
+        lambda self: self.model_.bases.scaling, doc="The scaling's name."
+    )
+    warp_ = _view_of_bases("warps", "The centre and width of each feature's warp.")
+    knots_ = _view_of_bases("knots", "The values between which each map is linear.")
+    mapped_knots_ = _view_of_bases("mapped_knots", "The images of ``knots_``.")
+    margin_ = _view_of_bases("margin", "How far the polynomials are followed.")
+    reach_ = _view_of_bases("reach", "How far the straight lines are followed.")
+
+    @property
+    def effect_names_(self) -> list[str]:
+        """The names of the main effects and interactions, the largest first."""
+        effects, names = self.inference_.effects, feature_names(self)
+        return [" & ".join(names[j] for j in features) for features in effects.features]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the effects' variances."""
+        effects = self.inference_.effects
+        return effects.by_feature(effects.importances, self.n_features_in_)
+
+    @property
+    def baseline_(self) -> Any:
+        """The constant that :meth:`explain` leaves out."""
+        return self.inference_.effects.baseline[self._shown]
+
+    @property
+    def _shown(self) -> int | slice:
+        """Index an axis of outputs with this, to drop it if there is only one."""
+        return 0 if self._model.coef.shape[1] == 1 else slice(None)
+
+    def _read(self, X: ArrayLike) -> Floats:
+        return read_new_rows(self, self.model_.schema, X)
+
+    def explain(self, X: ArrayLike) -> Floats:
+        """Split each row's prediction into main effects and interactions.
+
+        With ``baseline_`` they add up to the prediction on the scale of ``link_``.
+        Under the log link their exponentials multiply it, and for a classifier the
+        odds. Each has a mean of zero over the training rows.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_effects) or (n_samples, n_effects, n_outputs)
+            A column for each of ``effect_names_``. There is a last axis for several
+            targets, or for more than two classes.
+        """
+        return self.inference_.explain(self._read(X))[..., self._shown]
+
+    def summary(self) -> Summary:
+        """Return a row for each main effect and interaction, the largest first.
+
+        Returns
+        -------
+        Summary
+            Each row has the effect's ``name``, and its ``importance``: its share of
+            the variances of all effects over the training rows. For a single output,
+            ``low`` and ``high`` are the least and the most that it adds there, on the
+            link's scale. Under the log and logit links they are ``times_low`` and
+            ``times_high`` instead, which multiply the mean or the odds.
+        """
+        effects = self.inference_.effects
+        columns = {
+            "name": self.effect_names_,
+            "importance": effects.importances.tolist(),
+        }
+        ends = {"low": effects.lows[:, 0], "high": effects.highs[:, 0]}
+        if self.link_ in ("log", "logit", "softmax"):
+            ends = {
+                f"times_{key}": np.exp(end.clip(-700, 700)) for key, end in ends.items()
+            }
+        if self._shown == 0:
+            columns |= {key: end.tolist() for key, end in ends.items()}
+        rows = zip(*columns.values(), strict=True)
+        return Summary(dict(zip(columns, row, strict=True)) for row in rows)
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """Return the prediction's exact derivative by each feature, in its own units.
+
+        For a classifier it is that of the log-odds, or of each class's linear predictor. It is per
+        second for dates and durations, and zero for levels and missing values.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
+            The derivatives. At a kink of the scaling, they are those from one side.
+        """
+        return self.model_.gradient(self._read(X))[:, self._shown]
+
+    def sobol_indices(self, distributions: Sequence[Any] | None = None) -> Bunch:
+        """Return the shares of the prediction's variance, for independent features.
+
+        They come from the coefficients by quadrature. Under the square root and log
+        links they are sampled, to about 0.001. For a classifier they are those of the
+        log-odds, or of each class's linear predictor.
+
+        Parameters
+        ----------
+        distributions : sequence of length n_features, default=None
+            A frozen :mod:`scipy.stats` distribution for each feature. None, for one or
+            for all, means uniform on ``domain_``, or for levels, their training shares.
+
+        Returns
+        -------
+        Bunch
+            ``first_order`` and ``total_order`` of shape (n_features,), and
+            ``second_order``, a symmetric matrix with zeros on its diagonal. With
+            several outputs, each has a first axis for them.
+        """
+        indices = sobol_indices(self.model_, distributions)
+        return Bunch(**{k: v[self._shown] for k, v in indices._asdict().items()})
+
+    def to_sympy(self) -> Any:
+        """Return the formula inside the domain, from which SymPy prints C and more.
+
+        It needs the ``sympy`` extra. For a classifier it gives the log-odds, or each
+        class's linear predictor. A symbol is named after its column, with underscores for what a
+        program could not take. It stands for a level's place in ``categories_``, or for
+        seconds. No value may be missing.
+
+        Returns
+        -------
+        sympy.Expr or list of sympy.Expr
+            The formula, or one for each output.
+        """
+        from skde.chebyshev.model._formula import formulas
+
+        return formulas(self.model_, feature_names(self))[self._shown]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _table(rows: Rows, losses: list[TargetLoss]) -> Table:
+    pairs = zip(losses, rows.Y.T, strict=True)
+    Y = np.column_stack([loss.working_targets(y) for loss, y in pairs])
+    importance = losses[0].importance(rows.Y[:, 0], rows.weights)
+    categorical = list(rows.schema.categories)
+    return Table.of(
+        rows.X, Y, rows.weights, rows.groups, importance, categorical, rows.counts
+    )

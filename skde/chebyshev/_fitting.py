@@ -1,0 +1,156 @@
+"""Search for the chosen models' coefficients on all the rows, and assess them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde._weights import Family, Method, Problem, Solution
+from skde.chebyshev._inputs import Rows
+from skde.chebyshev._target_loss import TargetLoss
+from skde.chebyshev.inference import (
+    Covariance,
+    HeldOut,
+    assess,
+    choose_reach,
+    collinear_margin,
+)
+from skde.chebyshev.model import ChebyshevModel, monotone_constraint
+from skde.chebyshev.model._terms import union
+from skde.chebyshev.selection._transfer import Choice
+from skde.chebyshev.selection._working import WorkingData, ceiling
+
+#: It takes a problem, its method, and a map from coefficients to the model so far.
+Search = Callable[[Problem, Method, Callable[[Floats], ChebyshevModel]], Solution]
+
+
+class Outcome(NamedTuple):
+    """What a fit predicts for one target, on its training rows and held out."""
+
+    loss: TargetLoss
+    family: Family
+    #: It knows the user's loss, with any scale that the fit gave it.
+    rater: Method
+    #: For all the rows, as a loss takes them.
+    predictions: Floats
+    sample: WorkingData
+    #: One for each linear predictor, or none if the fit meets every row whatever its y.
+    held_out: list[HeldOut]
+
+
+@dataclass
+class Fit:
+    """The model of all targets. The other lists have an entry per target or predictor."""
+
+    model: ChebyshevModel
+    outcomes: list[Outcome]
+    covariances: list[Covariance | None]
+    #: By target: each coefficient's penalty per unit of alpha, and the search's history.
+    penalties: Floats
+    histories: list[Floats]
+    #: If components were fitted: their loadings, and what ``Inference`` takes of them.
+    loadings: Floats | None = None
+    mixing: Any = None
+
+
+def fit_choices(
+    rows: Rows,
+    losses: list[TargetLoss],
+    choices: list[Choice],
+    search: Search,
+    mix: Callable[[Floats], Floats] = np.asarray,
+) -> Fit:
+    """Fit each target. ``mix`` turns their coefficients into those of the outputs."""
+    link, bases = losses[0].family_of(choices[0]).link, choices[0].bases
+    terms, indices = union([choice.model.terms for choice in choices], bases.has_levels)
+    # Any feature may be missing from a new row.
+    sample, highest = choices[0].observed, terms.highest()
+    unknown = {j: top for j, top in highest.items() if j not in bases.averages}
+    averages = bases.averaged(sample.X, sample.weights, unknown).averages
+    bases = replace(bases, averages={j: averages[j] for j in highest})
+    table = np.zeros((1 + len(terms), len(choices) * link.n_predictors))
+    ceilings = np.full(mix(table).shape[1], np.inf)
+    model = ChebyshevModel(rows.schema, bases, terms, mix(table), link.name, ceilings)
+    fit = Fit(model, [], [], np.full((len(choices), len(table)), np.inf), [])
+    for t, (loss, choice) in enumerate(zip(losses, choices, strict=True)):
+
+        def with_coef(coef: Floats, t: int = t) -> ChebyshevModel:
+            own = slice(t, t + link.n_predictors)
+            table[indices[t], own] = coef.reshape(link.n_predictors, -1).T
+            return replace(fit.model, coef=mix(table.copy()))
+
+        _fit_target(fit, t, rows, loss, choice, indices[t], search, with_coef)
+    return fit
+
+
+def _fit_target(
+    fit: Fit,
+    target: int,
+    rows: Rows,
+    loss: TargetLoss,
+    choice: Choice,
+    indices: Ints,
+    search: Search,
+    with_coef: Callable[[Floats], ChebyshevModel],
+) -> None:
+    (method, scale), family = loss.final(choice), loss.family_of(choice)
+    link, y, chosen = family.link, rows.Y[:, target].copy(), choice.model
+    expansion = replace(chosen.expansion, bases=fit.model.bases)
+    penalty = scale * np.r_[0, chosen.penalty]
+    problem = Problem(
+        rows.X,
+        y,
+        rows.weights,
+        method.loss,
+        monotone_constraint(expansion),
+        np.tile(choice.alpha * penalty, link.n_predictors),
+        choice.start,
+        link,
+        expand=expansion.design,
+    )
+    solution = search(problem, method, with_coef)
+    coef = solution.weights.reshape(link.n_predictors, -1)
+    coef = monotone_constraint(expansion, coef[0]).repair(coef)
+    coef[:, 0] += choice.shift
+    # A shift of all the classes' linear predictors means nothing, so none is left in.
+    coef = coef - coef.mean(axis=0) if link.n_predictors > 1 else coef
+    eta, history = replace(expansion, coef=coef.T)(rows.X).T, solution.history
+    fit.model = with_coef(coef)
+    fit.model.ceilings[target] = ceiling(eta, link)
+
+    # Only a search under the user's own loss has given it a scale.
+    rater = loss.method if method.is_glm else method
+    if judge := chosen.data.judge:
+        # A deviance stood in for squared error, and is reported in its units.
+        ours, theirs = (rows.weights @ each.losses(y, eta) for each in (judge, family))
+        rate = float(ours / theirs) if theirs else 1.0
+        penalty, history = rate * penalty, rater.report(rate * history, y, rows.weights)
+    fit.penalties[target, indices] = penalty
+    fit.histories.append(history)
+
+    weights = choice.observed.weights
+    found = [assess(chosen, k, own, indices, weights) for k, own in enumerate(coef)]
+    assessed = [each for each in found if each] if all(found) else []
+    fit.covariances += [each[0] if each and assessed else None for each in found]
+    reach, margin = fit.model.bases.reach, fit.model.bases.margin
+    for k, (part, _) in enumerate(assessed):
+        reach = np.minimum(
+            reach, choose_reach(fit.model, part, _working_spread(choice, k))
+        )
+    for part, _ in assessed[:1]:
+        margin = np.maximum(margin, collinear_margin(fit.model, part, choice.observed))
+    fit.model = fit.model.with_bases(reach=reach, margin=margin)
+    predictions, held_out = family.predictions(eta), [each for _, each in assessed]
+    fit.outcomes.append(
+        Outcome(loss, family, rater, predictions, choice.observed, held_out)
+    )
+
+
+def _working_spread(choice: Choice, k: int) -> float:
+    """Return the standard deviation of the working response of IRLS."""
+    data, glm = choice.model.data, choice.model.glm
+    information = data.family.information(glm.eta)[k] + 1e-12 * data.information
+    response = glm.eta[k] + glm.score[k] / information
+    return float(np.sqrt(np.cov(response, aweights=data.weights * information, ddof=0)))

@@ -1,0 +1,150 @@
+"""What is minimised under a link, and what stands in for it while terms are chosen."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skde._utils import Floats, robust_scale
+from skde._weights import (
+    GAUSSIAN,
+    LEAST_SQUARES,
+    LOG_LOSS,
+    MEDIAN,
+    Family,
+    Method,
+    Prober,
+    family_of,
+    under_link,
+)
+from skde.chebyshev.selection._transfer import Choice
+from skde.chebyshev.selection._working import WorkingData
+from skde.losses._links import IDENTITY, LINKS, LOG, LOGIT, SQRT, Link, SoftmaxLink
+
+
+@dataclass(frozen=True)
+class TargetLoss:
+    """One target's loss. The ``surrogate`` loss chooses the model, on ``y`` or on its link."""
+
+    method: Method
+    surrogate: Method
+    family: Family
+    #: Whether a search must follow the surrogate's fit, since the loss is not the surrogate's.
+    is_searched: bool = False
+    is_on_link_scale: bool = False
+
+    @classmethod
+    def for_numbers(
+        cls, methods: list[Method], link: Link, Y: Floats, weights: Floats
+    ) -> list[Self]:
+        """Return one for each column of ``Y``. They share one family."""
+        first = methods[0]
+        if link.lowest < first.loss.link.lowest:
+            raise ValueError(
+                f"loss={first.given or first.loss!r} needs positive predictions, which "
+                f"link={link.name!r} cannot ensure. Use 'log', 'sqrt' or 'auto'."
+            )
+        if link is IDENTITY:
+            return [cls(method, method, GAUSSIAN) for method in methods]
+        if not (least := np.min(weights @ Y)) > 0:
+            raise ValueError(
+                f"Under the {link.name} link every prediction is positive, but the "
+                f"mean of y is {least:g}."
+            )
+        if (
+            len(powers := {method.power for method in methods}) == 1
+            and None not in powers
+        ):
+            family = family_of(link, first.power or 0)
+            return [cls(each, under_link(each, family), family) for each in methods]
+        if Y.min() > 0 and (
+            first.level or first.robustness(Y[:, 0], weights).is_robust
+        ):
+            # A quantile of y is the link's inverse of the same quantile of its link.
+            surrogate, family = (
+                first if first.level else MEDIAN,
+                stabilizing_family(link),
+            )
+            return [cls(method, surrogate, family, True, True) for method in methods]
+        family = family_of(link, 1.0 * (Y.min() >= 0))
+        return [
+            cls(each, under_link(LEAST_SQUARES, family), family, True)
+            for each in methods
+        ]
+
+    @classmethod
+    def for_classes(
+        cls, method: Method, y: Any, weights: Floats, n_classes: int
+    ) -> Self:
+        family = family_of(LOGIT if n_classes == 2 else SoftmaxLink(n_classes))
+        prober = Prober(y, weights, n_classes)
+        if method.wants_likelihood or prober.ignores_confidence(method.loss):
+            return cls(method, under_link(LOG_LOSS, family), family)
+        return cls(method, under_link(LOG_LOSS, family), family, True)
+
+    @property
+    def working_family(self) -> Family:
+        return GAUSSIAN if self.is_on_link_scale else self.family
+
+    def working_targets(self, y: Floats) -> Floats:
+        return self.family.link(y) if self.is_on_link_scale else y
+
+    def importance(self, y: NDArray[Any], weights: Floats) -> Floats:
+        """Return how much each row tells, so that a sample favours rare events."""
+        if y.dtype.kind == "i":
+            return 1 / np.bincount(y, weights)[y]
+        if 1 <= self.family.power < 2:
+            return 1 + np.abs(y / (weights @ y) - 1)
+        return np.ones(len(y))
+
+    def max_weights(self, n_rows: int) -> int:
+        return (self.method if self.is_searched else self.surrogate).max_weights(n_rows)
+
+    def family_of(self, choice: Choice) -> Family:
+        return self.family if self.is_searched else choice.model.data.family
+
+    def targets_of(self, sample: WorkingData) -> NDArray[Any]:
+        """Return a sample's targets as the user's loss takes them."""
+        y = sample.y
+        if self.family.link.name in LINKS:
+            return self.family.link.inverse(y) if self.is_on_link_scale else y
+        return y.argmax(axis=1) if y.ndim > 1 else y.astype(np.intp)
+
+    def final(self, choice: Choice) -> tuple[Method, float]:
+        """Return how to find the weights, and the factor on the penalty."""
+        fit, weights = choice.model, choice.observed.weights
+        if not self.is_searched:
+            if fit.data.judge:
+                return under_link(LEAST_SQUARES, fit.data.family), choice.scale
+            return choice.method, choice.scale
+        y, link = self.targets_of(choice.observed), self.family.link
+        predictions = self.family.predictions(fit.glm.eta + choice.shift)
+        method = self.method.with_scale(lambda: robust_scale(y - predictions, weights))
+        # Each loss is measured by what it gains halfway to the truth.
+        both = np.stack([predictions, (predictions + self.family.targets(y)) / 2])
+        ours = method.loss.evaluate(y, both, weights)
+        if self.is_on_link_scale:
+            theirs = choice.method.loss.evaluate(link(y), link(both), weights)
+        elif link.name in LINKS:
+            theirs = np.array(
+                [weights @ self.family.losses(y, link(p)[None]) for p in both]
+            )
+        else:
+            theirs = LOG_LOSS.loss.evaluate(y, both, weights)
+        with np.errstate(all="ignore"):
+            rate = float((ours[0] - ours[1]) / (theirs[0] - theirs[1]))
+        scale = choice.scale * (rate if 0 < rate < np.inf else 1)
+        usual = replace(choice.observed, y=y).under(self.family).information
+        return under_link(method, self.family, scale / usual or 1.0), scale
+
+
+def stabilizing_family(link: Link) -> Family:
+    """Return the family whose variance a link stabilises."""
+    return family_of(link, 2 - 2 * link.exponent)
+
+
+def links_to_try(y: Floats) -> list[Family]:
+    """Return the families that could serve squared error better than none."""
+    is_possible = {SQRT: y.min() >= 0 and np.ptp(y), LOG: y.min() > 0 and np.ptp(y)}
+    return [stabilizing_family(link) for link in is_possible if is_possible[link]]

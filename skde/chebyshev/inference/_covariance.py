@@ -1,0 +1,122 @@
+"""The covariance of the coefficients, and the standard errors that follow from it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde.chebyshev.model import ChebyshevModel, Expansion
+from skde.chebyshev.selection._candidate import Candidate
+
+
+class Covariance(NamedTuple):
+    """That of one linear predictor's coefficients, which is ``root @ root.T``."""
+
+    #: Those of its terms among the model's coefficients, the intercept's first.
+    indices: Ints
+    coef: Floats
+    root: Floats
+    #: For each feature, how far its effect departs from a straight line.
+    curvature: Floats
+
+    def expansion(self, model: ChebyshevModel) -> Expansion:
+        return Expansion(model.bases, model.terms[self.indices[1:] - 1], self.coef)
+
+    def variances(self, model: ChebyshevModel, X: Floats) -> Floats:
+        """Beyond the domain, allow for a trend that goes on, and for one that bends."""
+        bases, expansion = model.bases, self.expansion(model)
+        endless = replace(
+            bases, reach=np.full(len(bases), np.inf), extrapolation="linear"
+        )
+        straight = replace(expansion, bases=endless)
+        variances = np.concatenate(
+            [np.sum((part @ self.root) ** 2, axis=1) for _, part in straight.designs(X)]
+        )
+        if len(far := endless.rows_to_extend(X)):
+            variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
+            for j in np.flatnonzero(self.curvature).tolist():
+                on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
+                variances[far] += (self.curvature[j] * on_line) ** 2
+        return variances
+
+
+class HeldOut(NamedTuple):
+    """Each array has a value for each row of the sample that a model was chosen on."""
+
+    #: The linear predictor, as if the row's unit were new.
+    eta: Floats
+    #: The share of its error's variance that is not owed to the coefficients.
+    noise_share: Floats
+    #: Its weight among new units.
+    weights: Floats
+
+
+def assess(
+    model: Candidate, k: int, coef: Floats, indices: Ints, weights: Floats
+) -> tuple[Covariance, HeldOut] | None:
+    """Assess the final ``coef`` of the ``k``-th linear predictor by its candidate.
+
+    The covariance is the sandwich estimate by unit, plus the bias that the penalty leads
+    one to expect (Nychka, 1988). ``weights`` are the rows' own. Return None if the fit
+    meets every row whatever ``y``, and so shows no error.
+    """
+    data, glm, optimism = model.data, model.glm, model.optimism[k]
+    whitened, hessian = glm.whitened(k), glm.hessian_weights[k]
+    leverages = glm.leverages(whitened, k)
+    if leverages[data.weights > 0].min() > 1 - 1e-10:
+        return None
+    eta = glm.design.predict(coef[None])[0]
+    scores = glm.score[k] + glm.curvature[k] * optimism
+    errors = data.weights * scores * np.sqrt(1 - leverages)
+    by_unit = data.membership @ (whitened * errors[:, None])
+    noise = np.sum(by_unit**2) / leverages.sum()
+    bias = np.sqrt(noise * glm.penalties)[:, None] * glm.roots[k]
+    covariance = data.share * (by_unit.T @ by_unit + bias.T @ bias)
+    least = 1e-12 * covariance.diagonal().max() + 1e-300
+    root = np.linalg.cholesky(covariance + least * np.eye(len(covariance)))
+
+    # The GLM is the steadiest fit, so what sets another apart is extra noise.
+    change = eta - glm.eta[k]
+    change -= np.average(change, weights=hessian)
+    variance = hessian @ np.sum((whitened @ root) ** 2, axis=1)
+    inflation = np.sqrt(1 + data.share * hessian @ change**2 / (variance or np.inf))
+    pearson = scores / np.sqrt(data.family.information(glm.eta)[k] + 1e-300)
+    held_out = HeldOut(
+        eta - data.share * min(inflation, 2) * optimism,
+        1 - data.share * leverages,
+        _weights_by_unit(data.units, pearson, weights),
+    )
+    curvature = _curvature(replace(model.expansion, coef=coef))
+    return Covariance(
+        indices, coef, inflation * glm.roots[k] @ root, curvature
+    ), held_out
+
+
+def _weights_by_unit(units: Ints, errors: Floats, weights: Floats) -> Floats:
+    """Lighten the rows of large units, by the intraclass correlation of their errors."""
+    sizes = np.bincount(units)[units]
+    if not np.ptp(sizes):
+        return weights
+    means = np.bincount(units, errors)[units] / sizes
+    within = np.sum((errors - means) ** 2) / (len(errors) - units.max() - 1)
+    shared = 1 - within / (np.average(errors**2, weights=1 / sizes) or np.inf)
+    weights = weights / (1 + (sizes - 1) * max(shared, 0))
+    return weights / weights.sum()
+
+
+def _curvature(expansion: Expansion) -> Floats:
+    """Return each feature's largest departure from the chord over its domain."""
+    found, steps = np.zeros(len(expansion.bases)), np.linspace(0, 1, 17)
+    orders = expansion.terms.orders
+    for j, own, numbers in expansion.terms.by_feature():
+        basis = expansion.bases[j]
+        if basis.has_levels or (numbers.max() <= 1 and basis.is_straight):
+            continue
+        x = np.interp(steps, [0, 1], basis.knots[[0, -1]])
+        values = basis.values(x, max(numbers.max(), 0))[numbers]
+        values -= np.outer(values[:, 0], 1 - steps) + np.outer(values[:, -1], steps)
+        parts, is_main = values * expansion.coef[1 + own, None], orders[own] == 1
+        squares = parts[is_main].sum(axis=0) ** 2 + np.sum(parts[~is_main] ** 2, 0) / 2
+        found[j] = 2 * np.sqrt(squares.max())
+    return found

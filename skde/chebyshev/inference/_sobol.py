@@ -1,0 +1,117 @@
+"""Sobol's indices of a fitted function, for independent features."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.stats import qmc
+
+from skde._utils import EPSILON, Floats
+from skde.chebyshev.inference._centring import by_features, changes_of_basis, with_parts
+from skde.chebyshev.inference._marginals import quadrature, read_marginals
+from skde.chebyshev.model import ChebyshevModel, Expansion, Term
+from skde.losses._links import IDENTITY
+
+_N_DRAWS = 2**15
+
+
+class Indices(NamedTuple):
+    """Each has a first axis of outputs."""
+
+    first_order: Floats
+    total_order: Floats
+    second_order: Floats
+
+    @classmethod
+    def zeros(cls, n_outputs: int, n_features: int) -> Self:
+        shape = n_outputs, n_features
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros((*shape, n_features)))
+
+    def as_shares(self, variances: Floats, means: Floats) -> Self:
+        """Divide variances by their whole. A constant output has none to share."""
+        is_constant = variances <= (100 * EPSILON * means) ** 2
+        whole = np.where(is_constant, np.inf, variances)
+        return type(self)(*((part.T / whole).T for part in self))
+
+
+def sobol_indices(model: ChebyshevModel, distributions: Any) -> Indices:
+    marginals = read_marginals(distributions, model.expansion, model.schema.categories)
+    if model.mean_link is IDENTITY:
+        return _exact_indices(model.expansion, marginals)
+    return _sampled_indices(model.predict, model.bases.knots[:, 0], marginals)
+
+
+def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
+    """Centre every factor. Products of different features are then uncorrelated."""
+    tables, means, covariances = {}, {}, {}
+    for j, top in expansion.terms.highest().items():
+        basis = expansion.bases[j]
+        x, chances = quadrature(marginals[j], basis, top)
+        tables[j] = table = basis.values(x, top)
+        if basis.extrapolation == "linear" and basis.overshoot(x).any():
+            table = np.vstack([table, basis.extensions(x, top)])
+        means[j] = table @ chances
+        centred = table - means[j][:, None]
+        covariances[j] = centred * chances @ centred.T
+
+    # Beyond the domain, each factor in turn gives way to its extension, listed after it.
+    weights: dict[Term, Floats] = {}
+    for listed, own in zip(
+        [(), *expansion.terms.listed()], expansion.coef, strict=True
+    ):
+        term = tuple((j, k % len(tables[j])) for j, k in listed)
+        weights[term] = own
+        for place, (j, k) in enumerate(term):
+            if len(means[j]) > len(tables[j]):
+                weights[*term[:place], (j, k + len(tables[j])), *term[place + 1 :]] = (
+                    own
+                )
+    terms, nothing = with_parts(list(weights)), 0 * expansion.coef[0]
+    term_means = np.array([prod(means[j][k] for j, k in term) for term in terms])
+    to_centred, _ = changes_of_basis(terms, term_means)
+    centred = to_centred @ np.array([weights.get(term, nothing) for term in terms])
+
+    indices, total = Indices.zeros(len(nothing), len(expansion.bases)), nothing.copy()
+    for features, places in by_features(terms).items():
+        numbers = np.array([terms[place] for place in places])[..., 1].T
+        pairs = zip(features, numbers, strict=True)
+        gram = np.prod([covariances[j][np.ix_(k, k)] for j, k in pairs], axis=0)
+        own = centred[places]
+        variance = np.sum(own * (gram @ own), axis=0)
+        # Terms that cancel, as all the levels of a column do, leave rounding behind.
+        variance *= variance > 100 * EPSILON * gram.diagonal() @ own**2
+        total += variance
+        indices.total_order[:, features] += variance[:, None]
+        if len(features) == 1:
+            indices.first_order[:, features[0]] = variance
+        if len(features) == 2:
+            indices.second_order[:, features, features[::-1]] = variance[:, None]
+    return indices.as_shares(total, centred[0])
+
+
+def _sampled_indices(
+    function: Callable[[Floats], Floats], row: Floats, marginals: dict[int, Any]
+) -> Indices:
+    """Swap columns between two samples (Saltelli, 2002). ``row`` fills unused ones."""
+    used, samples = np.array(list(marginals), np.intp), np.tile(row, (2, _N_DRAWS, 1))
+    draws = qmc.Sobol(2 * len(used) + 1, rng=0).random(_N_DRAWS).clip(1e-14).T
+    for place, j in enumerate(used.tolist()):
+        samples[..., j] = marginals[j].ppf(draws[2 * place : 2 * place + 2])
+    both = np.array([function(X) for X in samples])
+    mean, variance = both.mean(axis=(0, 1)), both.var(axis=(0, 1))
+    a, b = both - mean
+
+    # What a and b gain when one feature comes from the other sample.
+    gains = np.zeros((2, len(used), *a.shape))
+    for place, j in enumerate(used.tolist()):
+        swapped = samples.copy()
+        swapped[..., j] = samples[::-1, :, j]
+        gains[:, place] = np.array([function(X) for X in swapped]) - both
+    indices = Indices.zeros(len(mean), len(row))
+    indices.first_order[:, used] = np.mean(b * gains[0] + a * gains[1], axis=1).T / 2
+    indices.total_order[:, used] = np.mean(gains**2, axis=(0, 2)).T / 2
+    joint = gains[0].transpose(2, 0, 1) @ gains[1].transpose(2, 1, 0) / _N_DRAWS
+    pairs = (joint + joint.mT) / 2 * (1 - np.eye(len(used)))
+    indices.second_order[np.ix_(np.arange(len(mean)), used, used)] = pairs
+    return indices.as_shares(variance, mean)

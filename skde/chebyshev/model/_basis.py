@@ -1,0 +1,231 @@
+"""The basis of one column: Chebyshev polynomials on [-1, 1], or indicators of levels.
+
+A factor is one function of a basis. Its number is a degree, a level counted from one,
+or ``MISSING`` for the indicator of a missing value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebder, chebvander
+
+from skde._utils import Floats, Ints, Mask, blocks
+from skde._weights import VALUES_AT_ONCE
+
+EXTRAPOLATIONS = ("constant", "linear", "continue", "error")
+MISSING = -1
+
+
+def warp(x: Floats, centre: Floats | float, width: Floats | float) -> Floats:
+    """Stay linear within a width of the centre, and turn logarithmic beyond."""
+    return np.arcsinh((x - centre) / width)
+
+
+def polynomials(mapped: Floats, degree: int) -> Floats:
+    return chebvander(mapped, degree).T
+
+
+@dataclass(frozen=True)
+class FeatureBasis:
+    """A warp, then a map that is linear between knots, and a rule beyond its ends."""
+
+    knots: Floats
+    mapped_knots: Floats
+    #: Those of the warp. A width of infinity means none.
+    centre: float
+    width: float
+    #: For how many half ranges beyond the domain the polynomials are followed before
+    #: the line starts, and how many further on a value is still believed.
+    margin: float
+    reach: float
+    is_monotone: bool
+    extrapolation: str
+    #: Whether the values number three levels or more. Two are like any two numbers.
+    has_levels: bool
+    #: Each factor's mean in training, which stands in where a value is missing.
+    averages: Floats | None
+
+    def map(self, x: Floats) -> Floats:
+        """Return the values, clipped to the domain and mapped."""
+        if self.width == np.inf:
+            return np.interp(x, self.knots, self.mapped_knots)
+        x = x.clip(self.knots[0], self.knots[-1])
+        x, knots = (warp(a, self.centre, self.width) for a in (x, self.knots))
+        return np.interp(x, knots, self.mapped_knots)
+
+    @property
+    def is_straight(self) -> bool:
+        return self.width == np.inf and len(self.knots) == 2
+
+    def overshoot(self, x: Floats) -> Floats:
+        """Return how many half ranges each value lies beyond the domain."""
+        low, high = self.knots[0], self.knots[-1]
+        beyond = np.fmax(np.abs(x - x.clip(low, high)), 0)
+        return beyond / ((high - low) / 2 or np.inf)
+
+    @property
+    def middle(self) -> Floats:
+        return self.map(self.knots[:1] + (self.knots[-1] - self.knots[0]) / 2)
+
+    @property
+    def followed(self) -> float:
+        """For how many half ranges beyond the domain the polynomials are followed."""
+        return {"continue": np.inf, "linear": self.margin}.get(self.extrapolation, 0)
+
+    def _argument(self, x: Floats) -> Floats:
+        mapped = self.map(x)
+        if self.followed:
+            mapped += self.overshoot(x).clip(0, self.followed) * (mapped - self.middle)
+        return mapped
+
+    def values(self, x: Floats, degree: int) -> Floats:
+        """Return a row for each factor up to this number, and one for ``MISSING``."""
+        if self.has_levels:
+            values = 1.0 * (x == np.c_[-1 : degree + 1])
+            values[0] = 1
+        else:
+            values = polynomials(self._argument(x), degree + 1)
+        values[MISSING] = is_missing = np.isnan(x)
+        if is_missing.any():
+            assert self.averages is not None
+            values[:MISSING, is_missing] = self.averages[: degree + 1, None]
+        return values
+
+    def measure_averages(self, x: Floats, weights: Floats, degree: int) -> Floats:
+        """Return the mean of each row of :meth:`values`, where there is a value."""
+        is_known, totals = ~np.isnan(x), np.zeros(degree + 2)
+        x, own = x[is_known], weights[is_known]
+        for rows in blocks(len(x), VALUES_AT_ONCE // len(totals)):
+            totals += self.values(x[rows], degree) @ own[rows]
+        return np.r_[1, totals[1:MISSING] / (totals[0] or 1), weights @ ~is_known]
+
+    @property
+    def fading(self) -> int:
+        """Past its reach a value is taken for an error, and fades by this power.
+
+        A monotone effect may not turn back, so it levels off.
+        """
+        return 1 if self.is_monotone else 3
+
+    def _chord(self, x: Floats, degree: int) -> Floats:
+        chord = self.values(x, degree) - polynomials(self.middle, degree + 1)
+        chord[MISSING] = 0
+        return chord / (1 + self.margin)
+
+    def extensions(self, x: Floats, degree: int) -> Floats:
+        """Return what the factors gain beyond the domain, on a line from its middle."""
+        overshoot = np.maximum(self.overshoot(x) - self.margin, 0)
+        believed = overshoot / np.maximum(overshoot / self.reach, 1) ** self.fading
+        return believed * self._chord(x, degree)
+
+    def slopes(self, x: Floats, degree: int) -> tuple[Floats, Floats]:
+        """Return the derivatives of a number's :meth:`values` and :meth:`extensions`."""
+        (low, high), is_known = self.knots[[0, -1]], ~np.isnan(x)
+        x = np.where(is_known, x, low)
+        inside, knots, pace = x.clip(low, high), self.knots, np.ones(len(x))
+        if self.width < np.inf:
+            pace /= np.hypot(inside - self.centre, self.width)
+            inside, knots = (warp(a, self.centre, self.width) for a in (inside, knots))
+        knots, first = np.unique(knots, return_index=True)
+        pieces = np.diff(self.mapped_knots[first]) / np.diff(knots)
+        pace *= np.r_[pieces, 0][knots[1:-1].searchsorted(inside)]
+
+        overshoot, outwards = (
+            self.overshoot(x),
+            np.sign(x - low) / ((high - low) / 2 or np.inf),
+        )
+        onwards = outwards * (self.map(x) - self.middle) * (overshoot < self.followed)
+        pace = np.where(overshoot > 0, onwards, pace) * is_known
+        series = chebder(np.eye(degree + 2))
+        series[:, MISSING] = 0
+        values = series.T @ polynomials(self._argument(x), degree) * pace
+
+        reached = np.maximum((overshoot - self.margin) / self.reach, 1)
+        belief = np.where(reached > 1, 1 - self.fading, 1) / reached**self.fading
+        is_extended = (overshoot > self.margin) & (self.extrapolation == "linear")
+        return values, is_extended * belief * outwards * self._chord(x, degree)
+
+
+@dataclass(frozen=True)
+class Bases:
+    """The bases of all columns under one scaling. Each array has a row per column."""
+
+    scaling: str
+    knots: Floats
+    mapped_knots: Floats
+    warps: Floats
+    margin: Floats
+    reach: Floats
+    directions: Ints
+    extrapolation: str
+    has_levels: Mask
+    #: By column, for those in which a value may be missing.
+    averages: dict[int, Floats]
+
+    @classmethod
+    def linear(
+        cls, domain: Floats, directions: Ints, extrapolation: str, has_levels: Mask
+    ) -> Self:
+        n_features = len(directions)
+        return cls(
+            scaling="minmax",
+            knots=domain.T,
+            mapped_knots=np.tile([-1.0, 1], (n_features, 1)),
+            warps=np.tile([0, np.inf], (n_features, 1)),
+            margin=np.zeros(n_features),
+            reach=np.full(n_features, np.inf),
+            directions=directions,
+            extrapolation=extrapolation,
+            has_levels=has_levels,
+            averages={},
+        )
+
+    def __len__(self) -> int:
+        return len(self.knots)
+
+    def __getitem__(self, j: int) -> FeatureBasis:
+        centre, width = self.warps[j]
+        rule = (
+            self.margin[j],
+            self.reach[j],
+            bool(self.directions[j]),
+            self.extrapolation,
+            bool(self.has_levels[j]),
+            self.averages.get(j),
+        )
+        return FeatureBasis(self.knots[j], self.mapped_knots[j], centre, width, *rule)
+
+    def take(self, features: Ints) -> Self:
+        arrays = {k: v[features] for k, v in vars(self).items() if np.ndim(v)}
+        kept = enumerate(features.tolist() if self.averages else ())
+        averages = {i: self.averages[j] for i, j in kept if j in self.averages}
+        return replace(self, averages=averages, **arrays)
+
+    def averaged(self, X: Floats, weights: Floats, degrees: Mapping[int, int]) -> Self:
+        """Measure the averages of some columns, each up to the number given."""
+        found = {
+            j: self[j].measure_averages(X[:, j], weights, k) for j, k in degrees.items()
+        }
+        return replace(self, averages=self.averages | found)
+
+    def map(self, X: Floats) -> Floats:
+        """Return a row for each column, with zero for missing values and for levels."""
+        mapped = np.array([self[j].map(x) for j, x in enumerate(X.T)]).reshape(
+            X.T.shape
+        )
+        mapped[self.has_levels] = 0
+        return np.nan_to_num(mapped, copy=False)
+
+    def rows_to_extend(self, X: Floats) -> Ints:
+        """Return the rows that need :meth:`FeatureBasis.extensions`; refuse barred ones."""
+        lows, highs = self.knots[:, 0], self.knots[:, -1]
+        outside = np.less(X, lows) | np.greater(X, highs)
+        if self.extrapolation == "error" and outside.any():
+            row, j = np.argwhere(outside)[0]
+            raise ValueError(
+                f"Feature {j} has the value {X[row, j]:g}, outside its domain "
+                f"[{lows[j]:g}, {highs[j]:g}], and extrapolation='error'."
+            )
+        return np.flatnonzero(outside.any(axis=1) & (self.extrapolation == "linear"))

@@ -1,0 +1,102 @@
+"""The linear predictor: an intercept, and a weighted sum of terms."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skde._utils import Floats, Ints, blocks
+from skde._weights import VALUES_AT_ONCE
+from skde.chebyshev.model._basis import Bases
+from skde.chebyshev.model._terms import Terms
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """``coef`` has a row for the intercept and for each term, once it is known."""
+
+    bases: Bases
+    terms: Terms
+    coef: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def block_size(self) -> int:
+        """How many rows to take at once. A high degree needs all those below it."""
+        widest = max(len(self.terms), self.terms.numbers.max(initial=0) // 4)
+        return VALUES_AT_ONCE // (widest + 1)
+
+    def design(
+        self, X: Floats, tables: dict[int, Floats] | None = None, extends: bool = True
+    ) -> Floats:
+        """Return a column of ones, and each term's value: shape (n_rows, 1 + n_terms).
+
+        ``tables`` keeps each feature's factors for further calls on the same rows.
+        """
+        if len(X) > 4 * self.block_size > 0:
+            parts = blocks(len(X), self.block_size)
+            return np.hstack([self.design(X[p], None, extends).T for p in parts]).T
+        tables, tops = {} if tables is None else tables, self.terms.highest()
+        for j, top in tops.items():
+            if len(tables.get(j, ())) < top + 2:
+                tables[j] = self.bases[j].values(X[:, j], top)
+        listed, slots = self.terms.factors
+        pairs = listed[1:].tolist()
+        factors = [np.ones(len(X)), *(tables[j][k] for j, k in pairs)]
+        values = np.empty((1 + len(slots), len(X)))
+        values[0] = 1
+        # Row by row in place, which is faster than gathering and scattering.
+        for row, (first, *others) in zip(values[1:], slots.tolist(), strict=True):
+            row[:] = factors[first]
+            for other in filter(None, others):
+                row *= factors[other]
+        if extends and len(far := self.bases.rows_to_extend(X)):
+            lines = {j: self.bases[j].extensions(X[far, j], tops[j]) for j in tops}
+            inside = np.array([factor[far] for factor in factors])
+            beyond = np.array([0 * far, *(lines[j][k] for j, k in pairs)])
+            values[1:, far] = multiply_out(
+                slots, inside.__getitem__, beyond.__getitem__
+            )
+        return values.T
+
+    def designs(self, X: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield blocks of rows, each with its design."""
+        return (
+            (rows, self.design(X[rows])) for rows in blocks(len(X), self.block_size)
+        )
+
+    def __call__(self, X: Floats) -> Floats:
+        return np.concatenate([design @ self.coef for _, design in self.designs(X)])
+
+    def gradient(self, X: Floats) -> Floats:
+        """Return shape (n_rows, n_outputs, n_features), with zeros for levels."""
+        gradient = np.zeros((len(X), self.coef.shape[1], X.shape[1]))
+        for j, own, numbers in self.terms.by_feature():
+            if self.bases.has_levels[j]:
+                continue
+            table = self.terms.table[own]
+            rest = Expansion(self.bases, Terms(table * (table[..., :1] != j)))
+            for rows, design in rest.designs(X):
+                slopes, lines = self.bases[j].slopes(X[rows, j], max(numbers.max(), 0))
+                parts = design[:, 1:] * slopes[numbers].T
+                if lines.any():
+                    inside = rest.design(X[rows], extends=False)
+                    parts += inside[:, 1:] * lines[numbers].T
+                gradient[rows, :, j] = parts @ self.coef[1 + own]
+        return gradient
+
+
+def multiply_out(
+    slots: Ints, values: Callable[[Ints], Any], extensions: Callable[[Ints], Any]
+) -> Any:
+    """Return the terms beyond the domain, for arrays or for the nodes of a graph.
+
+    As in the product rule, each factor's linear extension is added in turn, so that no
+    term grows faster than a straight line.
+    """
+    product, added = values(slots[:, 0]), extensions(slots[:, 0])
+    for slot in slots.T[1:]:
+        factor = values(slot)
+        added = added * factor + product * extensions(slot)
+        product = product * factor
+    return product + added

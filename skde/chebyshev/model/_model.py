@@ -1,0 +1,98 @@
+"""The fitted function, which the estimators, displays and exports all read."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skde._data import Schema
+from skde._utils import Floats
+from skde.chebyshev.model._basis import Bases
+from skde.chebyshev.model._expansion import Expansion
+from skde.chebyshev.model._few_rows import predict_few
+from skde.chebyshev.model._terms import Terms
+from skde.losses._links import IDENTITY, LINKS, Link
+
+
+@dataclass(frozen=True, eq=False)
+class ChebyshevModel:
+    """The function that a Chebyshev estimator has fitted, which is its ``model_``.
+
+    Its methods take rows of numbers, as ``schema.transform`` gives them. An output is
+    one target of a regressor, or one linear predictor of a classifier.
+
+    Parameters
+    ----------
+    schema : Schema
+        How a raw table is read.
+    bases : Bases
+        Each column's map to [-1, 1], and its rule beyond the domain.
+    terms : Terms
+        The products of basis functions.
+    coef : ndarray of shape (1 + n_terms, n_outputs)
+        The intercepts, and the coefficients of each term.
+    link : str
+        The name of the link.
+    ceilings : ndarray of shape (n_outputs,)
+        The linear predictor past which a regressor's link gives way to a straight line.
+    """
+
+    schema: Schema
+    bases: Bases
+    terms: Terms
+    coef: Floats
+    link: str
+    ceilings: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"bases": vars(self.bases), "terms": self.terms.table}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parts = {"bases": Bases(**state["bases"]), "terms": Terms(state["terms"])}
+        vars(self).update(state | parts)
+
+    def with_bases(self, **changes: Any) -> Self:
+        """Return a copy whose bases have these fields, such as ``extrapolation``."""
+        return replace(self, bases=replace(self.bases, **changes))
+
+    @property
+    def expansion(self) -> Expansion:
+        """The linear predictors, without the ceilings."""
+        return Expansion(self.bases, self.terms, self.coef)
+
+    @property
+    def mean_link(self) -> Link:
+        """A regressor's link. A classifier's outputs stay on the scale of log-odds."""
+        return LINKS.get(self.link, IDENTITY)
+
+    @property
+    def active_ceilings(self) -> Floats:
+        """The ceilings, or infinity where the link or the extrapolation has none."""
+        is_bounded = self.mean_link is not IDENTITY
+        is_bounded &= self.bases.extrapolation != "continue"
+        return np.where(is_bounded, self.ceilings, np.inf)
+
+    def linear_predictor(self, X: Floats) -> Floats:
+        """Return the predictions on the link's scale, with a column per output."""
+        eta = predict_few(self.expansion, X)
+        if eta is None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                eta = self.expansion(X)
+        if not np.isfinite(eta).all():
+            raise ValueError(
+                "X lies so far outside the domain that the prediction overflows "
+                f"under extrapolation={self.bases.extrapolation!r}."
+            )
+        return self.mean_link.bounded(eta, self.active_ceilings)
+
+    def predict(self, X: Floats) -> Floats:
+        """Return a regressor's predictions or a classifier's log-odds, by output."""
+        return self.mean_link.inverse(self.linear_predictor(X))
+
+    def gradient(self, X: Floats) -> Floats:
+        """Differentiate :meth:`predict`: shape (n_rows, n_outputs, n_features)."""
+        # Past its ceiling, a prediction goes on with the slope that it had there.
+        eta = np.minimum(self.linear_predictor(X), self.active_ceilings)
+        gradient = self.expansion.gradient(X) * self.mean_link.slope(eta)[..., None]
+        gradient[..., list(self.schema.categories)] = 0
+        return gradient

@@ -1,0 +1,92 @@
+"""A candidate model: a scaling, a link, terms and their penalties."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from skde._utils import Floats, Ints, Mask
+from skde._weights import Design, PenalizedGLM
+from skde.chebyshev.model import Expansion, Terms
+from skde.chebyshev.selection._working import WorkingData
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """The GLM of ``data``, with its bases and family, under ``alpha * penalty``.
+
+    It is fitted when first asked for a result.
+    """
+
+    #: The method that selected the terms.
+    selector: str
+    data: WorkingData
+    terms: Terms
+    penalty: Floats
+    alpha: float
+    #: Rough coefficients, with a row for each linear predictor.
+    start: Floats | None = None
+    #: What ARD needs in order to go on from here.
+    state: Any = None
+
+    @classmethod
+    def constant(cls, data: WorkingData, alpha: float = 0.0) -> Self:
+        return cls("constant", data, Terms.of([]), np.empty(0), alpha)
+
+    @property
+    def penalties(self) -> Floats:
+        """The whole penalty on each coefficient, the free intercept first."""
+        return self.alpha * np.r_[0, self.penalty]
+
+    @property
+    def expansion(self) -> Expansion:
+        return Expansion(self.data.bases, self.terms)
+
+    def on(self, data: WorkingData, features: Ints | None = None) -> Self:
+        """Return it for other rows, among whose columns its own are ``features``."""
+        terms = self.terms if features is None else self.terms.renumbered(features)
+        return replace(self, data=data, terms=terms)
+
+    def take(self, kept: Mask | Ints) -> Self:
+        """Return it with only some of its terms."""
+        terms, penalty = self.terms[kept], self.penalty[kept]
+        return replace(self, terms=terms, penalty=penalty, start=None, state=None)
+
+    @cached_property
+    def glm(self) -> PenalizedGLM:
+        data, design = self.data, Design.of(self.data.design(self.terms))
+        start = None if data.family.is_quadratic else self.start
+        glm = PenalizedGLM(data.family, design, data.y, data.weights, start)
+        return glm.fit(data.information * self.penalties)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        return self.glm.leverages(self.glm.whitened())
+
+    @cached_property
+    def optimism(self) -> Floats:
+        """What each row's own unit adds to its linear predictors."""
+        return self.glm.optimism(self.data.units)
+
+    @property
+    def residuals(self) -> Floats:
+        """Those of least squares. Adding the optimism gives the held-out ones."""
+        return self.glm.score[0]
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's loss under the fit without its unit."""
+        return self.data.held_out_losses(self.glm.eta, self.optimism)
+
+    @property
+    def loss(self) -> float:
+        return float(self.data.weights @ self.losses)
+
+    def knowing(self, **results: Floats) -> Self:
+        """Return it with an ``optimism`` or ``losses`` that were found elsewhere."""
+        known = copy(self)
+        vars(known).pop("losses", None)
+        vars(known).update(results)
+        return known

@@ -1,0 +1,197 @@
+"""The whole choice of a model: its scaling, its link, its terms and their penalties."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from skde._weights import Family, Method, family_of
+from skde.chebyshev.model import Bases
+from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._penalty import tune_penalty
+from skde.chebyshev.selection._pursuit import is_exact, pursue_further, try_pursuit
+from skde.chebyshev.selection._robust import refit_winsorized, winsorized_start
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._scaling import choose_scaling, scalings
+from skde.chebyshev.selection._table import Table
+from skde.chebyshev.selection._terms import (
+    extend_terms,
+    pilot_model,
+    select_ridge,
+    select_terms,
+    usable_features,
+)
+from skde.chebyshev.selection._transfer import Choice, for_quantile, transfer
+from skde.chebyshev.selection._validate import (
+    Report,
+    nested,
+    selection_bias,
+    validate,
+)
+from skde.chebyshev.selection._working import WorkingData
+
+#: Of many targets, the first so many vote on the scaling.
+_MAX_VOTERS = 5
+#: On so many units, ridge regression is preferred within one standard error.
+_FEW_UNITS = 20
+#: The rows that a large table goes on with.
+_SAMPLE_SIZES = (50_000, 250_000)
+
+
+def choose_model(
+    observed: WorkingData,
+    method: Method,
+    options: list[Bases],
+    links: list[Family],
+    rules: TermRules,
+    draw: Callable[[int], WorkingData],
+    report: Report,
+) -> Choice:
+    """Choose one target's model from a sample, which ``draw`` can enlarge.
+
+    ``options`` are the scalings to try, the simplest first, and ``links`` the families
+    to try against the loss's own.
+    """
+    plain = replace(observed, bases=options[0])
+
+    # 1. A noiseless table may be a short polynomial, which a warp would hide.
+    sparse = try_pursuit(plain, rules)
+    if sparse and is_exact(sparse):
+        best = validate(pursue_further([sparse], plain, rules), "terms", report, 0)
+        return transfer(best, plain, method.without_outliers(), rules)
+
+    # 2. Small pilot models choose the scaling, and then the link. Under a robust loss
+    # they see winsorised targets.
+    scale = partial(choose_scaling, options=options, report=report)
+    robustness = method.robustness(observed.y, observed.weights)
+    data = winsorized_start(
+        replace(observed, bases=options[-1]), robustness, rules, scale
+    )
+    observed = replace(observed, bases=data.bases)
+
+    # 3. The marginal likelihood selects the terms and their penalties. A link is tried
+    # against that model, and held-out units correct the penalties' overall size.
+    model = _choose_link(select_terms(data, rules), links, rules, scale, report)
+    model = refit_winsorized(model, observed, robustness, rules)
+    grown = for_quantile(model, observed, method, rules)
+    model, rescale = tune_penalty(grown, rules, report)
+
+    # 4. Nested cross-validation judges that selection, against plain ridge regression.
+    finalists = [model]
+    if not (rules.is_curve or rules.is_fixed):
+        finalists = [nested(model, lambda rows: rescale(select_terms(rows, rules)))]
+        if rules.is_open:
+            ridge = partial(select_ridge, rules=rules)
+            linear = ridge(replace(model.data, bases=plain.bases))
+            finalists.insert(0, nested(linear, ridge))
+    best = validate(finalists, "terms", report, _FEW_UNITS / data.n_effective)
+
+    # 5. Terms go on growing with the evidence: by ARD, or without noise by pursuit.
+    if method.is_glm:
+        best = _extend(grown, best, rescale, rules, draw, report)
+        if (
+            len(rivals := pursue_further([best, *filter(None, [sparse])], plain, rules))
+            > 1
+        ):
+            best = validate(rivals, "sparsity", report, 0)
+    return transfer(best, observed, method, rules)
+
+
+def choose_models(
+    table: Table,
+    plain: Bases,
+    methods: list[Method],
+    families: list[Family],
+    rules: TermRules,
+    scaling: str,
+) -> Iterator[Choice]:
+    """Yield a model for each target, all under one scaling.
+
+    The first family is the loss's. Any others are there to be tried against it.
+    """
+    samples = [data.under(families[0]) for data in table.draw(plain)]
+    options = scalings(samples[0], rules, scaling)
+
+    def choose(target: int, options: list[Bases]) -> Choice:
+        def draw(size: int) -> WorkingData:
+            return table.draw(plain, size)[target]
+
+        own = samples[target], methods[target], options, families[1:]
+        return choose_model(*own, rules, draw, report := Report())._replace(
+            report=report
+        )
+
+    first = [choose(t, options) for t in range(min(len(samples), _MAX_VOTERS))]
+    winner = Counter(each.bases.scaling for each in first).most_common(1)[0][0]
+    shared = next(each.bases for each in first if each.bases.scaling == winner)
+    for target in range(len(samples)):
+        is_settled = target < len(first) and first[target].bases is shared
+        yield first[target] if is_settled else choose(target, [shared])
+
+
+def _choose_link(
+    model: Candidate,
+    links: list[Family],
+    rules: TermRules,
+    scale: Callable[[WorkingData, TermRules], Bases],
+    report: Report,
+) -> Candidate:
+    """Return the model under the best family, judged by squared errors on ``y``."""
+    data = model.data
+    rivals = [data.under(each, family_of(each.link)) for each in links]
+    if not data.family.is_quadratic:
+        # Under a given link, its usual variance needs no evidence in its favour.
+        models = [*(select_terms(each, rules) for each in rivals), model]
+        return validate(models, "variance", report, 2) if rivals else model
+    # Where the root predicts zero its loss is flat, and without noise on the other
+    # rows, too little holds its coefficients in place.
+    if not rivals or model.loss <= ((1e-5 if data.y.min() else 0.1) * data.spread) ** 2:
+        return model
+    pilots = [pilot_model(each, rules) for each in (data, *rivals)]
+    if not (best := pilots.index(validate(pilots, "link", report, 2))):
+        return model
+    rival = replace(rivals[best - 1], bases=scale(rivals[best - 1], rules))
+    # The largest rows can drown out a gain, so the better on a typical row comes first.
+    models = [model, select_terms(rival, rules)]
+    models.sort(key=lambda each: data.weights @ np.sqrt(each.losses))
+    return validate(models, "link", report)
+
+
+def _extend(
+    grown: Candidate,
+    best: Candidate,
+    rescale: Callable[[Candidate], Candidate],
+    rules: TermRules,
+    draw: Callable[[int], WorkingData],
+    report: Report,
+) -> Candidate:
+    """Let ARD go on, if its budget of terms or its sample held it back."""
+    if grown.state is None or not rules.is_open:
+        return best
+    model, data, n_predictors = grown, grown.data, grown.data.family.link.n_predictors
+    features = usable_features(data, rules)
+    has_more_levels = rules.degree_caps[rules.has_levels].sum() > rules.max_indicators
+    is_full = has_more_levels or (grown.state.is_full and best.terms is grown.terms)
+    if is_full and len(grown.terms) < rules.affordable(len(data.y), n_predictors):
+        model = extend_terms(model, data, rules, features)
+    for size in _SAMPLE_SIZES if len(data.y) >= 5000 else ():
+        # The memory goes with the cells, and the time with the square of the terms.
+        work = len(model.terms) ** 2 * n_predictors
+        size = min(size, 10**7 // data.X.shape[1], 2 * 10**11 // work)
+        if model.state is None or size < 1.5 * len(model.data.y):
+            break
+        more = replace(draw(size), bases=data.bases).under(data.family, data.judge)
+        # A unit is held in memory whole.
+        if len(more.y) == len(model.data.y) or np.bincount(more.units).max() > 5000:
+            break
+        model = extend_terms(model, more, rules, features)
+    if model is grown:
+        return best
+    # It is assessed on the first sample, whose fewer rows need a larger penalty.
+    model = replace(model, data=data, alpha=model.alpha * model.data.share / data.share)
+    model = rescale(model)
+    model = model.knowing(optimism=selection_bias(best, best.optimism) * model.optimism)
+    reason = "more terms or more rows lowered the AIC"
+    return report.add("growth", [best, model], model, reason)
