@@ -95,7 +95,7 @@ class Schema:
     def _learn_levels(
         self, j: int, column: Column, values: list[Any], counts: Ints, most: int
     ) -> None:
-        """Keep a declared order. Otherwise sort two levels, and more by their counts."""
+        """Keep a declared order. Otherwise sort two levels, and more by count."""
         totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
         if column.kind == "boolean":
             totals.pop(None, None)

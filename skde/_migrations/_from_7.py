@@ -84,7 +84,7 @@ def _network(state: State) -> None:
 
 
 def _terms(factors: Any) -> Any:
-    """Turn rows of term, feature and degree into a padded row of pairs for each term."""
+    """Turn rows of term, feature and degree into a padded row of pairs per term."""
     factors = factors[np.lexsort((factors[:, 1], factors[:, 0]))]
     owners = factors[:, 0]
     slots = np.arange(len(owners)) - owners.searchsorted(owners)

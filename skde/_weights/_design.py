@@ -13,7 +13,7 @@ _KEPT_VALUES = 2 * 10**7
 
 
 class Design:
-    """Its transpose, with a row per coefficient. ``build`` gives a slice of the rows."""
+    """A design matrix, transposed. ``build`` gives it for a slice of the rows."""
 
     def __init__(
         self, build: Callable[[slice], Floats], parts: Iterable[slice], n_values: int

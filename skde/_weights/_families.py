@@ -51,7 +51,7 @@ class Family:
         return (y - self.predictions(eta)) ** 2
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Return the score, which is half the loss's descent, and half its curvature."""
+        """Return the score, which is minus half the slope, and half the curvature."""
         return y - eta, np.ones_like(eta)
 
     def information(self, eta: Floats) -> Floats:
@@ -163,7 +163,7 @@ class Softmax(Family):
         return -np.einsum("ij,ji->i", y, log_softmax(eta, axis=0))
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        # Each class is taken on its own. Scaled so, that is exact for even probabilities.
+        # Each class is taken alone, scaled so as to be exact for even probabilities.
         probabilities = softmax(eta, axis=0)
         curvatures = probabilities * (1 - probabilities) / (2 * self.identified)
         return (y.T - probabilities) / 2, curvatures + _LEAST_PROBABILITY

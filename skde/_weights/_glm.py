@@ -65,7 +65,7 @@ class PenalizedGLM:
         self.grams = self.design.grams(self.hessian_weights)
 
     def penalize(self, penalties: Floats) -> Self:
-        """Set the penalties. Each inverse Hessian is ``root @ root.T``, in ``roots``."""
+        """Set the penalties, and ``roots``: an inverse Hessian is ``root @ root.T``."""
         self.penalties, self.roots = penalties, np.empty_like(self.grams)
         shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
         shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
@@ -178,7 +178,7 @@ class PenalizedGLM:
         return self.family.identified * np.maximum(1 - shrinkage, 1e-12).sum(axis=0)
 
     def whitened(self, k: int = 0) -> Floats:
-        """Return the design on axes along which a predictor's Hessian is the identity."""
+        """Return the design in the basis where a predictor's Hessian is identity."""
         return np.vstack([block.T @ self.roots[k] for _, block in self.design])
 
     def leverages(self, whitened: Floats, k: int = 0) -> Floats:

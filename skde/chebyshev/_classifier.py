@@ -180,11 +180,11 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
     ) -> None:
         ((loss, family, rater, predictions, data, held_out),) = fit.outcomes
         y, eta = loss.targets_of(data), np.array([each.eta for each in held_out])
-        unseen = by_class(
+        left_out = by_class(
             family.predictions(eta if held_out else fit.model.expansion(data.X).T)
         )
         # Decisions are for new rows, of which a model is less sure than of its own.
-        if problem := rater.decision_problem(floored_log(unseen), y, data.weights):
+        if problem := rater.decision_problem(floored_log(left_out), y, data.weights):
             solution = self._find_weights(
                 problem, rater, settings, task, lambda w: {"class_offsets_": w}
             )
@@ -200,7 +200,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         )
         if held_out:
             weights = held_out[0].weights if rater.is_additive else data.weights
-            self.cv_loss_ = rate(y, unseen, weights)
+            self.cv_loss_ = rate(y, left_out, weights)
         # Only displays need them, and many classes would make a large model.
         for part in filter(None, self._inference["covariances"]):
             part["root"] = part["root"].astype(np.float32)

@@ -115,23 +115,18 @@ class Components(NamedTuple):
         fit = fit_choices(
             replace(rows, Y=scores), [PLAIN_LOSS] * count, choices, search, mix
         )
-        parts, left_out = (
-            fit.outcomes,
-            rows.weights @ (rows.Y - self.means - scores @ loadings) ** 2,
-        )
+        parts = fit.outcomes
+        left_out = rows.weights @ (rows.Y - self.means - scores @ loadings) ** 2
         fit.histories = [count * history + left_out.mean() for history in fit.histories]
         held_out: list[list[HeldOut]] = [[] for _ in losses]
         fit.loadings = loadings
         if all(fit.covariances):
             variances = np.array([part.sample.spread**2 for part in parts])
             fit.mixing = loadings, variances, left_out * (rows.weights @ rows.weights)
-            eta, shares, (weights, *_) = np.stack(
-                [part.held_out[0] for part in parts], 1
-            )
-            drawn, Y = (
-                np.array([p.sample.y for p in parts]),
-                np.array([s.y for s in samples]),
-            )
+            stacked = np.stack([part.held_out[0] for part in parts], axis=1)
+            eta, shares, weights = stacked[0], stacked[1], stacked[2, 0]
+            drawn = np.array([part.sample.y for part in parts])
+            Y = np.array([sample.y for sample in samples])
             predictions = self.means[:, None] + loadings.T @ eta
             # The components' own errors are owed partly to their coefficients.
             owed = loadings.T**2 @ ((1 - shares) * np.c_[(drawn - eta) ** 2 @ weights])
@@ -181,5 +176,7 @@ def _noise_levels(Y: Floats) -> Floats:
     _, sizes, axes = np.linalg.svd(Y, full_matrices=False)
     penalty = sizes[min(Y.shape) // 8] ** 2 + _LEAST_NOISE**2
     kept = sizes**2 / (sizes**2 + penalty)
-    spare = np.maximum(1 - kept @ axes**2, _LEAST_NOISE**2 / (sizes[0] ** 2 + penalty))
-    return np.linalg.norm((sizes * (1 - kept))[:, None] * axes, axis=0) / spare
+    leverages = kept @ axes**2
+    least = _LEAST_NOISE**2 / (sizes[0] ** 2 + penalty)
+    residuals = np.linalg.norm((sizes * (1 - kept))[:, None] * axes, axis=0)
+    return residuals / np.maximum(1 - leverages, least)

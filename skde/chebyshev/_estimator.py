@@ -102,9 +102,11 @@ class BaseChebyshev(SearchEstimator, ABC):
                 lambda w: {"_model": model(w)},
             )
 
-        table, choices = _table(rows, losses), []
-        samples = table.draw(plain) if len(losses) >= FEWEST_TARGETS else []
-        if components := samples and Components.of(rows, losses, samples, rules):
+        table, choices, components = _table(rows, losses), [], None
+        if len(losses) >= FEWEST_TARGETS:
+            samples = table.draw(plain)
+            components = Components.of(rows, losses, samples, rules)
+        if components:
             scores = replace(table, Y=components.scores)
             found = choose(scores, [PLAIN_LOSS] * len(components.loadings))
             choices = components.enough_of(found, rows.weights)
@@ -112,7 +114,8 @@ class BaseChebyshev(SearchEstimator, ABC):
             self._announce(choices, "component", task)
             fit = components.fit(rows, losses, samples, choices, search)
         else:
-            self._announce(choices := list(choose(table, losses)), "target", task)
+            choices = list(choose(table, losses))
+            self._announce(choices, "target", task)
             fit = fit_choices(rows, losses, choices, search)
         self._record(fit, choices)
         # Later components are expected to fall short.
@@ -295,8 +298,9 @@ class BaseChebyshev(SearchEstimator, ABC):
     def gradient(self, X: ArrayLike) -> Floats:
         """Return the prediction's exact derivative by each feature, in its own units.
 
-        For a classifier it is that of the log-odds, or of each class's linear predictor. It is per
-        second for dates and durations, and zero for levels and missing values.
+        For a classifier it is that of the log-odds, or of each class's linear
+        predictor. It is per second for dates and durations, and zero for levels and
+        missing values.
 
         Parameters
         ----------
@@ -337,9 +341,9 @@ class BaseChebyshev(SearchEstimator, ABC):
         """Return the formula inside the domain, from which SymPy prints C and more.
 
         It needs the ``sympy`` extra. For a classifier it gives the log-odds, or each
-        class's linear predictor. A symbol is named after its column, with underscores for what a
-        program could not take. It stands for a level's place in ``categories_``, or for
-        seconds. No value may be missing.
+        class's linear predictor. A symbol is named after its column, with underscores
+        for what a program could not take. It stands for a level's place in
+        ``categories_``, or for seconds. No value may be missing.
 
         Returns
         -------

@@ -42,12 +42,12 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Fit:
-    """The model of all targets. The other lists have an entry per target or predictor."""
+    """The model of all targets, and lists with an entry per target or predictor."""
 
     model: ChebyshevModel
     outcomes: list[Outcome]
     covariances: list[Covariance | None]
-    #: By target: each coefficient's penalty per unit of alpha, and the search's history.
+    #: By target: each coefficient's penalty per unit of alpha, and the loss curve.
     penalties: Floats
     histories: list[Floats]
     #: If components were fitted: their loadings, and what ``Inference`` takes of them.

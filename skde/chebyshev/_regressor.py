@@ -266,20 +266,19 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         model, data, self.components_ = fit.model, fit.outcomes[0].sample, fit.loadings
         link, losses = model.mean_link, np.full((len(fit.outcomes), 2), np.nan)
         fitted, errors = link.inverse(model.expansion(data.X)), np.ones(len(losses))
-        for t, (loss, family, rater, predictions, data, held_out) in enumerate(
-            fit.outcomes
-        ):
+        for t, outcome in enumerate(fit.outcomes):
+            loss, family, rater, predictions, data, held_out = outcome
             losses[t, 0] = rater.rate_predictions(
                 rows.Y[:, t].copy(), predictions, rows.weights
             )
             for eta, noise_share, weights in held_out:
                 y = loss.targets_of(data)
-                unseen = link.inverse(link.bounded(eta, model.active_ceilings[t]))
+                left_out = link.inverse(link.bounded(eta, model.active_ceilings[t]))
                 rated = weights if rater.is_additive else data.weights
-                losses[t, 1] = rater.rate_predictions(y, unseen, rated)
-                errors[t] = np.std(y - unseen) / (np.std(y) or np.inf)
+                losses[t, 1] = rater.rate_predictions(y, left_out, rated)
+                errors[t] = np.std(y - left_out) / (np.std(y) or np.inf)
                 # An interval adds the uncertainty of the coefficients again.
-                noise = (y - unseen) * np.sqrt(noise_share)
+                noise = (y - left_out) * np.sqrt(noise_share)
                 learnt = Intervals.learn(
                     data, fitted[:, t], noise, weights, family.power / 2
                 )

@@ -25,12 +25,12 @@ from skde.losses._links import IDENTITY, LINKS, LOG, LOGIT, SQRT, Link, SoftmaxL
 
 @dataclass(frozen=True)
 class TargetLoss:
-    """One target's loss. The ``surrogate`` loss chooses the model, on ``y`` or on its link."""
+    """One target's loss, and the ``surrogate`` loss that chooses its model."""
 
     method: Method
     surrogate: Method
     family: Family
-    #: Whether a search must follow the surrogate's fit, since the loss is not the surrogate's.
+    #: Whether a search must follow the surrogate's fit, since the two losses differ.
     is_searched: bool = False
     is_on_link_scale: bool = False
 

@@ -39,7 +39,7 @@ class Anova(NamedTuple):
 
     @classmethod
     def of(cls, model: Expansion, X: Floats, weights: Floats) -> Self:
-        """Split a model, which has a column of coefficients per output, on these rows."""
+        """Split a model, with a column of coefficients per output, on these rows."""
         own = [(), *model.terms.listed()]
         terms = with_parts(own)
         whole = Expansion(model.bases, Terms.of(terms[1:]))
@@ -126,7 +126,7 @@ class Anova(NamedTuple):
         return values
 
     def design(self, model: Expansion, features: tuple[int, ...], X: Floats) -> Floats:
-        """Return the matrix that turns the model's coefficients into one effect on rows."""
+        """Return the matrix that turns the coefficients into one effect on rows."""
         effect = self.features.index(features) if features in self.features else -1
         own = np.flatnonzero(self.entry_effects == effect)
         if not len(own):

@@ -57,9 +57,9 @@ def assess(
 ) -> tuple[Covariance, HeldOut] | None:
     """Assess the final ``coef`` of the ``k``-th linear predictor by its candidate.
 
-    The covariance is the sandwich estimate by unit, plus the bias that the penalty leads
-    one to expect (Nychka, 1988). ``weights`` are the rows' own. Return None if the fit
-    meets every row whatever ``y``, and so shows no error.
+    The covariance is the sandwich estimate by unit, plus the bias that the penalty
+    leads one to expect (Nychka, 1988). ``weights`` are the rows' own. Return None if
+    the fit meets every row whatever ``y``, and so shows no error.
     """
     data, glm, optimism = model.data, model.glm, model.optimism[k]
     whitened, hessian = glm.whitened(k), glm.hessian_weights[k]
@@ -94,7 +94,7 @@ def assess(
 
 
 def _weights_by_unit(units: Ints, errors: Floats, weights: Floats) -> Floats:
-    """Lighten the rows of large units, by the intraclass correlation of their errors."""
+    """Lighten the rows of large units, by their errors' intraclass correlation."""
     sizes = np.bincount(units)[units]
     if not np.ptp(sizes):
         return weights

@@ -46,7 +46,7 @@ class NoiseModel(NamedTuple):
 def fit_noise(
     data: WorkingData, prediction: Floats, errors: Floats, weights: Floats
 ) -> tuple[NoiseModel, Floats]:
-    """Return a model of the errors' size, and each row's as the other rows predict it."""
+    """Return a model of the errors' size, and each row's as the others predict it."""
     sizes, units = np.abs(errors), np.arange(len(errors))
     typical = weighted_quantile(sizes, weights, 0.5) or weights @ sizes or 1e-300
 

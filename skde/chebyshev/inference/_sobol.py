@@ -55,7 +55,7 @@ def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
         centred = table - means[j][:, None]
         covariances[j] = centred * chances @ centred.T
 
-    # Beyond the domain, each factor in turn gives way to its extension, listed after it.
+    # Beyond the domain, each factor in turn gives way to its extension, listed next.
     weights: dict[Term, Floats] = {}
     for listed, own in zip(
         [(), *expansion.terms.listed()], expansion.coef, strict=True

@@ -121,7 +121,7 @@ class FeatureBasis:
         return believed * self._chord(x, degree)
 
     def slopes(self, x: Floats, degree: int) -> tuple[Floats, Floats]:
-        """Return the derivatives of a number's :meth:`values` and :meth:`extensions`."""
+        """Return a number's derivatives of :meth:`values` and :meth:`extensions`."""
         (low, high), is_known = self.knots[[0, -1]], ~np.isnan(x)
         x = np.where(is_known, x, low)
         inside, knots, pace = x.clip(low, high), self.knots, np.ones(len(x))
@@ -219,7 +219,7 @@ class Bases:
         return np.nan_to_num(mapped, copy=False)
 
     def rows_to_extend(self, X: Floats) -> Ints:
-        """Return the rows that need :meth:`FeatureBasis.extensions`; refuse barred ones."""
+        """Return the rows beyond the domain, or refuse them if they are barred."""
         lows, highs = self.knots[:, 0], self.knots[:, -1]
         outside = np.less(X, lows) | np.greater(X, highs)
         if self.extrapolation == "error" and outside.any():

@@ -63,9 +63,9 @@ def _mapped(basis: FeatureBasis, x: Any) -> Any:
     images = basis.mapped_knots[first]
     slopes = np.diff(images) / np.diff(knots)
     u = _scaled(x, knots[0], slopes[0]) + _number(images[0])
-    for knot, bend in zip(knots[1:-1], np.diff(slopes), strict=True):
-        if abs(bend) > 1e-12 * slopes[0]:
-            u += _number(bend) * sympy.Max(0, x - _number(knot), evaluate=False)
+    for knot, jump in zip(knots[1:-1], np.diff(slopes), strict=True):
+        if abs(jump) > 1e-12 * slopes[0]:
+            u += _number(jump) * sympy.Max(0, x - _number(knot), evaluate=False)
     return u
 
 

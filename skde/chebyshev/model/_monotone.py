@@ -31,9 +31,9 @@ def monotone_constraint(expansion: Expansion, w: Floats | None = None) -> Constr
         if w is None:
             points = chebyshev.chebpts2(_POINTS_PER_DEGREE * (len(slopes) - 1) + 2)
         else:
-            bend = chebyshev.chebder(slopes @ w)
-            bend = chebyshev.chebtrim(bend, 1e-15 * np.abs(bend).max())
-            points = np.r_[-1, 1, chebyshev.chebroots(bend).real.clip(-1, 1)]
+            curvature = chebyshev.chebder(slopes @ w)
+            curvature = chebyshev.chebtrim(curvature, 1e-15 * np.abs(curvature).max())
+            points = np.r_[-1, 1, chebyshev.chebroots(curvature).real.clip(-1, 1)]
         rows = polynomials(points, len(slopes) - 1).T @ slopes
         # The linear term, whose slope is one everywhere.
         groups[int(np.argmax(slopes[0] == 1))] = directions[feature] * rows

@@ -67,7 +67,7 @@ class Terms:
 
     @cached_property
     def factors(self) -> tuple[Ints, Ints]:
-        """The different factors, led by none at all, and each term's indices in them."""
+        """The distinct factors, led by the constant, and each term's indices there."""
         keys = (self.features + 1 << 32) * (self.numbers != 0) + self.numbers
         _, first, slots = np.unique(np.r_[0, keys.ravel()], True, True)
         listed = np.vstack([[0, 0], self.table.reshape(-1, 2)])[first]

@@ -63,8 +63,8 @@ class ARD:
         usual = USUAL_TERMS / np.cbrt(max(data.family.link.n_predictors / 3, 1))
         room = min(int(usual), max(self._n_rows, 50))
         self._budget = min(len(terms) + room, rules.room)
-        spare = min(4 * len(factors.curved), (self._budget - len(common)) / 4)
-        self._first_budget = len(common) + spare
+        n_curves = min(4 * len(factors.curved), (self._budget - len(common)) / 4)
+        self._first_budget = len(common) + n_curves
         if 3 * len(rules.degree_caps) <= min(self._n_rows, USUAL_TERMS, rules.room):
             curves = ~self._is_required & np.isin(factors.degree, [2, 3])
             terms = np.vstack([terms, factors.singles(curves)])
@@ -111,7 +111,7 @@ class ARD:
         self._learn(terms, coef, np.r_[variances, expected[chosen]], 2)
 
     def _propose(self, terms: Ints, variances: Floats) -> tuple[Ints, Floats, Mask]:
-        """Return new terms, the best first, their variances, and which are significant."""
+        """Return new terms, best first, their variances, and which are significant."""
         factors, fit = self._factors, self._fit
         terms = terms[_descending(variances * factors.variances(terms) / fit.total)]
         scores = self._data.weights * fit.glm.score

@@ -62,8 +62,8 @@ def choose_model(
         best = validate(pursue_further([sparse], plain, rules), "terms", report, 0)
         return transfer(best, plain, method.without_outliers(), rules)
 
-    # 2. Small pilot models choose the scaling, and then the link. Under a robust loss
-    # they see winsorised targets.
+    # 2. Small pilot models choose the scaling. Under a robust loss they see winsorised
+    # targets.
     scale = partial(choose_scaling, options=options, report=report)
     robustness = method.robustness(observed.y, observed.weights)
     data = winsorized_start(
@@ -91,10 +91,8 @@ def choose_model(
     # 5. Terms go on growing with the evidence: by ARD, or without noise by pursuit.
     if method.is_glm:
         best = _extend(grown, best, rescale, rules, draw, report)
-        if (
-            len(rivals := pursue_further([best, *filter(None, [sparse])], plain, rules))
-            > 1
-        ):
+        rivals = pursue_further([best, sparse] if sparse else [best], plain, rules)
+        if len(rivals) > 1:
             best = validate(rivals, "sparsity", report, 0)
     return transfer(best, observed, method, rules)
 
@@ -118,10 +116,11 @@ def choose_models(
         def draw(size: int) -> WorkingData:
             return table.draw(plain, size)[target]
 
-        own = samples[target], methods[target], options, families[1:]
-        return choose_model(*own, rules, draw, report := Report())._replace(
-            report=report
+        report = Report()
+        choice = choose_model(
+            samples[target], methods[target], options, families[1:], rules, draw, report
         )
+        return choice._replace(report=report)
 
     first = [choose(t, options) for t in range(min(len(samples), _MAX_VOTERS))]
     winner = Counter(each.bases.scaling for each in first).most_common(1)[0][0]
@@ -192,6 +191,7 @@ def _extend(
     # It is assessed on the first sample, whose fewer rows need a larger penalty.
     model = replace(model, data=data, alpha=model.alpha * model.data.share / data.share)
     model = rescale(model)
-    model = model.knowing(optimism=selection_bias(best, best.optimism) * model.optimism)
+    bias = selection_bias(best, best.optimism, best.glm.optimism(best.data.units))
+    model = model.knowing(optimism=bias * model.optimism)
     reason = "more terms or more rows lowered the AIC"
     return report.add("growth", [best, model], model, reason)

@@ -29,7 +29,7 @@ _COST_OF_WARP, _CREDIT_FOR_SPREADING = 16, 30
 
 
 def choose_warp(data: WorkingData, rules: TermRules, report: Report) -> Bases:
-    """Return the one column's bases, with the likeliest warp if it beats having none."""
+    """Return the one column's bases, with the likeliest warp if it beats no warp."""
 
     def is_exact(rated: Rated) -> bool:
         return inner_error(rated.model) <= (1e-9 * data.spread) ** 2
@@ -100,7 +100,7 @@ def _try_warps(data: WorkingData, rate: Callable[[Floats], float]) -> None:
                 options={"xatol": 1e-3, "maxiter": 12},
             )
     if np.ptp(x) < 0.75 * span:
-        # It would only squeeze a stretch that has no rows, and hide the uncertainty there.
+        # It would only squeeze a stretch without rows, and hide the uncertainty there.
         return
     quartiles = weighted_quantile(x, data.weights, [0.25, 0.5, 0.75])
     for width in (np.ptp(quartiles) or np.median(steps)) * np.array([0.15, 0.5, 1.5]):

@@ -17,9 +17,9 @@ _FIRST_NOISE = 0.3
 class EmpiricalBayes:
     """A GLM with a normal prior on each term. The data are pooled, and sorted by unit.
 
-    ``dispersion`` is the variance of the score per unit of the Hessian, so that a term's
-    penalty is the dispersion over its prior variance. That is right both for weights
-    that follow precision and for any others.
+    ``dispersion`` is the variance of the score per unit of the Hessian, so that a
+    term's penalty is the dispersion over its prior variance. That is right both for
+    weights that follow precision and for any others.
     """
 
     def __init__(self, data: WorkingData, n_rows: int) -> None:
@@ -113,10 +113,10 @@ class EmpiricalBayes:
             totals = [data.membership @ each.T for each in (a, b)]
             return float(np.vdot(*totals) - np.vdot(a, b))
 
-        seen = data.weights * self.glm.score
-        unseen = seen + weights * self.glm.optimism(data.units)
+        fitted = data.weights * self.glm.score
+        held_out = fitted + weights * self.glm.optimism(data.units)
         n_pairs = over_pairs(weights, weights)
-        self._shared = max(over_pairs(seen, unseen), 0) / (n_pairs or np.inf)
+        self._shared = max(over_pairs(fitted, held_out), 0) / (n_pairs or np.inf)
 
     def held_out_losses(self, variances: Floats) -> Floats:
         """Fit, and return each row's loss under the fit without its unit."""

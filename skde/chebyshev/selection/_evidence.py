@@ -17,8 +17,9 @@ _GAP_WEIGHT = 0.02
 class Evidence:
     """The marginal likelihood of least squares on leading terms, in closed form.
 
-    The data are pooled. The first ``n_free`` terms have no penalty. ``design_effect`` rows are worth one
-    independent row. ``gaps`` is the design at points that are far from any row.
+    The data are pooled. The first ``n_free`` terms have no penalty. ``design_effect``
+    rows are worth one independent row. ``gaps`` is the design at points that are far
+    from any row.
     """
 
     def __init__(

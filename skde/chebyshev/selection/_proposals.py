@@ -61,8 +61,8 @@ def screen(
 ) -> tuple[Ints, Floats, float]:
     """Return the terms that pass a score test, given the present ones as above.
 
-    ``scores`` are the weighted residuals, and ``spread`` their variances. Also return the
-    test statistics, and the share of the residuals that all pairs could explain.
+    ``scores`` are the weighted residuals, and ``spread`` their variances. Also return
+    the test statistics, and the share of the residuals that all pairs could explain.
     """
     # Beyond an even share of the rows, high degrees could only fit noise.
     top = int(np.clip(scores.shape[1] // len(factors.curved), 2, _SCREENED_DEGREE))

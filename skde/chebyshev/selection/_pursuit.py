@@ -1,7 +1,7 @@
 """Pick terms by orthogonal least squares (Chen, Billings and Luo, 1989).
 
-It suits a target that a few terms fit without noise. ARD's prior spreads its belief over
-many terms, and so stops some digits short there.
+It suits a target that a few terms fit without noise. ARD's prior spreads its belief
+over many terms, and so stops some digits short there.
 """
 
 import numpy as np
@@ -69,7 +69,7 @@ def is_exact(model: Candidate) -> bool:
 def pursue_further(
     models: list[Candidate], data: WorkingData, rules: TermRules
 ) -> list[Candidate]:
-    """Add a sparse model of more rows, if the best of these is precise but not exact."""
+    """Add a sparse model of more rows, if the best of these is precise but inexact."""
     best = min(map(_error, models))
     is_rounding = best * data.spread <= 10 * np.sqrt(data.rounding)
     if data.n_units <= _FIRST_ROWS or is_rounding or not best < _PROMISING:

@@ -97,7 +97,7 @@ def _by_additive_fit(
     top = min(max(affordable, 1), rules.degree or _MAX_PILOT_DEGREE, _MAX_PILOT_DEGREE)
     weights = data.weights * robustness.emphasis
     found, cost = {}, 2 * robustness.inefficiency / data.n_effective
-    # A curve that is more supple than it need be dips into runs of outliers.
+    # A curve that is more flexible than it need be dips into runs of outliers.
     for degree in range(1, top + 1) if rules.is_curve else [top]:
         terms = rules.narrow(features).main_effects(degree, rules.max_indicators)
         terms = terms[: rules.room // 2].renumbered(features)

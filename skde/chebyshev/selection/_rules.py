@@ -93,7 +93,7 @@ class TermRules:
         """Return the most terms that a table's model may grow to on so many rows."""
         if self.is_limit_given:
             return self.max_terms
-        # The time goes with the rows and predictors, and the square of the terms or more.
+        # The time goes with the rows, the predictors and at least the terms squared.
         usual = (USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)) / np.cbrt(
             n_predictors
         )

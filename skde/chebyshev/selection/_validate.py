@@ -51,7 +51,8 @@ def validate(
 ) -> Candidate:
     """Return the first candidate within ``margin`` standard errors of the best.
 
-    They come in order of preference, as from the simplest, and share their rows and the loss that judges them.
+    They come in order of preference, as from the simplest, and share their rows and
+    the loss that judges them.
     """
     losses = [each.losses for each in candidates]
     winner = candidates[simplest_adequate(candidates[0].data, losses, margin)]
@@ -77,26 +78,25 @@ def nested(model: Candidate, select: Callable[[WorkingData], Candidate]) -> Cand
         optimism[:, fold] = (model.glm.eta - other.glm.eta + other.optimism)[:, fold]
         is_tried |= fold
     # The rows that were not tried are taken to have the same bias.
-    optimism[:, ~is_tried] *= selection_bias(model, optimism, is_tried)
+    optimism[:, ~is_tried] *= selection_bias(model, optimism, model.optimism, is_tried)
     return model.knowing(optimism=optimism)
 
 
 def selection_bias(
-    model: Candidate, optimism: Floats, rows: Mask | bool = True
+    model: Candidate, optimism: Floats, own: Floats, rows: Mask | bool = True
 ) -> float:
-    """Return the factor on a fit's own optimism that costs as much as this optimism."""
+    """Return the factor on a fit's ``own`` optimism that costs as much as this one."""
     data, glm = model.data, model.glm
-    own = glm.optimism(data.units) if rows is True else model.optimism
 
     def error(optimism: Floats, rows: Mask | bool = True) -> float:
         losses = data.held_out_losses(glm.eta, optimism)
         return float(np.sqrt(abs(data.weights * rows @ losses)))
 
     ratio = error(optimism, rows) / (error(own, rows) or 1)
-    seen, claimed = error(0 * own), error(own)
-    if not (ratio > 1 and claimed > seen):
+    training, estimated = error(0 * own), error(own)
+    if not (ratio > 1 and estimated > training):
         return 1.0
-    return min((ratio * claimed - seen) / (claimed - seen), _MAX_BIAS)
+    return min((ratio * estimated - training) / (estimated - training), _MAX_BIAS)
 
 
 def _folds(data: WorkingData) -> list[Mask]:

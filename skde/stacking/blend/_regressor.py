@@ -278,10 +278,10 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             )
         if self._sample is None:
             raise ValueError("This model was stored by skde 0.1.0; fit it again.")
-        data, unseen = self._cross_fit(*self._sample)
-        if np.isnan(unseen).any():
+        data, left_out = self._cross_fit(*self._sample)
+        if np.isnan(left_out).any():
             raise ValueError("An interval needs at least two rows, or two groups.")
-        sides = residual_bounds(data.y - unseen, data.weights, level)
+        sides = residual_bounds(data.y - left_out, data.weights, level)
         return np.maximum(
             prediction[:, None] + sides, -np.inf if self.floor_ is None else 0
         )
