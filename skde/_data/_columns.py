@@ -141,6 +141,8 @@ def _from_series(series: Any) -> Column:
 
 
 def _from_array(name: str | int, array: NDArray[Any]) -> Column:
+    if array.ndim != 1:
+        raise TypeError(f"Column {name!r} holds several values in each row.")
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
     if array.dtype.kind in "biufmM":

@@ -18,6 +18,8 @@ MAX_LEVELS = 4000
 #: The label of the level that the infrequent values share.
 INFREQUENT = "(infrequent)"
 _FEW_LEVELS = 20
+#: So few values that come once are too few to speak for new ones.
+_FEW_STRAYS = 9
 _FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "input_name": "X"}
 _TRUTHS = {"false": 0, "true": 1}
 
@@ -80,9 +82,11 @@ class Schema:
             is_declared = j in listed or (
                 column.is_categorical and (by_dtype or is_text)
             )
-            if is_text and not is_declared and (dates := parse_dates(column)):
-                columns[j] = column = dates
-            elif is_text or is_declared or (by_dtype and column.kind == "boolean"):
+            if is_text and not is_declared:
+                dates, others = parse_dates(column)
+                if dates.kind == "date" and not others:
+                    columns[j], column, is_text = dates, dates, False
+            if is_text or is_declared or (by_dtype and column.kind == "boolean"):
                 values, rows = column.distinct()
                 counts = np.bincount(rows[counted], minlength=len(values))
                 if is_text and not is_declared:
@@ -97,7 +101,8 @@ class Schema:
     ) -> None:
         """Keep a declared order. Otherwise sort two levels, and more by count."""
         totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
-        if column.kind == "boolean":
+        if column.kind == "boolean" or len(column.order or ()) == 2:
+            # They stay two ordered numbers, beside the state of a missing one.
             totals.pop(None, None)
         if column.order is not None:
             levels = [v for v in [*column.order, None] if v in totals][:most]
@@ -105,7 +110,8 @@ class Schema:
             once, twice = (list(totals.values()).count(n) for n in (1, 2))
             # Values seen once are pooled if they are unlikely to come again, by the
             # Good-Turing estimate. A short table may list each level just once.
-            is_pooled = once > max(4 * twice, _FEW_LEVELS if once == len(totals) else 1)
+            fewest = _FEW_LEVELS if once == len(totals) else _FEW_STRAYS
+            is_pooled = once > max(4 * twice, fewest)
             levels = [v for v in totals if totals[v] > is_pooled or v is None]
             is_sortable = column.kind != "text" and None not in levels
             levels.sort(key=None if is_sortable else lambda v: (v is not None, str(v)))
@@ -154,7 +160,7 @@ class Schema:
         ):
             return column.values.astype(np.float64)
         if column.kind == "text" and kind == "date":
-            column = parse_dates(column) or column
+            column = _dates_in(column)
         elif column.kind == "text" and self.missing_words is not None:
             words = self.missing_words.get(j, ())
             values = np.array(
@@ -177,7 +183,9 @@ class Schema:
             keys = [lambda value: value, _folded]
             # Booleans spell their own names, so they can pass to and from text.
             truths = {_folded(level) for level in levels[:3]} & set(_TRUTHS)
-            if not (truths and {None, *_TRUTHS}.issuperset(map(_folded, values))):
+            is_truth = truths and {None, *_TRUTHS}.issuperset(map(_folded, values))
+            # A column that mixed text and numbers may bring only its numbers.
+            if not is_truth and set(levels) & set(values) <= {None}:
                 _check_kind(column, self.kinds[j])
         codes = np.full(len(values), np.nan)
         for key in keys:
@@ -210,6 +218,24 @@ def read_new_rows(
         # A wrong name or count explains more than the values that it leaves unread.
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return schema.transform(X, accept_sparse)
+
+
+def _dates_in(column: Column) -> Column:
+    """Read text where dates were. Among dates, a mere word stands for a missing one."""
+    dates, others = parse_dates(column)
+    for text in others:
+        if dates.kind == "empty" or any(map(str.isdigit, text)):
+            raise ValueError(
+                f"Column {column.name!r} holds text, such as {text!r}, but the model "
+                "was fitted on dates there. As text, they must follow ISO 8601."
+            )
+    if others:
+        warnings.warn(
+            f"Column {column.name!r} holds words among its dates, such as "
+            f"{others[0]!r}. They are read as missing.",
+            stacklevel=2,
+        )
+    return dates
 
 
 def _check_kind(column: Column, expected: str) -> None:

@@ -37,6 +37,9 @@ def append(features: NDArray[Any], X: Any, names: list[str] | None) -> Any:
             cells = np.reshape(np.fromiter(X.flat, object), X.shape)
         return np.hstack([features, cells])
     frame = nw.from_native(X)
+    if not all(isinstance(name, str) for name in frame.columns):
+        # Only pandas allows such names, and scikit-learn refuses them beside text.
+        frame = nw.from_native(X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1))
     joined = frame.with_columns(
         nw.new_series(name, column, backend=frame.implementation)
         for name, column in zip(names, features.T, strict=True)

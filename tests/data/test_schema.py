@@ -114,6 +114,11 @@ AMBIGUOUS = {
     ],
     "percent": lambda d: [f"{day / 30:.2f}%" for day in DAYS[d]],
     "units": lambda d: [f"{day} kg" for day in DAYS[d]],
+    "other money": lambda d: [f"US${day / 7:.2f}M" for day in DAYS[d]],
+    "bounds": lambda d: [f"<{day / 7:.2f}" for day in DAYS[d]],
+    "areas": lambda d: [f"{day / 7:.1f} sq ft" for day in DAYS[d]],
+    "durations": lambda d: pd.to_timedelta(DAYS[d] * 1e3 + 1, "s").astype(str),
+    "compact times": lambda d: DATES[d].dt.strftime("%Y%m%dT%H%M%S"),
     "numbers and a word": lambda d: [*(DAYS[d][1:] / 8).tolist(), "?"],
 }
 
@@ -140,6 +145,18 @@ def test_ambiguous_text_gets_its_message(form, model):
         ["Jan", "Feb", "Mar"],
         ["A1", "B2", "4WD"],
         ["0", "1", "true", "false"],
+        ["Market 1", "Junior 2", "Mark 1"],
+        *(
+            [form.format(n) for n in range(100, 130)]
+            for form in (
+                "Lot {}",
+                "{}A",
+                "{}th",
+                "555 123 0{}",
+                "10.0.1.{}",
+                "{}-45-67",
+            )
+        ),
     ],
 )
 def test_ordinary_text_is_levels_without_a_word(levels):
@@ -182,9 +199,46 @@ def test_values_that_come_once_are_a_level_together(model, seed):
 def test_levels_that_are_likely_to_come_again_keep_their_own():
     assert not learn([*"aabbccdd", *"efg"])[0].infrequent
     assert not learn(list("abcdefgh"))[0].infrequent
-    schema, X = learn([*"aaabbbccc", *"efg"])
+    schema, X = learn([*"aaabbbccc", *"efghijklmn"])
     assert schema.categories[0].tolist() == [*"abc", "(infrequent)"]
     assert X[-3:, 0].tolist() == [3, 3, 3]
+
+
+def test_a_few_strays_do_not_speak_for_new_levels(model):
+    towns = np.array(["Ayr", "Bath", "Cork"], object)[DAYS % 3]
+    towns[:2] = "Ayrr", "Bth"
+    X, y = table(towns, DAYS % 3 + 8 * (np.arange(N_ROWS) < 2))
+    new = pd.DataFrame({"x": 0.0, "subject": ["Derry", "Ayr"]})
+    assert 0 < model.fit(X, y).predict(new)[0] < 2
+
+
+def test_a_column_that_is_almost_empty_is_not_refused():
+    with pytest.warns(UserWarning, match="read as levels"):
+        learn(["1.5", "2.5", *[None] * 100])
+
+
+def test_a_word_among_few_dates_does_not_stop_the_folds(model):
+    X, y = table([*DATES[DAYS % 4].astype(str)[1:], "TBD"], np.roll(DAYS % 4, -1))
+    with pytest.warns(UserWarning, match="'subject'"):
+        assert model.fit(X, y).score(X, y) > 0.9
+
+
+def test_text_where_dates_were():
+    schema, X = learn(DATES[:2])
+
+    def read(*texts):
+        return schema.transform(pd.DataFrame({"subject": texts}))[:, 0]
+
+    assert np.isnan(read(" ")).all()
+    with pytest.warns(UserWarning, match="'subject'.*'TBD'.*missing"):
+        assert_array_equal(read(str(DATES[0]), "TBD"), [X[0, 0], np.nan])
+    with pytest.raises(ValueError, match="'subject' holds text, such as '06/30/2024'"):
+        read(str(DATES[0]), "06/30/2024")
+
+
+def test_a_mixed_column_may_bring_only_its_numbers():
+    schema, X = learn(["A", 1, 2] * 3)
+    assert schema.transform(pd.DataFrame({"subject": [2]})) == X[2]
 
 
 def test_levels_past_the_limit_share_one():
@@ -217,8 +271,11 @@ def test_an_ordered_category_keeps_its_order(X):
     assert Schema.learn(X, np.ones(4, bool))[1][:, 0].tolist() == [2, 2, 0, 1]
 
 
-def test_a_monotone_constraint_follows_the_order_of_two_levels():
-    dose = pd.Categorical.from_codes(DAYS % 2, ["low", "high"], ordered=True)
+@pytest.mark.parametrize("n_missing", [0, 20])
+def test_a_monotone_constraint_follows_the_order_of_two_levels(n_missing):
+    codes = DAYS % 2
+    codes[np.flatnonzero(codes)[:n_missing]] = -1
+    dose = pd.Categorical.from_codes(codes, ["low", "high"], ordered=True)
     model = DEChebyshevRegressor(monotonic_cst={"subject": 1}, optimizer="exact")
     assert error(model, *table(dose, DAYS % 2 * 3)) < 0.25
 
@@ -289,6 +346,19 @@ def test_passthrough_keeps_a_columns_type(column):
     stack = DEStackingRegressor(None, top, passthrough=True, cv=2)
     found = stack.fit(*table(column, DAYS % 9)).final_estimator_.is_categorical_
     assert (found is not None and found[-1]) == (column.dtype == "category")
+
+
+@pytest.mark.parametrize(
+    "names", [[0, 1], pd.MultiIndex.from_product([["a"], ["b", "c"]])]
+)
+def test_passthrough_takes_columns_without_text_for_names(names):
+    X, y = table(np.array(["Ayr", "Bath", "Cork"])[DAYS % 3], DAYS % 3)
+    stack = DEStackingRegressor(
+        None, StandardizedRegressor(Ridge()), cv=2, passthrough=True
+    )
+    expected = stack.fit(X, y).predict(X)
+    X.columns = names
+    assert_allclose(stack.fit(X, y).predict(X), expected)
 
 
 @pytest.mark.parametrize("degree", [1, "auto"])

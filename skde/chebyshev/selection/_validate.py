@@ -61,7 +61,8 @@ def validate(
     elif winner.loss <= min(each.loss for each in candidates):
         reason = "the lowest held-out loss"
     else:
-        reason = f"preferred, and within {margin:.2g} standard error of the lowest loss"
+        errors = f"{margin:.2g} standard error" + "s" * (margin != 1)
+        reason = f"preferred, and within {errors} of the lowest loss"
     return report.add(step, candidates, winner, reason)
 
 
