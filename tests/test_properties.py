@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit
-from support import predictions, probabilities
+from support import fits_noise, predictions, probabilities
 
 from skde import (
     DEBlendClassifier,
@@ -75,6 +75,7 @@ def test_classification_blend_is_sound(seed, n_classes, loss):
     assert_sound(blend.fit(*probabilities(n_classes, 40, seed=seed)))
 
 
+@fits_noise
 @settings(quick, max_examples=100)
 @given(
     small_tables,

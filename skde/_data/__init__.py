@@ -7,11 +7,12 @@ from skde._data._columns import (
     is_numeric,
     read_columns,
 )
-from skde._data._schema import Schema, read_new_rows
+from skde._data._schema import Schema, expecting_new_levels, read_new_rows
 
 __all__ = [
     "Schema",
     "as_numbers",
+    "expecting_new_levels",
     "is_frame",
     "is_missing",
     "is_numeric",

@@ -1,7 +1,9 @@
 """How each column of a table is read, as learnt from the training rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -22,6 +24,7 @@ _FEW_LEVELS = 20
 _FEW_STRAYS = 9
 _FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "input_name": "X"}
 _TRUTHS = {"false": 0, "true": 1}
+_EXPECTS_NEW_LEVELS = ContextVar("expects_new_levels", default=False)
 
 
 @dataclass(eq=False)
@@ -196,6 +199,7 @@ class Schema:
         is_new = np.isnan(codes) & is_present
         # Where many values were infrequent in training, a few new ones are no surprise.
         is_surprise = is_new.any() and share ** np.count_nonzero(is_new[rows]) < 0.01
+        warns = warns and not _EXPECTS_NEW_LEVELS.get()
         if warns and is_surprise and (is_new == is_present).all():
             warnings.warn(
                 f"Column {column.name!r} holds none of the levels that the model "
@@ -204,6 +208,17 @@ class Schema:
                 stacklevel=2,
             )
         return np.where(is_new, shared, codes)[rows]
+
+
+@contextmanager
+def expecting_new_levels() -> Iterator[None]:
+    """Do not warn of them, as in a fold that holds out whole groups."""
+    # A warnings filter would be shared between threads.
+    token = _EXPECTS_NEW_LEVELS.set(True)
+    try:
+        yield
+    finally:
+        _EXPECTS_NEW_LEVELS.reset(token)
 
 
 def read_new_rows(

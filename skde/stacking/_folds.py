@@ -15,6 +15,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from skde._data import expecting_new_levels
 from skde._progress import Task
 from skde._utils import Ints, Seed, make_rng
 from skde.stacking._cache import Cache
@@ -85,9 +86,10 @@ class Job:
         if test is None:
             return fit
         X = self._rows(X, test, train, len(y))
-        columns = member_columns(
-            fit.model, self.member.method, X, fit.classes, _learns(self.member)
-        )
+        with expecting_new_levels():
+            columns = member_columns(
+                fit.model, self.member.method, X, fit.classes, _learns(self.member)
+            )
         return fit._replace(
             model=fit.model if self.keeps_model else None, columns=columns
         )

@@ -313,6 +313,12 @@ def test_a_column_with_no_known_level_draws_a_warning_by_name(model):
         model.predict(X.assign(subject=X.subject.str[0]))
 
 
+def test_a_stacks_folds_may_hold_out_whole_levels():
+    X, y = table([f"site {chr(97 + n % 10)}" for n in DAYS], 0 * DAYS)
+    with warnings.catch_warnings(action="error"):
+        assert DEStackingRegressor().fit(X, y, groups=X.subject).score(X, y) > 0.9
+
+
 def test_new_names_are_no_surprise():
     schema, _ = learn([f"id{n}" for n in range(50)])
     with warnings.catch_warnings(action="error"):

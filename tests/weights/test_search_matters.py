@@ -9,7 +9,14 @@ import pytest
 from numpy.polynomial.chebyshev import chebvander
 from scipy.optimize import minimize
 from sklearn.datasets import make_friedman1
-from support import ROOT, minimax_optimum, pinball_optimum, predictions, probabilities
+from support import (
+    ROOT,
+    fits_noise,
+    minimax_optimum,
+    pinball_optimum,
+    predictions,
+    probabilities,
+)
 
 from skde import DEBlendClassifier, DEBlendRegressor, DEChebyshevRegressor
 from skde.losses import Quantile, get_loss
@@ -82,6 +89,7 @@ def test_search_ends_at_least_squares(check, n_weights):
     check(measure)
 
 
+@fits_noise
 def test_generations_do_not_grow_with_the_weights(rng):
     x, y = np.cos(np.linspace(0, np.pi, 1500))[:, None], rng.normal(size=1500)
     few, many = (

@@ -115,11 +115,10 @@ class ARD:
         factors, fit = self._factors, self._fit
         terms = terms[_descending(variances * factors.variances(terms) / fit.total)]
         scores = self._data.weights * fit.glm.score
-        # Standard errors allow for uneven noise.
+        # Standard errors allow for uneven noise, and for groups that share theirs.
         spread = scores**2 + fit.dispersion * fit.glm.hessian_weights
-        tested, statistics, self._unexplained = screen(
-            factors, terms, scores, spread / 2
-        )
+        spread *= fit.design_effect / 2
+        tested, statistics, self._unexplained = screen(factors, terms, scores, spread)
         likely = neighbours(factors, terms)
 
         found = np.vstack([tested, likely])

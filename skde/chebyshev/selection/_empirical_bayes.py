@@ -59,6 +59,11 @@ class EmpiricalBayes:
         return float(self._diagonal[0] / self.dispersion)
 
     @property
+    def design_effect(self) -> float:
+        """How many rows of groups are worth one independent row, for a usual term."""
+        return float(1 + self._shared * np.median(self._clustering) / self.dispersion)
+
+    @property
     def aic(self) -> float:
         """The loss to expect on new rows, by Akaike's criterion."""
         return float(self.glm.loss + 2 * self.dispersion * self.edf.sum())
