@@ -90,10 +90,8 @@ def check_settings(estimator: Any) -> None:
 
 def read_rules(estimator: Any, rows: Rows, losses: list[TargetLoss]) -> TermRules:
     """Return the terms that the settings allow on these rows, under these losses."""
-    has_levels, names = (
-        rows.schema.has_levels,
-        getattr(estimator, "feature_names_in_", None),
-    )
+    has_levels = rows.schema.has_levels
+    names = getattr(estimator, "feature_names_in_", None)
     directions = _read_directions(estimator.monotonic_cst, has_levels, names)
     n_predictors = losses[0].family.link.n_predictors
     if n_predictors > 1 and directions.any():

@@ -62,10 +62,8 @@ class TargetLoss:
             first.level or first.robustness(Y[:, 0], weights).is_robust
         ):
             # A quantile of y is the link's inverse of the same quantile of its link.
-            surrogate, family = (
-                first if first.level else MEDIAN,
-                stabilizing_family(link),
-            )
+            surrogate = first if first.level else MEDIAN
+            family = stabilizing_family(link)
             return [cls(method, surrogate, family, True, True) for method in methods]
         family = family_of(link, 1.0 * (Y.min() >= 0))
         return [

@@ -38,10 +38,8 @@ def collinear_margin(
     Correlated columns, as in a spectrum, get large terms that cancel. Straight lines
     that start at different places undo that, and polynomials of low degree keep it.
     """
-    bases, terms = (
-        replace(model.bases, extrapolation="linear"),
-        part.expansion(model).terms,
-    )
+    bases = replace(model.bases, extrapolation="linear")
+    terms = part.expansion(model).terms
     margin = np.zeros(len(bases))
     for j, degree in terms.highest().items():
         margin[j] = degree <= 4 and not (bases.directions[j] or bases.has_levels[j])
@@ -51,14 +49,12 @@ def collinear_margin(
     stretched = np.where(bases.has_levels, data.X, centre + 1.3 * (data.X - centre))
     far = bases.rows_to_extend(stretched)
     stretched = stretched[far[:: len(far) // 200 + 1]]
-    with_it, without = (
-        np.sum(
-            (Expansion(replace(bases, margin=m), terms).design(stretched) @ part.root)
-            ** 2
-        )
-        for m in (margin, 0 * margin)
-    )
-    return margin * (2 * with_it < without)
+
+    def variance(margin: Floats) -> float:
+        design = Expansion(replace(bases, margin=margin), terms).design(stretched)
+        return float(np.sum((design @ part.root) ** 2))
+
+    return margin * (2 * variance(margin) < variance(0 * margin))
 
 
 def sampling_margin(model: ChebyshevModel, error: float, n_units: int) -> Floats:

@@ -68,9 +68,8 @@ def fit_noise(
     model = NoiseModel(features, knots, penalty, 0, np.empty(0))
     design = np.c_[np.ones(len(sizes)), model.design(data.bases, data.X, prediction)]
     for _ in range(3):
-        alpha = Evidence(rows, design, 0, len(sizes) / rows.n_effective).rate(
-            penalty.ravel()
-        )[1]
+        evidence = Evidence(rows, design, 0, len(sizes) / rows.n_effective)
+        _, alpha = evidence.rate(penalty.ravel())
         glm = PenalizedGLM(GAUSSIAN, Design.of(design), rows.y, weights)
         rows = working(logs := glm.fit(alpha * np.r_[0, penalty.ravel()]).eta[0])
     (intercept, *coef), bounds = glm.coef[0], np.array([logs.min(), logs.max()])

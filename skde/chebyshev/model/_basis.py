@@ -132,10 +132,8 @@ class FeatureBasis:
         pieces = np.diff(self.mapped_knots[first]) / np.diff(knots)
         pace *= np.r_[pieces, 0][knots[1:-1].searchsorted(inside)]
 
-        overshoot, outwards = (
-            self.overshoot(x),
-            np.sign(x - low) / ((high - low) / 2 or np.inf),
-        )
+        overshoot = self.overshoot(x)
+        outwards = np.sign(x - low) / ((high - low) / 2 or np.inf)
         onwards = outwards * (self.map(x) - self.middle) * (overshoot < self.followed)
         pace = np.where(overshoot > 0, onwards, pace) * is_known
         series = chebder(np.eye(degree + 2))

@@ -1,7 +1,6 @@
 """Select the degree and the roughness penalty when only one feature varies."""
 
 from bisect import bisect_left
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +33,14 @@ class Rated(NamedTuple):
     model: Candidate
 
 
-def _series(data: WorkingData, degree: int, power: int, alpha: float = 0) -> Candidate:
+def _terms(degree: int) -> Terms:
+    return Terms.main_effects(0, np.arange(1, degree + 1))
+
+
+def _penalty(degree: int, power: int) -> Floats:
     """The straight line has no penalty."""
-    degrees = np.arange(1, degree + 1)
-    penalty = degrees.astype(float) ** power * (degrees > 1)
-    return Candidate("curve", data, Terms.main_effects(0, degrees), penalty, alpha)
+    degrees = np.arange(1.0, degree + 1)
+    return degrees**power * (degrees > 1)
 
 
 def curves_of_rising_degree(
@@ -48,7 +50,10 @@ def curves_of_rising_degree(
         int(rules.degree_caps[0]), rules.degree or min(STAGES[2], rules.max_terms)
     )
     degrees = {top} if rules.degree else {min(d, top) for d in _DEGREES}
-    return [_series(data, d, max(_COST_OF_POWER), alpha) for d in sorted(degrees)]
+    return [
+        Candidate("curve", data, _terms(d), _penalty(d, max(_COST_OF_POWER)), alpha)
+        for d in sorted(degrees)
+    ]
 
 
 def select_curve(data: WorkingData, rules: TermRules) -> Candidate:
@@ -110,16 +115,16 @@ def rate_degrees(data: WorkingData, degrees: list[int], effect: float) -> list[R
     """Rate each power at the last of the degrees, and some at each of the others."""
     points, precisions = _points_in_gaps(data)
     gaps = (polynomials(points, degrees[-1]) * np.sqrt(precisions)).T
-    design = (pooled := data.pooled()).design(_series(data, degrees[-1], 0).terms)
+    design = (pooled := data.pooled()).design(_terms(degrees[-1]))
     evidence = Evidence(pooled, design, 1, effect, gaps)
     rated = []
     for degree in degrees:
-        is_truncated = degree < degrees[-1]
+        terms, is_truncated = _terms(degree), degree < degrees[-1]
         for power in list(_COST_OF_POWER)[:: 1 + is_truncated]:
-            model = _series(data, degree, power)
-            deviance, alpha = evidence.rate(model.penalty)
+            deviance, alpha = evidence.rate(penalty := _penalty(degree, power))
             deviance += _COST_OF_TRUNCATION * is_truncated + _COST_OF_POWER[power]
-            rated.append(Rated(deviance, power, degree, replace(model, alpha=alpha)))
+            model = Candidate("curve", data, terms, penalty, alpha)
+            rated.append(Rated(deviance, power, degree, model))
     return rated
 
 

@@ -44,10 +44,8 @@ def choose_warp(data: WorkingData, rules: TermRules, report: Report) -> Bases:
 
     def rate_roughly(warps: Floats) -> float:
         # Half the cost goes with the likelihood, and half with the held-out errors.
-        best, cost = (
-            min(rate_degrees(warped(warps), degrees, effect)),
-            _cost(data, warps),
-        )
+        best = min(rate_degrees(warped(warps), degrees, effect))
+        cost = _cost(data, warps)
         tried.append(warps)
         rough.append([best.deviance + cost / 2, charged(best, effect).deviance + cost])
         return rough[-1][0]

@@ -12,6 +12,8 @@ from skde.chebyshev.selection._working import WorkingData
 
 #: How much the posterior variance in a gap counts, beside the error of one row.
 _GAP_WEIGHT = 0.02
+#: The strengths to try, relative to the largest eigenvalue: all that rounding allows.
+_STRENGTHS = np.logspace(3, -30, 133)
 
 
 class Evidence:
@@ -47,27 +49,24 @@ class Evidence:
         """Return the deviance of a penalty at its best strength, and that strength."""
         if self._n_rows < 1:
             return 0.0, 1.0
-        shape, target, n_rows = (
-            penalty[self._n_free :],
-            self._factor[:, -1],
-            self._n_rows,
-        )
-        size = len(shape)
+        shape, target = penalty[self._n_free :], self._factor[:, -1]
+        size, n_rows = len(shape), self._n_rows
         scaled = self._factor[:size, :size] / np.sqrt(shape)
         axes, values, directions = np.linalg.svd(scaled, full_matrices=False)
         powers, squares = (target[:size] @ axes) ** 2, values**2
-        alphas = (squares.max(initial=0) or 1.0) * np.logspace(3, -30, 133)
+        alphas = (squares.max(initial=0) or 1.0) * _STRENGTHS
         if len(values) == n_rows:
             # Below this the fit meets every row, and only its leverages blur.
             alphas = alphas[alphas >= 1e-7 * squares.min()]
         ratios = squares[:, None] / alphas
-        objective = powers @ (1 / (1 + ratios)) + target[size:] @ target[size:]
+        shrinkage = 1 / (1 + ratios)
+        objective = powers @ shrinkage + target[size:] @ target[size:]
         misfit = n_rows * np.log((objective + 2 * self._rounding) / n_rows)
         complexity = np.log1p(ratios).sum(axis=0)
 
         gaps = self._gaps[:, :size] / np.sqrt(shape)
         along = gaps @ directions.T
-        variance = np.sum(along**2, axis=0) @ (1 / (1 + ratios))
+        variance = np.sum(along**2, axis=0) @ shrinkage
         if len(values) < size:
             variance += np.sum((gaps - along @ directions) ** 2)
         usual = alphas * n_rows**2 * np.exp(complexity / n_rows)

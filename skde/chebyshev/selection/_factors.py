@@ -119,10 +119,8 @@ class Factors:
         data = self._data
         expansion = Expansion(data.bases, self.terms(terms))
         parts = unit_blocks(data.units, 2 * expansion.block_size)
-        some, tables = (
-            slice(None, None, len(parts)),
-            None if parts[1:] else self._tables,
-        )
+        some = slice(None, None, len(parts))
+        tables = None if parts[1:] else self._tables
         first = expansion.design(data.X[some], tables).T
         means = first @ data.weights[some] / data.weights[some].sum()
         means[0] = 0

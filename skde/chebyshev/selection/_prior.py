@@ -12,7 +12,7 @@ _SHARED_EFFECTS = np.array(
 #: The deviations of each feature's own effects: that of its presence and of its degree.
 _OWN_SPREADS = (1.0, 0.5)
 #: Degrees of freedom of the Student's t that lets single terms, and effects, stand out.
-_TAIL, _EFFECT_TAIL = 5.0, 5.0
+_TAIL = 5.0
 #: The traits' effects; and the sets of features that were seen, with their scales.
 Hyperparameters = tuple[Floats, Keys, Floats]
 
@@ -107,7 +107,7 @@ class Prior:
                 - self._precision * (self._effects - self._expected),
             )
             totals = np.bincount(effect, squares / current() * scales)
-            found = (_EFFECT_TAIL + totals) / (_EFFECT_TAIL + np.bincount(effect, edf))
+            found = (_TAIL + totals) / (_TAIL + np.bincount(effect, edf))
             # A main effect has its feature's own traits for that.
             found[effect[shared[:, 2] == 0]] = 1
             scales = found[effect]

@@ -79,10 +79,8 @@ def screen(
     shapes = (2, len(scores), width, len(low)), (2, len(scores), len(high))
     joint, alone = map(np.zeros, shapes)
     unit = np.sqrt(spread.mean())
-    scores, spread = (
-        (scores / unit).astype(np.float32),
-        (spread / unit**2).astype(np.float32),
-    )
+    scores = (scores / unit).astype(np.float32)
+    spread = (spread / unit**2).astype(np.float32)
     for rows, block in factors.design(np.vstack([stems[1:], high]))[0]:
         values = block.astype(np.float32)
         for moment, weights in enumerate((scores[:, rows], spread[:, rows])):

@@ -62,13 +62,8 @@ class TermRules:
         most = min(max_terms or limit, limit)
         # A few terms are best picked from many.
         room = min(max(2 * most, USUAL_TERMS), limit)
-        settings = (
-            degree,
-            max_interaction,
-            alpha,
-            degree_caps(X, has_levels),
-            directions,
-        )
+        caps = degree_caps(X, has_levels)
+        settings = degree, max_interaction, alpha, caps, directions
         return cls(
             *settings, room, most, bool(max_terms), has_levels, has_missing, is_linked
         )
@@ -94,10 +89,8 @@ class TermRules:
         if self.is_limit_given:
             return self.max_terms
         # The time goes with the rows, the predictors and at least the terms squared.
-        usual = (USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)) / np.cbrt(
-            n_predictors
-        )
-        return min(int(usual), _MOST_GROWN, self.max_terms)
+        usual = USUAL_TERMS + _TERMS_PER_ROOT_ROW * np.sqrt(n_rows)
+        return min(int(usual / np.cbrt(n_predictors)), _MOST_GROWN, self.max_terms)
 
     def tops(self, degree: int) -> Ints:
         """Return each feature's highest factor among terms of up to this degree."""

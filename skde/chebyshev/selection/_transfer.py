@@ -13,10 +13,9 @@ from skde.chebyshev.model import Bases, monotone_constraint
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._terms import select_terms
+from skde.chebyshev.selection._validate import N_FOLDS
 from skde.chebyshev.selection._working import WorkingData
 from skde.losses import SquaredError
-
-_N_FOLDS = 5
 
 
 class Choice(NamedTuple):
@@ -104,11 +103,11 @@ def _undercoverage(problem: Problem, method: Method, data: WorkingData) -> float
 
     The fit bends to its own rows, so that it covers too few fresh ones.
     """
-    if data.n_units < 2 * _N_FOLDS or data.n_effective > 200 * problem.n_weights:
+    if data.n_units < 2 * N_FOLDS or data.n_effective > 200 * problem.n_weights:
         return 0.0
     residuals = np.empty(len(problem.y))
     # The units are sorted, so neighbours go to different folds.
-    for units in fold_masks(np.arange(data.n_units) // _N_FOLDS, _N_FOLDS):
+    for units in fold_masks(np.arange(data.n_units) // N_FOLDS, N_FOLDS):
         held_out = units[data.units]
         coef = method.solve(problem.take(~held_out))
         residuals[held_out] = problem.take(held_out).residuals(coef)

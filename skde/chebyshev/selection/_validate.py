@@ -10,7 +10,7 @@ from skde._utils import Floats, Mask
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._working import WorkingData
 
-_N_FOLDS = 5
+N_FOLDS = 5
 #: Folds are held out until they amount to so many units.
 _ENOUGH_UNITS = 200
 #: The most by which the bias of selection may multiply a fit's optimism.
@@ -102,11 +102,11 @@ def selection_bias(
 
 def _folds(data: WorkingData) -> list[Mask]:
     totals = data.membership @ data.weights
-    if np.count_nonzero(totals) < _N_FOLDS:
+    if np.count_nonzero(totals) < N_FOLDS:
         return []
     # Dealt out by weight, so that no fold is left without any.
     draws = np.random.default_rng(0).random(data.n_units)
     order = np.lexsort((draws, -totals.astype(np.float32)))
-    folds = (order.argsort() % _N_FOLDS)[data.units]
-    needed = np.ceil(_N_FOLDS * _ENOUGH_UNITS / data.n_effective - 1e-6)
-    return [folds == fold for fold in range(int(min(needed, _N_FOLDS)))]
+    folds = (order.argsort() % N_FOLDS)[data.units]
+    needed = np.ceil(N_FOLDS * _ENOUGH_UNITS / data.n_effective - 1e-6)
+    return [folds == fold for fold in range(int(min(needed, N_FOLDS)))]

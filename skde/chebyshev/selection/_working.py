@@ -110,10 +110,8 @@ class WorkingData:
         """Put their mean in place of the rows that share an ``X``."""
         if self.is_grouped or self.n_units == len(self.y):
             return self
-        rows, totals = (
-            np.unique(self.units, return_index=True)[1],
-            self.membership @ self.weights,
-        )
+        rows = np.unique(self.units, return_index=True)[1]
+        totals = self.membership @ self.weights
         y = (self.membership.multiply(self.weights / totals[self.units])) @ self.y
         units = np.arange(len(y))
         return replace(self, X=self.X[rows], y=y, weights=totals, units=units)
