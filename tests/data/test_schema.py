@@ -13,6 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GroupKFold
 from support import shop
 
 from skde import (
@@ -316,7 +317,8 @@ def test_a_column_with_no_known_level_draws_a_warning_by_name(model):
 def test_a_stacks_folds_may_hold_out_whole_levels():
     X, y = table([f"site {chr(97 + n % 10)}" for n in DAYS], 0 * DAYS)
     with warnings.catch_warnings(action="error"):
-        assert DEStackingRegressor().fit(X, y, groups=X.subject).score(X, y) > 0.9
+        stack = DEStackingRegressor(cv=GroupKFold()).fit(X, y, groups=X.subject)
+    assert stack.score(X, y) > 0.9
 
 
 def test_new_names_are_no_surprise():

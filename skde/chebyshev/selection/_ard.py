@@ -180,14 +180,14 @@ class ARD:
         fit, needed = self._fit, self._needed()
         penalties = fit.penalties[needed] / self._data.information
         alpha, terms = float(penalties.min()), self._factors.terms(self._terms[needed])
-        is_at_limit = len(needed) >= self._rules.room and self._unexplained > 0.3
+        is_full = self._has_waiting and needed.mean() > 0.85
         state = State(
             fit.variances[needed],
             fit.dispersion * self._n_rows,
             self._factors.curved,
             self._prior.hyperparameters,
-            self._has_waiting,
-            self._has_waiting and is_at_limit,
+            is_full and fit.edf.sum() > 0.02 * self._n_rows,
+            is_full and len(needed) >= self._rules.room and self._unexplained > 0.3,
         )
         coef = self._coef(needed)
         return Candidate(name, self._data, terms, penalties / alpha, alpha, coef, state)

@@ -11,8 +11,8 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import Report, simplest_adequate
 from skde.losses._links import LINKS
 
-#: They multiply the non-linear terms' penalties, or divide all of a classifier's.
-_FACTORS = 3.0 ** np.arange(1, 6)
+#: Factors on the penalties of the non-linear terms, and on all of a classifier's.
+_STRONGER, _WEAKER = (2, 6, 30, 300), 3.0 ** -np.arange(1, 6)
 
 
 def tune_penalty(
@@ -26,8 +26,8 @@ def tune_penalty(
     data, tried, best = model.data, {1.0: model}, 1.0
     is_classes = data.family.link.name not in LINKS
     is_learnt = rules.alpha is None and not rules.is_curve and len(model.terms)
-    for factors, applies in (_FACTORS, not rules.is_fixed), (1 / _FACTORS, is_classes):
-        for factor in factors if applies and is_learnt and best == 1 else ():
+    for factors in (_STRONGER * (not rules.is_fixed), _WEAKER[: 5 * is_classes]):
+        for factor in factors if is_learnt and best == 1 else ():
             tried[factor] = _rescaled(model, factor)
             order = sorted(tried, reverse=True)
             # No rows can vouch for a smaller log loss than one in their number.

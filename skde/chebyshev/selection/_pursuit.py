@@ -20,7 +20,7 @@ _MAX_FEATURES = 100
 #: As shares of the target's spread: errors that ARD cannot improve on, those that call
 #: for more rows, and those that rule a sparse model out.
 _EXACT, _PROMISING, _NOISY = 1e-6, 1e-3, 1e-2
-#: Terms may use up this share of the rows.
+#: Terms may use up this share of the rows, and a degree of its feature's values.
 _MOST_USED = 0.6
 _CANDIDATES_PER_ROW, _LEAST_CANDIDATES, _MAX_CANDIDATES = 4, 800, 3000
 #: Main effects up to this degree are always candidates.
@@ -91,7 +91,10 @@ def _pursue(
     ``data`` has no repeated rows, and ``seeds`` are terms to look around first. Passes
     count as progress only once their error is below a ``rival``'s root mean square.
     """
+    caps = rules.degree_caps
+    checked = np.minimum(caps, np.maximum(_MOST_USED * (caps + 1), 2).astype(np.intp))
     factors = Factors(data, rules, None)
+    is_allowed = factors.is_indicator | (factors.degree <= checked[factors.feature])
     n_rows, root = round(data.n_effective), np.sqrt(data.weights)
     room = np.clip(_CANDIDATES_PER_ROW * n_rows, _LEAST_CANDIDATES, _MAX_CANDIDATES)
     most = min(int(_MOST_USED * n_rows), rules.max_terms)
@@ -100,7 +103,8 @@ def _pursue(
     lines = factors.singles(factors.degree == 1)
     terms, lowest, n_stalls, noise = factors.find(seeds)[0], np.inf, 0, np.inf
     while noise > 2 * floor and n_stalls < 2:
-        found = _around(factors, terms, lines)[:room]
+        found = _around(factors, terms, lines)
+        found = found[is_allowed[found].all(axis=1)][:room]
         columns = np.hstack([block for _, block in factors.design(found)[0]]) * root
         # Of terms that the rows cannot tell apart, the simplest is taken.
         merits = 1 / (1 + 0.01 * np.r_[0, factors.degrees(found)])
