@@ -133,11 +133,13 @@ def _from_series(series: Any) -> Column:
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
         # narwhals finds the order of an Arrow dictionary only outside pandas.
         series = nw.from_native(series.to_frame().to_arrow())[:, 0]
-    is_ordered = nw.is_ordered_categorical(series)
-    return _from_array(name, np.fromiter(series.to_list(), object))._replace(
-        is_categorical=True,
-        order=series.cat.get_categories().to_list() if is_ordered else None,
-    )
+    order = None
+    if series.dtype == nw.Enum:
+        order = list(series.dtype.categories)
+    elif series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
+        order = series.cat.get_categories().to_list()
+    column = _from_array(name, np.fromiter(series.to_list(), object))
+    return column._replace(is_categorical=True, order=order)
 
 
 def _from_array(name: str | int, array: NDArray[Any]) -> Column:
@@ -153,6 +155,9 @@ def _from_array(name: str | int, array: NDArray[Any]) -> Column:
     try:
         index = dict.fromkeys(cells, 0)
     except TypeError as error:
+        # Years cannot be compared with days, and have a clearer message of their own.
+        for duration in (cell for cell in cells if isinstance(cell, np.timedelta64)):
+            seconds(duration)
         raise TypeError(
             f"In column {name!r}, each argument must be a string, a number, a date or "
             f"a duration: {error}."

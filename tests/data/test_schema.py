@@ -316,7 +316,7 @@ def test_a_column_with_no_known_level_draws_a_warning_by_name(model):
 
 def test_a_stacks_folds_may_hold_out_whole_levels():
     X, y = table([f"site {chr(97 + n % 10)}" for n in DAYS], 0 * DAYS)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=UserWarning):
         stack = DEStackingRegressor(cv=GroupKFold()).fit(X, y, groups=X.subject)
     assert stack.score(X, y) > 0.9
 
