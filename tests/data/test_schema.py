@@ -91,7 +91,9 @@ def test_every_library_gives_one_result(estimator, rng):
     expected = getattr(estimator.fit(X, y), method)(X)
     for convert in LIBRARIES.values():
         estimator.fit(convert(X), y)
-        for rows in (convert(X), X):
+        # Older scikit-learn sees no names in newer polars, and warns of pandas' then.
+        peer = Ridge().fit(convert(pd.DataFrame({"a": [0.0, 1.0]})), [0, 1])
+        for rows in [convert(X)] + [X] * hasattr(peer, "feature_names_in_"):
             assert_allclose(getattr(estimator, method)(rows), expected, atol=1e-9)
 
 
