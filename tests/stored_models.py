@@ -142,7 +142,7 @@ def raw_cases():
     text_y = y + (text.code == "7") + X.day.dt.month / 3
     codes = X.assign(region=pd.Categorical(groups % 5), wait=X.day - X.day.min())
     numbers = X[["price", "age"]].assign(floor=pd.Categorical(groups % 4))
-    days = (np.datetime64("2024-01-01") + np.arange(120))[:, None]
+    days = (np.datetime64("2024-01-01") + np.arange(120).astype("m8[D]"))[:, None]
     Z = rng.random((60, 3))
     t, (a, b, c) = np.linspace(0, 1, 16), Z.T[..., None]
     field = rng.normal(a * np.sin(np.pi * t) + b * c * t**2, 0.02)

@@ -76,15 +76,11 @@ def test_a_ridge_has_the_textbook_coefficients_covariance_and_leverages(rng):
 
 def test_left_out_log_odds_are_near_those_of_refitting(rng):
     A, noise = rows(rng, 200)
-    y, weights, family = (
-        1.0 * (2 * A[:, 1] > noise),
-        np.full(200, 0.005),
-        family_of(LOGIT),
-    )
-    glm = PenalizedGLM(family, Design.of(A), y, weights).fit(np.zeros(4))
-    peer = LogisticRegression(C=1e12, fit_intercept=False, **TIGHT)
-    changes = [
-        glm.eta[0, i] - peer.fit(np.delete(A, i, 0), np.delete(y, i)).coef_[0] @ A[i]
-        for i in range(20)
-    ]
+    y, weights = 1.0 * (2 * A[:, 1] > noise), np.full(200, 0.005)
+    glm = PenalizedGLM(family_of(LOGIT), Design.of(A), y, weights).fit(np.zeros(4))
+    peer, changes = LogisticRegression(fit_intercept=False, **TIGHT), []
+    for i in range(20):
+        # Such weights leave the peer's penalty no say.
+        peer.fit(A, y, sample_weight=1e12 * (np.arange(200) != i))
+        changes.append(glm.eta[0, i] - peer.coef_[0] @ A[i])
     assert_allclose(glm.optimism(np.arange(200))[0, :20], changes, rtol=0.1)
