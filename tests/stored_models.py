@@ -191,7 +191,7 @@ def raw_cases():
 def new_rows(X):
     """Return rows beyond the range of these, with levels and gaps that they lack."""
     if not isinstance(X, pd.DataFrame):
-        return X + 30 if X.dtype.kind == "M" else 1.2 * X - 0.1
+        return X + np.timedelta64(30, "D") if X.dtype.kind == "M" else 1.2 * X - 0.1
     X = X.copy()
     for name in X.select_dtypes("float"):
         X[name] = 1.2 * X[name] - 0.1
