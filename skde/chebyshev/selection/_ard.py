@@ -12,6 +12,7 @@ from skde.chebyshev.selection._factors import Factors
 from skde.chebyshev.selection._prior import Hyperparameters, Prior
 from skde.chebyshev.selection._proposals import neighbours, screen
 from skde.chebyshev.selection._rules import USUAL_TERMS, TermRules
+from skde.chebyshev.selection._units import MAX_ROWS
 from skde.chebyshev.selection._working import WorkingData
 
 _USUAL_ROUNDS, _MAX_ROUNDS = 4, 12
@@ -19,6 +20,8 @@ _USUAL_ROUNDS, _MAX_ROUNDS = 4, 12
 _ROOM_FOR_SIGNIFICANT = 30
 #: A term of fewer effective degrees of freedom is dropped.
 _LEAST_EDF = 0.02
+#: On many rows, terms that together gain this share of the loss are not worth the time.
+_NEGLIGIBLE = 2e-4
 #: A further round offers this many times the terms, and must gain this share.
 _EXPANSION, _WORTHWHILE = 1.6, 0.003
 
@@ -91,9 +94,16 @@ class ARD:
         coef[:, 0] -= coef @ self._means[np.r_[True, kept]]
         return coef
 
+    @property
+    def _least_edf(self) -> float:
+        if self._n_rows <= 2 * MAX_ROWS:
+            return _LEAST_EDF
+        share = _NEGLIGIBLE * self._n_rows / max(len(self._terms), USUAL_TERMS)
+        return float(np.sqrt(share))
+
     def _needed(self) -> Mask:
         is_main, edf = ~self._terms[:, 1:].any(axis=1), self._fit.edf
-        least = _LEAST_EDF * np.sqrt(len(self._fit.intercepts))
+        least = self._least_edf * np.sqrt(len(self._fit.intercepts))
         is_required = is_main & self._is_required[self._terms[:, 0]]
         return is_required | (edf >= min(least, edf.max()))
 
@@ -125,7 +135,7 @@ class ARD:
         is_tested, keys = np.arange(len(found)) < len(tested), factors.keys(found)
         precisions = fit.precision * factors.variances(found) + 1e-300
         odds = np.r_[statistics, self._prior.variances(likely) * precisions[~is_tested]]
-        is_new = ~np.isin(keys, factors.keys(terms)) & (odds > _LEAST_EDF)
+        is_new = ~np.isin(keys, factors.keys(terms)) & (odds > self._least_edf)
         order = np.flatnonzero(is_new)
         order = order[_descending(odds[order])]
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
