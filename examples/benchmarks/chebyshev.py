@@ -26,7 +26,6 @@ def models():
     network = scaled(MLPRegressor(max_iter=1000, random_state=0))
     return {
         "Chebyshev": DEChebyshevRegressor(random_state=0),
-        "exact": DEChebyshevRegressor(optimizer="exact"),
         "ridge": scaled(ridge),
         "splines": make_pipeline(SplineTransformer(), ridge),
         "degree 2": scaled(make_pipeline(PolynomialFeatures(2), ridge)),
@@ -52,7 +51,7 @@ def compare(title, data):
         [[measure(model, *xy) for model in models().values()] for xy in data.values()]
     )
     ratios = results[..., 0] / results[:, -1:, 0]
-    shown = [i for i, name in enumerate(models()) if name not in ("exact", "boosting")]
+    shown = [i for i, name in enumerate(models()) if name != "boosting"]
     rows = [
         [name, len(y), *(f"{r:.3f}" for r in row[shown])]
         for (name, (_, y)), row in zip(data.items(), ratios, strict=True)
@@ -68,7 +67,7 @@ def main():
     data = {name: tables.load(name, MAX_ROWS) for name in tables.REGRESSION}
     seconds = compare("RMSE as a ratio to gradient boosting's", data)
     rows = []
-    for ours, peer in (("Chebyshev", "MLP"), ("exact", "boosting")):
+    for ours, peer in (("Chebyshev", "MLP"), ("Chebyshev", "boosting")):
         ratios = seconds[ours] / seconds[peer]
         total = seconds[ours].sum() / seconds[peer].sum()
         figures = (total, gmean(ratios), ratios.max())
