@@ -11,7 +11,7 @@ from skde import _weights, losses
 
 SOURCE = Path(skde.__file__).parent
 LAYERS = ["_utils", "_data", "_summary", "_decisions", "_held_out", "optimize"]
-LAYERS += ["losses", "_weights", "_progress", "_base"]
+LAYERS += ["losses", "_weights", "_noise", "_intervals", "_progress", "_base"]
 
 
 def sources(folder=""):

@@ -52,8 +52,8 @@ def error(task, model, X, y):
     return log_loss(y, model.predict_proba(X))
 
 
-def measure(name, make, prepare=None):
-    """Return the mean error, and the mean seconds of a fit on one thread."""
+def measure(name, make, prepare=None, describe=lambda model, X: ()):
+    """Return the mean error, seconds of a fit on one thread, and any description."""
     (X, y), task = load(name), index().task[name]
     X = prepare(X) if prepare else X
     splitter = KFold if task == "regression" else StratifiedKFold
@@ -63,13 +63,36 @@ def measure(name, make, prepare=None):
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             model.fit(X.iloc[train], y[train])
             seconds = time.process_time() - start
-            results.append((error(task, model, X.iloc[test], y[test]), seconds))
+            found = error(task, model, X.iloc[test], y[test])
+            results.append((found, seconds, *describe(model, X.iloc[train])))
     return np.mean(results, axis=0)
 
 
-def network(task):
+def gap_to_dependence(model, X):
+    """Return the worst of five main effects' distances from its partial dependence.
+
+    It is a share of the spread of the linear predictor, which is measured by brute
+    force at five values, over 3,000 rows.
+    """
+    function, rows = model.model_, model.model_.schema.transform(X[:3000])
+    spread, gaps = function.expansion(rows)[:, 0].std(), []
+    for (j,) in [each for each in model.inference_.effects.features if len(each) == 1][
+        :5
+    ]:
+        points, varied, means = (
+            np.sort(rows[:, j])[len(rows) // 10 :: len(rows) // 5],
+            rows.copy(),
+            [],
+        )
+        for varied[:, j] in points:
+            means.append(function.expansion(varied)[:, 0].mean())
+        gaps.append(np.std(means - model.inference_.effect((j,), np.c_[points], 0)[0]))
+    return max(gaps) / spread
+
+
+def network(task, **settings):
     kind = DEChebyshevRegressor if task == "regression" else DEChebyshevClassifier
-    return kind(random_state=0)
+    return kind(random_state=0, **settings)
 
 
 def catboost(task):
@@ -91,18 +114,34 @@ def measure_peer(name):
     return measure(name, catboost, for_catboost)
 
 
+def effects_of(model, X):
+    return len(model.effect_names_), gap_to_dependence(model, X)
+
+
 def compare(role):
     names = index().query("role == @role").index
-    ours, theirs = (
+    short, whole, theirs = (
         np.array(Parallel(n_jobs=-1)(map(delayed(function), names)))
-        for function in (partial(measure, make=network), measure_peer)
+        for function in (
+            partial(measure, make=network, describe=effects_of),
+            partial(measure, make=partial(network, max_effects=None)),
+            measure_peer,
+        )
     )
-    ratios = ours / theirs
-    rows = [*zip(names, *ratios.T, strict=True), ("**geometric mean**", *gmean(ratios))]
-    rows = [[name, f"{error:.3f}", f"{seconds:.2f}"] for name, error, seconds in rows]
-    rows.append(["**wins**", *(f"{n} of {len(names)}" for n in (ratios < 1).sum(0))])
-    title = f"As a ratio to CatBoost's: {role}"
-    print_table(title, ["table", "error", "fit time"], rows)
+    ratios = np.c_[whole[:, 0] / theirs[:, 0], short[:, :2] / theirs]
+    figures = np.c_[ratios, short[:, 2:]]
+    overall = [*gmean(ratios), np.median(short[:, 2]), short[:, 3].max()]
+    rows = [
+        [name, *map(format, values, [".3f", ".3f", ".2f", ".0f", ".1%"])]
+        for name, values in zip([*names, "**all**"], [*figures, overall], strict=True)
+    ]
+    wins = [f"{n} of {len(names)}" for n in (ratios < 1).sum(axis=0)]
+    header = ["table", "error with all effects", "error", "fit time", "effects", "gap"]
+    print_table(
+        f"As a ratio to CatBoost's: {role}",
+        header,
+        [*rows, ["**wins**", *wins, "", ""]],
+    )
 
 
 def main():

@@ -7,12 +7,14 @@ from skde._data._columns import (
     is_numeric,
     read_columns,
 )
+from skde._data._fill_values import find_fill_values
 from skde._data._schema import Schema, expecting_new_levels, read_new_rows
 
 __all__ = [
     "Schema",
     "as_numbers",
     "expecting_new_levels",
+    "find_fill_values",
     "is_frame",
     "is_missing",
     "is_numeric",

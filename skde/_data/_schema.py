@@ -50,12 +50,15 @@ class Schema:
     missing_words : dict or None
         If it is a dict, text stands for the number that it spells, and these words,
         listed by column, for a missing one.
+    fill_values : dict
+        The numbers that stand for a missing one, such as -999, by column.
     """
 
     kinds: list[str]
     categories: dict[int, NDArray[np.object_]] = field(default_factory=dict)
     infrequent: dict[int, tuple[int, float]] = field(default_factory=dict)
     missing_words: dict[int, list[str]] | None = None
+    fill_values: dict[int, Floats] = field(default_factory=dict)
 
     @classmethod
     def learn(
@@ -136,13 +139,22 @@ class Schema:
         """Return the rows of ``X``, whose columns are those of training, as numbers."""
         is_plain = not self.categories and set(self.kinds) <= {"number", "any", "ticks"}
         if (is_plain and is_numeric(X)) or not (columns := read_columns(X)):
-            return check_array(X, accept_sparse=is_plain and accept_sparse, **_FLOATS)
+            X = check_array(X, accept_sparse=is_plain and accept_sparse, **_FLOATS)
+            return self.without_fill_values(X)
         if len(columns) != len(self.kinds):
             raise ValueError(
                 f"X has {len(columns)} features, but the model is expecting "
                 f"{len(self.kinds)} features as input."
             )
-        return self._read(columns, is_frame(X), warns=self.missing_words is None)
+        X = self._read(columns, is_frame(X), warns=self.missing_words is None)
+        return self.without_fill_values(X)
+
+    def without_fill_values(self, X: Floats) -> Floats:
+        """Return rows of numbers with NaN in place of the ``fill_values``."""
+        X = X.copy() if self.fill_values else X
+        for j, values in self.fill_values.items():
+            X[(X[:, j, None] == values).any(axis=1), j] = np.nan
+        return X
 
     def _read(self, columns: list[Column], is_framed: bool, warns: bool) -> Floats:
         parts = [

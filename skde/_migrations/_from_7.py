@@ -18,6 +18,8 @@ _RENAMED = {
 def upgrade(kinds: set[str], state: State) -> None:
     if "SearchEstimator" in kinds:
         state |= {new: state.pop(old) for old, new in _RENAMED.items() if old in state}
+    if "BaseChebyshev" in kinds:
+        state["max_effects"] = None
     if "scaler_" in state:
         _standardized(state)
     if "_factors" in state:
@@ -27,7 +29,7 @@ def upgrade(kinds: set[str], state: State) -> None:
 def _schema(kinds: list[str], categories: State | Any, words: Any) -> Record:
     """With words for missing numbers, a schema compares levels by their spelling."""
     fields = {"kinds": kinds, "categories": categories, "missing_words": words}
-    return Record("Schema", 8, fields | {"infrequent": {}})
+    return Record("Schema", 8, fields | {"infrequent": {}, "fill_values": {}})
 
 
 def _standardized(state: State) -> None:
@@ -114,6 +116,9 @@ def _inference(state: State, coef: Any) -> State:
             "coef": own["weights"],
             "root": own["root"],
             "curvature": own.get("bends", np.zeros(state["n_features_in_"])),
+            "unresolved": 0.0,
+            "omitted": 0.0,
+            "grids": {},
         }
         for own in parts
     ]
@@ -121,21 +126,19 @@ def _inference(state: State, coef: Any) -> State:
     if parts[0] and "variance" in parts[0]:
         variances = np.array([own["variance"] for own in parts])
         mixing = state["components_"], variances, slack
-    intervals = [
-        {
-            "noise": own["noise"],
-            "quantiles": own["quantiles"],
-            "levels": own["levels"],
-            "floor": own["floor"],
-            "power": own["power"],
-        }
-        if own and "noise" in own
-        else None
-        for own in known
-    ]
+    intervals = [_intervals(own) if own and "noise" in own else None for own in known]
     return {
         "anova": anova,
         "covariances": covariances,
         "mixing": mixing,
         "intervals": intervals,
     }
+
+
+def _intervals(own: State) -> State:
+    """They knew nothing of levels, weights or the target's range."""
+    fields = {key: own[key] for key in ("quantiles", "levels", "floor", "power")}
+    added = {"levels": np.empty((0, 2), np.intp), "offsets": np.empty(0), "power": 0.0}
+    fields |= {"noise": own["noise"] | added, "atoms": [None, None]}
+    fields["limits"] = np.array([-np.inf, np.inf])
+    return {"mixed": fields, "by_weight": None, "usual_weight": None}

@@ -33,6 +33,11 @@ class Design:
     def __iter__(self) -> Iterator[tuple[slice, Floats]]:
         return ((rows, self._block(i)) for i, rows in enumerate(self._parts))
 
+    def matrix(self) -> Floats:
+        """Return it whole, with a row for each row of the data."""
+        blocks = [block for _, block in self]
+        return (np.hstack(blocks) if blocks[1:] else blocks[0]).T
+
     def predict(self, coef: Floats) -> Floats:
         return np.hstack([coef @ block for _, block in self])
 

@@ -74,6 +74,12 @@ class PenalizedGLM:
             root[:] = inverse_root(gram + np.diag(own))
         return self
 
+    def retarget(self, y: Floats) -> Self:
+        """Go on with other targets, for which the Hessian is taken to be the same."""
+        self.y = y
+        self._move(self.coef, self.eta, self._loss(self.eta))
+        return self
+
     def refresh(self) -> None:
         """Measure the Hessian here. A stale one serves for steps, not for leverages."""
         if not self.family.is_quadratic:
@@ -160,7 +166,7 @@ class PenalizedGLM:
 
     def _solve_by_qr(self, penalties: Floats) -> None:
         """A Gram matrix cannot resolve the tiny penalties that noiseless data need."""
-        matrix = np.hstack([block for _, block in self.design]).T
+        matrix = self.design.matrix()
         weighted = matrix * np.sqrt(self.weights)[:, None]
         stacked = np.vstack([weighted, np.diag(np.sqrt(penalties))])
         first = whitener(triangle(stacked))

@@ -19,7 +19,6 @@ from skde.chebyshev._estimator import BaseChebyshev
 from skde.chebyshev._fitting import Fit
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss
-from skde.chebyshev.selection._units import case_counts
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 
@@ -33,9 +32,9 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
 
     Parameters
     ----------
-    degree, max_interaction, max_terms, alpha, categorical_features, scaling
+    degree, max_interaction, max_terms, max_effects, alpha
         As in :class:`DEChebyshevRegressor`.
-    domain, extrapolation
+    categorical_features, scaling, domain, extrapolation
         As in :class:`DEChebyshevRegressor`.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         For two classes: 1 if the second's probability may only rise with a feature,
@@ -90,6 +89,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         *,
         max_interaction: int | Literal["auto"] = "auto",
         max_terms: int | Literal["auto"] = "auto",
+        max_effects: int | Literal["auto"] | None = "auto",
         alpha: float | Literal["auto"] = "auto",
         categorical_features: ArrayLike | None = "from_dtype",
         scaling: str = "auto",
@@ -107,6 +107,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         self.degree = degree
         self.max_interaction = max_interaction
         self.max_terms = max_terms
+        self.max_effects = max_effects
         self.alpha = alpha
         self.categorical_features = categorical_features
         self.scaling = scaling
@@ -138,8 +139,8 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         y : array-like of shape (n_samples,)
             Labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. Only their ratios matter, except that whole numbers
-            count as cases in a table with one row for each set of features and label.
+            Non-negative weights. Only their ratios matter. In a table with one row
+            for each set of features and label, what they are worth is learnt.
         groups : array-like of shape (n_samples,), default=None
             Labels, such as a patient's or a batch's. The model is then chosen and
             assessed for groups that it has not seen.
@@ -171,9 +172,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         self.regrets_ = method.regrets(len(self.classes_))
         self.class_offsets_ = np.zeros(len(self.classes_))
         loss = TargetLoss.for_classes(method, y, rows.weights, len(self.classes_))
-        return replace(
-            rows, Y=y[:, None], counts=case_counts(rows.X, y, rows.given_weights)
-        ), [loss]
+        return replace(rows, Y=y[:, None]), [loss]
 
     def _conclude(
         self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task

@@ -1,6 +1,6 @@
 """Fit many targets that move together through their leading principal components."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -15,6 +15,7 @@ from skde.chebyshev._target_loss import TargetLoss
 from skde.chebyshev.inference import HeldOut
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._scaling import scalings
+from skde.chebyshev.selection._terms import select_terms
 from skde.chebyshev.selection._transfer import Choice
 from skde.chebyshev.selection._working import WorkingData
 
@@ -37,6 +38,10 @@ class Components(NamedTuple):
     means: Floats
     loadings: Floats
     scores: Floats
+    #: How many of the first stand out from the targets' own noise.
+    n_clear: int
+    #: Each target's sample.
+    samples: list[WorkingData]
 
     @classmethod
     def of(
@@ -69,16 +74,25 @@ class Components(NamedTuple):
         data = replace(data, bases=scalings(data, rules, "minmax")[0])
         terms = rules.main_effects(_TREND_DEGREE, rules.max_indicators)
         trends = data.design(terms[: min(len(drawn) // 4, _MAX_TRENDS)])[some]
-        if (found := _axes(drawn, np.linalg.qr(root * trends).Q)) is None:
+
+        def is_predictable(target: int) -> bool:
+            return not is_useless(
+                select_terms(replace(data, y=sample[target].y), rules)
+            )
+
+        found = _axes(drawn, np.linalg.qr(root * trends).Q, is_predictable)
+        if found is None:
             return None
-        axes, noises = found
+        axes, noises, n_clear = found
         # The signs are fixed, so that they do not depend on the linear algebra.
         axes *= np.sign(np.take_along_axis(axes, np.abs(axes).argmax(1)[:, None], 1))
         scores = (Y - means) / (ranges * noises) @ axes.T
         loadings = axes * np.nan_to_num(ranges, posinf=0) * noises
         # So scaled, the components' squared errors add up to the targets' mean one.
         lengths = np.sqrt(np.mean(loadings**2, axis=1))
-        return cls(means, loadings / lengths[:, None], scores * lengths)
+        return cls(
+            means, loadings / lengths[:, None], scores * lengths, n_clear, sample
+        )
 
     def enough_of(self, choices: Iterable[Choice], weights: Floats) -> list[Choice]:
         """Draw the components' models while they help; none if too many would."""
@@ -89,8 +103,9 @@ class Components(NamedTuple):
             if k > len(self.means) // 2:
                 return []
             taken.append(choice)
-            # After two in a row that cannot be predicted, the rest is noise.
-            if (n_useless := n_useless + 1 if is_useless(choice.model) else 0) == 2:
+            # After two faint ones in a row that cannot be predicted, the rest is noise.
+            is_noise = k >= self.n_clear and is_useless(choice.model)
+            if (n_useless := n_useless + 1 if is_noise else 0) == 2:
                 break
             errors += shares[k] * choice.model.loss
             if (variances[k + 1 :].sum(axis=0) <= _SLIGHT * errors).all():
@@ -101,7 +116,6 @@ class Components(NamedTuple):
         self,
         rows: Rows,
         losses: list[TargetLoss],
-        samples: list[WorkingData],
         choices: list[Choice],
         search: Search,
     ) -> Fit:
@@ -126,7 +140,7 @@ class Components(NamedTuple):
             stacked = np.stack([part.held_out[0] for part in parts], axis=1)
             eta, shares, weights = stacked[0], stacked[1], stacked[2, 0]
             drawn = np.array([part.sample.y for part in parts])
-            Y = np.array([sample.y for sample in samples])
+            Y = np.array([sample.y for sample in self.samples])
             predictions = self.means[:, None] + loadings.T @ eta
             # The components' own errors are owed partly to their coefficients.
             owed = loadings.T**2 @ ((1 - shares) * np.c_[(drawn - eta) ** 2 @ weights])
@@ -145,14 +159,16 @@ class Components(NamedTuple):
                 loss, GAUSSIAN, loss.method, own, replace(sample, bases=bases), held
             )
             for loss, own, sample, held in zip(
-                losses, fitted.T, samples, held_out, strict=True
+                losses, fitted.T, self.samples, held_out, strict=True
             )
         ]
         return fit
 
 
-def _axes(Y: Floats, trends: Floats) -> tuple[Floats, Floats] | None:
-    """Return orthonormal axes over the targets, and the unit that each counts in.
+def _axes(
+    Y: Floats, trends: Floats, is_predictable: Callable[[int], bool]
+) -> tuple[Floats, Floats, int] | None:
+    """Return orthonormal axes over the targets, each one's unit, and ``n_clear``.
 
     The targets come as shares of their ranges, since deviations would magnify a tail
     that only a few rows stir. ``trends`` are orthonormal functions of the features.
@@ -160,15 +176,21 @@ def _axes(Y: Floats, trends: Floats) -> tuple[Floats, Floats] | None:
     rest, sizes = Y - trends @ (trends.T @ Y), np.linalg.norm(Y, axis=0)
     noises = np.hypot(_noise_levels(rest), _LEAST_NOISE)
     # Mixed in, one that has a trend of its own would get the others' errors.
-    has_trend = np.linalg.norm(rest, axis=0) < _CLEAR * sizes
-    is_odd = has_trend & (_noise_levels(Y) > _CLEAR * sizes)
+    is_odd = _noise_levels(Y) > _CLEAR * sizes
+    if is_odd.sum() > _MOST_INDEPENDENT * len(sizes):
+        is_odd &= np.linalg.norm(rest, axis=0) < _CLEAR * sizes
+    else:
+        is_odd[is_odd] = list(map(is_predictable, np.flatnonzero(is_odd).tolist()))
     _, spreads, axes = np.linalg.svd(Y / noises * ~is_odd, full_matrices=False)
     n_independent = np.sum(spreads**2) ** 2 / (np.sum(spreads**4) or np.nan)
     if not n_independent + is_odd.sum() <= _MOST_INDEPENDENT * np.count_nonzero(sizes):
         return None
     own = np.flatnonzero(is_odd)[:, None] == np.arange(len(sizes))
     axes = axes[spreads > 1e-13 * spreads[0]]
-    return np.vstack([axes[:1], own, axes[1:]]), noises
+    # The largest singular value of independent noise (Marchenko and Pastur, 1967).
+    edge = 1 + np.sqrt(len(sizes) / len(Y))
+    n_clear = np.count_nonzero(spreads > 2 * edge) + len(own)
+    return np.vstack([axes[:1], own, axes[1:]]), noises, int(n_clear)
 
 
 def _noise_levels(Y: Floats) -> Floats:

@@ -7,14 +7,18 @@ import numpy as np
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._curve import autocorrelation
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._units import number_clusters
 from skde.chebyshev.selection._validate import simplest_adequate
 from skde.losses._links import LINKS
 
 #: So strong an autocorrelation does not arise by chance among so many values.
 _CORRELATED, _MANY_VALUES = 0.7, 100
+_FEWEST_CLUSTERS = 10
 
 
-def warn_of_shortfalls(model: Candidate, rules: TermRules, which: str) -> None:
+def warn_of_shortfalls(
+    model: Candidate, rules: TermRules, which: str, names: list[str]
+) -> None:
     """Warn at most once. ``which`` names the target, if there are several."""
     data = model.data
     if data.n_units < 5 or np.ptp(data.y) ** 2 <= 4 * data.rounding:
@@ -29,6 +33,12 @@ def warn_of_shortfalls(model: Candidate, rules: TermRules, which: str) -> None:
             f"The model predicts no better than a constant{which}, judged by rows that "
             "were left out. The features may not bear on y, or the rows may be too few."
         )
+    elif features := _telling_clusters(model):
+        message = (
+            f"The rows come in clusters that share {[names[j] for j in features[:5]]}, "
+            f"and the model{which} leans on telling them apart. If new rows will come "
+            "from new clusters, such as other people, pass their labels as groups."
+        )
     else:
         return
     warnings.warn(message, UserWarning, stacklevel=2)
@@ -41,6 +51,20 @@ def is_useless(model: Candidate) -> bool:
     """
     losses = np.abs([Candidate.constant(model.data).losses, model.losses])
     return not any(simplest_adequate(model.data, list(losses**p)) for p in (1, 0.5))
+
+
+def _telling_clusters(model: Candidate) -> list[int]:
+    """Return the columns that mark clusters, if new clusters would halve the gain."""
+    data, used = model.data, sorted(model.terms.highest())
+    numeric = [j for j in used if not data.bases.has_levels[j]]
+    if data.is_grouped or not numeric:
+        return []
+    clusters, features = number_clusters(data.X[:, numeric])
+    if not features or clusters.max() < _FEWEST_CLUSTERS:
+        return []
+    apart = model.knowing(optimism=model.glm.optimism(clusters)).loss
+    is_halved = apart > (model.loss + Candidate.constant(data).loss) / 2
+    return [numeric[j] for j in features] * is_halved
 
 
 def _binding_limit(model: Candidate, rules: TermRules) -> str | None:

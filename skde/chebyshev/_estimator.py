@@ -3,7 +3,6 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +16,6 @@ from skde._progress import Task
 from skde._summary import Summary
 from skde._utils import Floats, check_choice, feature_names, mean_curve
 from skde._weights import Family, Method, Problem, SearchSettings, Solution
-from skde.chebyshev._components import FEWEST_TARGETS, PLAIN_LOSS, Components
 from skde.chebyshev._diagnostics import warn_of_shortfalls
 from skde.chebyshev._fitting import Fit, fit_choices
 from skde.chebyshev._inputs import (
@@ -27,13 +25,16 @@ from skde.chebyshev._inputs import (
     read_rows,
     read_rules,
 )
+from skde.chebyshev._selecting import select
 from skde.chebyshev._target_loss import TargetLoss
 from skde.chebyshev.inference import Anova, Inference, sobol_indices
 from skde.chebyshev.model import EXTRAPOLATIONS, Bases, ChebyshevModel
-from skde.chebyshev.selection._choose import choose_models
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._table import Table
 from skde.chebyshev.selection._transfer import Choice
+
+#: What the effects add up to, under each link.
+_SCALES = {"identity": "y", "sqrt": "sqrt(y)", "log": "log(y)"}
+_SCALES |= {"logit": "log-odds", "softmax": "log-odds"}
 
 
 def _view_of_bases(name: str, doc: str) -> Any:
@@ -85,11 +86,6 @@ class BaseChebyshev(SearchEstimator, ABC):
             self, len(losses) + losses[0].method.decides, X, y, sample_weight
         )
 
-        def choose(table: Table, losses: list[TargetLoss]) -> Any:
-            families = [losses[0].working_family, *self._links(rows, losses[0], rules)]
-            methods = [loss.surrogate for loss in losses]
-            return choose_models(table, plain, methods, families, rules, self.scaling)
-
         def search(
             problem: Problem, method: Method, model: Callable[[Floats], ChebyshevModel]
         ) -> Solution:
@@ -102,27 +98,21 @@ class BaseChebyshev(SearchEstimator, ABC):
                 lambda w: {"_model": model(w)},
             )
 
-        table, choices, components = _table(rows, losses), [], None
-        if len(losses) >= FEWEST_TARGETS:
-            samples = table.draw(plain)
-            components = Components.of(rows, losses, samples, rules)
+        links = self._links(rows, losses[0], rules)
+        choices, components = select(rows, losses, links, plain, rules, self.scaling)
+        self._announce(choices, "component" if components else "target", task)
         if components:
-            scores = replace(table, Y=components.scores)
-            found = choose(scores, [PLAIN_LOSS] * len(components.loadings))
-            choices = components.enough_of(found, rows.weights)
-        if components and choices:
-            self._announce(choices, "component", task)
-            fit = components.fit(rows, losses, samples, choices, search)
+            fit = components.fit(rows, losses, choices, search)
         else:
-            choices = list(choose(table, losses))
-            self._announce(choices, "target", task)
             fit = fit_choices(rows, losses, choices, search)
         self._record(fit, choices)
         # Later components are expected to fall short.
         for t, choice in enumerate(choices[: None if fit.loadings is None else 1]):
             which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
             if fit.covariances[t]:
-                warn_of_shortfalls(choice.model, rules, which)
+                warn_of_shortfalls(
+                    choice.model, choice.rules, which, feature_names(self)
+                )
         self._conclude(rows, fit, settings, task)
         task.end(dict)
 
@@ -253,7 +243,8 @@ class BaseChebyshev(SearchEstimator, ABC):
 
         With ``baseline_`` they add up to the prediction on the scale of ``link_``.
         Under the log link their exponentials multiply it, and for a classifier the
-        odds. Each has a mean of zero over the training rows.
+        odds. A main effect is its column's partial dependence, and an interaction what
+        is left of the joint one. Each has a mean of zero over the training rows.
 
         Parameters
         ----------
@@ -278,7 +269,8 @@ class BaseChebyshev(SearchEstimator, ABC):
             the variances of all effects over the training rows. For a single output,
             ``low`` and ``high`` are the least and the most that it adds there, on the
             link's scale. Under the log and logit links they are ``times_low`` and
-            ``times_high`` instead, which multiply the mean or the odds.
+            ``times_high`` instead, which multiply the mean or the odds. ``scale`` says
+            which: ``"y"``, ``"sqrt(y)"``, ``"log(y)"`` or ``"log-odds"``.
         """
         effects = self.inference_.effects
         columns = {
@@ -292,6 +284,7 @@ class BaseChebyshev(SearchEstimator, ABC):
             }
         if self._shown == 0:
             columns |= {key: end.tolist() for key, end in ends.items()}
+        columns["scale"] = [_SCALES[self.link_]] * len(effects.features)
         rows = zip(*columns.values(), strict=True)
         return Summary(dict(zip(columns, row, strict=True)) for row in rows)
 
@@ -358,13 +351,3 @@ class BaseChebyshev(SearchEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _table(rows: Rows, losses: list[TargetLoss]) -> Table:
-    pairs = zip(losses, rows.Y.T, strict=True)
-    Y = np.column_stack([loss.working_targets(y) for loss, y in pairs])
-    importance = losses[0].importance(rows.Y[:, 0], rows.weights)
-    categorical = list(rows.schema.categories)
-    return Table.of(
-        rows.X, Y, rows.weights, rows.groups, importance, categorical, rows.counts
-    )

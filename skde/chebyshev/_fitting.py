@@ -10,6 +10,7 @@ from skde._utils import Floats, Ints
 from skde._weights import Family, Method, Problem, Solution
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss
+from skde.chebyshev._unseen_levels import tilt_averages
 from skde.chebyshev.inference import (
     Covariance,
     HeldOut,
@@ -21,6 +22,7 @@ from skde.chebyshev.model import ChebyshevModel, monotone_constraint
 from skde.chebyshev.model._terms import union
 from skde.chebyshev.selection._transfer import Choice
 from skde.chebyshev.selection._working import WorkingData, ceiling
+from skde.losses._links import LOG
 
 #: It takes a problem, its method, and a map from coefficients to the model so far.
 Search = Callable[[Problem, Method, Callable[[Floats], ChebyshevModel]], Solution]
@@ -82,6 +84,7 @@ def fit_choices(
             return replace(fit.model, coef=mix(table.copy()))
 
         _fit_target(fit, t, rows, loss, choice, indices[t], search, with_coef)
+    fit.model = tilt_averages(fit.model, link, sample.X, sample.weights)
     return fit
 
 
@@ -99,9 +102,13 @@ def _fit_target(
     link, y, chosen = family.link, rows.Y[:, target].copy(), choice.model
     expansion = replace(chosen.expansion, bases=fit.model.bases)
     penalty = scale * np.r_[0, chosen.penalty]
+    is_balanced = link is LOG and method.is_glm and choice.rules.alpha is None
+    capped = y.copy()
+    if is_balanced and family.power > 1:
+        capped[chosen.data.rows] = chosen.data.capped_targets(chosen.glm.eta)
     problem = Problem(
         rows.X,
-        y,
+        capped,
         rows.weights,
         method.loss,
         monotone_constraint(expansion),
@@ -117,6 +124,10 @@ def _fit_target(
     # A shift of all the classes' linear predictors means nothing, so none is left in.
     coef = coef - coef.mean(axis=0) if link.n_predictors > 1 else coef
     eta, history = replace(expansion, coef=coef.T)(rows.X).T, solution.history
+    if is_balanced:
+        # Only Poisson's score equation meets the total. This spreads capped claims too.
+        balance = np.log(rows.weights @ y / (rows.weights @ family.predictions(eta)))
+        coef[:, 0], eta = coef[:, 0] + balance, eta + balance
     fit.model = with_coef(coef)
     fit.model.ceilings[target] = ceiling(eta, link)
 
@@ -130,8 +141,7 @@ def _fit_target(
     fit.penalties[target, indices] = penalty
     fit.histories.append(history)
 
-    weights = choice.observed.weights
-    found = [assess(chosen, k, own, indices, weights) for k, own in enumerate(coef)]
+    found = [assess(choice, k, own, indices) for k, own in enumerate(coef)]
     assessed = [each for each in found if each] if all(found) else []
     fit.covariances += [each[0] if each and assessed else None for each in found]
     reach, margin = fit.model.bases.reach, fit.model.bases.margin

@@ -1,7 +1,7 @@
 """Check users' rows and settings, and read them as arrays of numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from skde._data import Schema, as_numbers
+from skde._data import Schema, as_numbers, find_fill_values
 from skde._utils import (
     Floats,
     Ints,
@@ -43,8 +43,6 @@ class Rows:
     given_weights: Floats
     groups: Ints | None
     schema: Schema
-    #: How many cases each row stands for, where the weights tell.
-    counts: Ints | None = None
 
 
 def read_rows(
@@ -74,7 +72,17 @@ def read_rows(
     given = weights[kept]
     shares = given / given.max()
     Y = Y.reshape(len(Y), -1)
-    return Rows(features[kept], Y[kept], shares / shares.sum(), given, groups, schema)
+    X = _without_fill_values(estimator, schema, features[kept])
+    return Rows(X, Y[kept], shares / shares.sum(), given, groups, schema)
+
+
+def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:
+    """Record them in the schema, unless a setting speaks of every value as a number."""
+    if estimator.domain is None and estimator.alpha == "auto":
+        numeric = (j for j in range(X.shape[1]) if j not in schema.categories)
+        found = {j: find_fill_values(X[:, j]) for j in numeric}
+        schema.fill_values = {j: values for j, values in found.items() if len(values)}
+    return schema.without_fill_values(X)
 
 
 def check_settings(estimator: Any) -> None:
@@ -82,6 +90,10 @@ def check_settings(estimator: Any) -> None:
     for name, most in counts.items():
         if not is_auto(getattr(estimator, name), name):
             check_count(getattr(estimator, name), name, 1, most)
+    if estimator.max_effects is not None and not is_auto(
+        estimator.max_effects, "max_effects"
+    ):
+        check_count(estimator.max_effects, "max_effects", 1)
     if not is_auto(estimator.alpha, "alpha"):
         check_real(estimator.alpha, "alpha", 0)
     check_choice(estimator.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
@@ -91,8 +103,7 @@ def check_settings(estimator: Any) -> None:
 def read_rules(estimator: Any, rows: Rows, losses: list[TargetLoss]) -> TermRules:
     """Return the terms that the settings allow on these rows, under these losses."""
     has_levels = rows.schema.has_levels
-    names = getattr(estimator, "feature_names_in_", None)
-    directions = _read_directions(estimator.monotonic_cst, has_levels, names)
+    directions = _read_directions(estimator, has_levels)
     n_predictors = losses[0].family.link.n_predictors
     if n_predictors > 1 and directions.any():
         raise ValueError(
@@ -108,10 +119,12 @@ def read_rules(estimator: Any, rows: Rows, losses: list[TargetLoss]) -> TermRule
         estimator.max_interaction,
         estimator.alpha,
         estimator.max_terms,
+        estimator.max_effects,
     )
     settings: list[Any] = [None if value == "auto" else value for value in given]
     is_linked = not losses[0].working_family.is_quadratic
     rules = TermRules.of(rows.X, has_levels, directions, limit, is_linked, *settings)
+    rules = replace(rules, is_short=estimator.max_effects is not None)
     rules.check_size()
     return rules
 
@@ -139,11 +152,10 @@ def read_domain(domain: Any, rows: Rows) -> Floats:
     return ends
 
 
-def _read_directions(
-    monotonic_cst: Any, has_levels: Mask, names: NDArray[Any] | None
-) -> Ints:
+def _read_directions(estimator: Any, has_levels: Mask) -> Ints:
     """Return 1, -1 or 0 for each feature."""
-    n_features = len(has_levels)
+    n_features, monotonic_cst = len(has_levels), estimator.monotonic_cst
+    names = getattr(estimator, "feature_names_in_", None)
     if monotonic_cst is None:
         return np.zeros(n_features, dtype=np.intp)
     if isinstance(monotonic_cst, dict):

@@ -11,13 +11,20 @@ from sklearn.utils import Tags, check_array
 from skde._base import atomic_fit
 from skde._data import as_numbers
 from skde._progress import Task
-from skde._utils import Floats, Seed, check_choice, check_real, refuse_masks
+from skde._utils import (
+    Floats,
+    Seed,
+    check_choice,
+    check_real,
+    check_sample_weight,
+    refuse_masks,
+)
 from skde._weights import Family, SearchSettings
 from skde.chebyshev._estimator import BaseChebyshev
 from skde.chebyshev._fitting import Fit
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss, links_to_try
-from skde.chebyshev.inference import Intervals, sampling_margin
+from skde.chebyshev.inference import learn_intervals, sampling_margin
 from skde.chebyshev.model._series import as_series
 from skde.chebyshev.selection._rules import TermRules
 from skde.losses import LossLike
@@ -48,6 +55,10 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     max_terms : int or "auto", default="auto"
         Most terms for a target, up to 4000. ``"auto"`` allows more as the rows grow.
         Most terms of a large model are small, and heavily penalised.
+    max_effects : int, "auto" or None, default="auto"
+        ``"auto"`` leaves out the main effects and interactions that cannot be told
+        from none, as far as that costs little. A number also caps them, over all
+        targets, and None keeps them all. An interaction counts with those within it.
     alpha : float or "auto", default="auto"
         Strength of the ridge penalty; 0 turns it off.
     link : {"auto", "identity", "sqrt", "log"}, default="auto"
@@ -177,6 +188,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         *,
         max_interaction: int | Literal["auto"] = "auto",
         max_terms: int | Literal["auto"] = "auto",
+        max_effects: int | Literal["auto"] | None = "auto",
         alpha: float | Literal["auto"] = "auto",
         link: str = "auto",
         categorical_features: ArrayLike | None = "from_dtype",
@@ -195,6 +207,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         self.degree = degree
         self.max_interaction = max_interaction
         self.max_terms = max_terms
+        self.max_effects = max_effects
         self.alpha = alpha
         self.link = link
         self.categorical_features = categorical_features
@@ -279,10 +292,10 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
                 errors[t] = np.std(y - left_out) / (np.std(y) or np.inf)
                 # An interval adds the uncertainty of the coefficients again.
                 noise = (y - left_out) * np.sqrt(noise_share)
-                learnt = Intervals.learn(
-                    data, fitted[:, t], noise, weights, family.power / 2
+                both = weights, rows.given_weights[data.rows]
+                self._inference["intervals"][t] = learn_intervals(
+                    model, data.X, y, fitted[:, t], noise, *both, family.power / 2
                 )
-                self._inference["intervals"][t] = learnt._asdict()
         self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
         if self.domain is None:
             margin = sampling_margin(model, errors.max(), data.n_units)
@@ -322,11 +335,13 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             return prediction
         return prediction, self.inference_.standard_errors(features)[:, self._shown]
 
-    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.9, sample_weight: ArrayLike | None = None
+    ) -> Floats:
         """Return bounds that hold a new observation with the given probability.
 
         They come from the held-out errors, and widen where those are large and far
-        from the training rows.
+        from the training rows. They stay within the target's natural range.
 
         Parameters
         ----------
@@ -334,6 +349,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             As in :meth:`fit`.
         level : float, default=0.9
             The probability, in (0, 1). Half of the rest lies on each side.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each new row's exposure, on the scale of the weights in :meth:`fit`. A
+            lighter row is noisier. None means a mix of weights like training's.
 
         Returns
         -------
@@ -342,7 +360,16 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         """
         features = self._read(X)
         check_real(level, "level", 0, 1, "neither")
-        return self.inference_.prediction_intervals(features, level)[:, self._shown]
+        weights = None
+        if sample_weight is not None:
+            weights = check_sample_weight(sample_weight, len(features))
+            if not weights.all():
+                raise ValueError(
+                    "sample_weight must be positive here: an observation with no "
+                    "exposure has no bounds."
+                )
+        bounds = self.inference_.prediction_intervals(features, level, weights)
+        return bounds[:, self._shown]
 
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None

@@ -51,7 +51,13 @@ def means(estimator: Any, X: Tensor) -> Tensor:
 
 
 def read_levels(schema: Schema, X: Tensor) -> Tensor:
-    """Turn numeric levels into their indices, as ``Schema.transform`` does."""
+    """Give levels their indices and fill values NaN, as ``Schema.transform`` does."""
+    for j, values in schema.fill_values.items():
+        is_filled = (
+            X.take([j]).equals(values).doubles()
+            @ np.eye(len(schema.kinds))[[j] * len(values)]
+        )
+        X = (is_filled > 0).where(np.nan, X)
     levels, columns, coded = schema.categories, np.arange(len(schema.kinds)), []
     columns[list(levels)] = len(columns) + np.arange(len(levels))
     for j, cells in levels.items():

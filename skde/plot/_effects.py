@@ -78,7 +78,7 @@ class Source:
         if features is None:
             n_visible = np.count_nonzero(self._effects.importances >= _FAINT)
             visible = [e for e in self._effects.features[:n_visible] if len(e) <= 2]
-            return (visible or drawable)[:most]
+            return (visible or drawable or [(0,)])[:most]
         known: dict[Any, tuple[int, ...]] = {
             " & ".join(self._names[j] for j in effect): effect for effect in drawable
         }

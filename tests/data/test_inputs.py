@@ -235,6 +235,7 @@ BAD_SETTINGS = {
     "random_state": ["seed", -1],
     "degree": [0, 2.5, "high", True],
     "max_interaction": [0, "all"],
+    "max_effects": [0, 1.5, "few"],
     "max_terms": [0, 2.5, "many", 4001],
     "link": ["logit", None],
     "categorical_features": ["auto", ["z"], [3], [True]],

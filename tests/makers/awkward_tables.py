@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import root_mean_squared_error
 from sklearn.preprocessing import StandardScaler
@@ -282,19 +283,57 @@ def shares(rng):
     return linear(rng, rng.dirichlet(np.full(6, 0.5), 100 + N_TEST), 100)
 
 
+@family("a fill value of -999")
+def fill_value(rng):
+    X = normal(rng, 400, 5)
+    y = rng.normal(trend(rng, X), 0.5)
+    X[rng.random(len(X)) < 0.1, 0] = -999
+    return split(X, y, 400)
+
+
+@family("a linear mean under gamma noise")
+def gamma_noise(rng):
+    X = np.exp(normal(rng, 150, 5))
+    return split(X, (1 + X[:, :2] @ [2, 1]) * rng.gamma(10, 0.1, len(X)), 150)
+
+
+@family("dates with correlated errors")
+def serial_errors(rng):
+    """The test rows have the same dates, and errors of their own."""
+    days, mean = np.arange(200).astype("M8[D]")[:, None], np.linspace(0, 2, 200)
+    errors = lfilter([0.6], [1, -0.8], rng.normal(size=(11, 250)))[:, 50:]
+    return split(np.tile(days, (11, 1)), (mean + errors).ravel(), 200)
+
+
+@family("years of one person, with groups")
+def panel(rng):
+    groups = np.r_[np.arange(150).repeat(4), 150 + np.arange(N_TEST)]
+    X = normal(rng, 150, 5)[groups]
+    X[:600, 0] += np.tile(np.arange(4) / 10, 150)
+    y = rng.normal(0.5 * trend(rng, X) + rng.normal(size=150 + N_TEST)[groups], 0.7)
+    return split(X, y, 600, groups=groups[:600])
+
+
+@family("an additive truth in 20 columns")
+def additive(rng):
+    X = normal(rng, 400, 20)
+    return split(X, rng.normal(trend(rng, np.tanh(X))), 400)
+
+
 def ratio(name, seed):
     """Return our test RMSE over the better of scaled ridge's and the mean's."""
     case = FAMILIES[name](np.random.default_rng(seed))
     weights = case.fit_params.get("sample_weight")
     model = DEChebyshevRegressor(random_state=0).fit(case.X, case.y, **case.fit_params)
-    scaler = StandardScaler().fit(case.X, sample_weight=weights)
+    X, X_test = case.X.astype(float), case.X_test.astype(float)
+    scaler = StandardScaler().fit(X, sample_weight=weights)
     ridge = RidgeCV(np.logspace(-3, 5, 17))
-    ridge.fit(scaler.transform(case.X), case.y, sample_weight=weights)
+    ridge.fit(scaler.transform(X), case.y, sample_weight=weights)
     ours, *peers = (
         root_mean_squared_error(case.y_test, predicted)
         for predicted in (
             model.predict(case.X_test),
-            ridge.predict(scaler.transform(case.X_test)),
+            ridge.predict(scaler.transform(X_test)),
             np.full(len(case.y_test), np.average(case.y, weights=weights)),
         )
     )

@@ -7,8 +7,7 @@ from skde.chebyshev.inference._extrapolation import (
     collinear_margin,
     sampling_margin,
 )
-from skde.chebyshev.inference._inference import Inference
-from skde.chebyshev.inference._intervals import Intervals
+from skde.chebyshev.inference._inference import Inference, learn_intervals
 from skde.chebyshev.inference._sobol import sobol_indices
 
 __all__ = [
@@ -16,10 +15,10 @@ __all__ = [
     "Covariance",
     "HeldOut",
     "Inference",
-    "Intervals",
     "assess",
     "choose_reach",
     "collinear_margin",
+    "learn_intervals",
     "sampling_margin",
     "sobol_indices",
 ]

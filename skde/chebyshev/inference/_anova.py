@@ -1,8 +1,8 @@
-"""The functional ANOVA of a model: a constant, main effects and interactions.
+"""The functional ANOVA of a model, by partial dependence (Friedman and Popescu, 2008).
 
-Each factor is split into its mean and the rest, so that a product passes on to fewer
-features whatever they can say alone. Where features go together, an interaction can
-still look like their main effects on the rows, and that part is passed on too.
+A main effect is its feature's centred partial dependence. An interaction is its
+features' joint one, less the effects of fewer of them. The partial dependence of a
+product is some of its factors times the mean of the others' product, so all are exact.
 """
 
 from typing import Any, NamedTuple, Self
@@ -11,18 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from skde._utils import EPSILON, Floats, Ints
-from skde.chebyshev.inference._centring import by_features, changes_of_basis, with_parts
-from skde.chebyshev.model import Expansion, Terms
-
-#: Chance explains about one row's worth of an interaction for each main-effect term.
-#: What is passed on must be so many times that, and so many rows' worth more.
-_BEYOND_CHANCE, _BEYOND_LUCK = 2, 12
+from skde.chebyshev.inference._centring import parts_of, with_parts
+from skde.chebyshev.model import Effect, Expansion, Term, Terms
 
 
 class Anova(NamedTuple):
     """The effects as linear maps of a model's coefficients, the largest first."""
 
-    features: list[tuple[int, ...]]
+    features: list[Effect]
     #: The model's terms and their sub-products, as the table of ``Terms``.
     terms: Ints
     #: Each entry is the weight of one of those terms in one effect.
@@ -41,23 +37,24 @@ class Anova(NamedTuple):
     def of(cls, model: Expansion, X: Floats, weights: Floats) -> Self:
         """Split a model, with a column of coefficients per output, on these rows."""
         own = [(), *model.terms.listed()]
-        terms = with_parts(own)
-        whole = Expansion(model.bases, Terms.of(terms[1:]))
-        means = sum(weights[rows] @ design for rows, design in whole.designs(X))
-        to_centred, to_plain = changes_of_basis(terms, np.asarray(means))
-        places = {term: place for place, term in enumerate(terms)}
-        to_centred = to_centred[:, [places[term] for term in own]]
-
-        members = by_features(terms)
-        shares = _share_out(whole, to_plain, members, X, weights)
-        entries, transform = _in_plain_terms(shares, to_plain, np.asarray(means))
-        transform = sparse.csr_array(transform @ to_centred)
+        places = {part: place for place, part in enumerate(with_parts(own))}
+        whole = Expansion(model.bases, Terms.of(list(places)[1:]))
+        means = np.sum([weights[r] @ design for r, design in whole.designs(X)], axis=0)
+        features, cells = _shares(own, places, means)
+        (effects, terms, sources), shares = cells[:3].astype(np.intp), cells[3]
+        # Each effect's constant gives it a mean of zero on the rows.
+        keys = np.r_[effects * len(means) + terms, effects * len(means)]
+        entries, rows = np.unique(keys, return_inverse=True)
+        transform = sparse.csr_array(
+            (np.r_[shares, -shares * means[terms]], (rows, np.tile(sources, 2))),
+            (len(entries), len(own)),
+        )
         stored = transform.data, transform.indices, transform.indptr
-        baseline = np.asarray(means)[[places[term] for term in own]] @ model.coef
-        blank = np.zeros((len(members), len(baseline)))
-        maps = list(members), whole.terms.table, *entries, stored
-        effects = cls(*maps, blank, blank, blank, baseline)
-        return effects._measured(model, X, weights)._ranked(len(model.bases))
+        baseline = means[[places[term] for term in own]] @ model.coef
+        blank = np.zeros((len(features), len(baseline)))
+        maps = whole.terms.table, entries % len(means), entries // len(means), stored
+        found = cls(features, *maps, blank, blank, blank, baseline)
+        return found._measured(model, X, weights)._ranked()
 
     def _measured(self, model: Expansion, X: Floats, weights: Floats) -> Self:
         squares, lows, highs = (self.sizes.copy() for _ in range(3))
@@ -70,15 +67,12 @@ class Anova(NamedTuple):
                 highs[:, k] = np.maximum(highs[:, k], values.max(axis=0))
         return self._replace(sizes=np.sqrt(squares), lows=lows, highs=highs)
 
-    def _ranked(self, n_features: int) -> Self:
-        """Sort the effects, and list last the features that have none."""
+    def _ranked(self) -> Self:
         order = np.argsort(-self.importances.astype(np.float32), kind="stable")
-        unused = sorted({(j,) for j in range(n_features)} - set(self.features))
         figures: dict[str, Any] = {
-            name: np.pad(getattr(self, name)[order], [(0, len(unused)), (0, 0)])
-            for name in ("sizes", "lows", "highs")
+            name: getattr(self, name)[order] for name in ("sizes", "lows", "highs")
         }
-        features = [self.features[i] for i in order] + unused
+        features = [self.features[i] for i in order]
         owners = order.argsort()[self.entry_effects]
         return self._replace(features=features, entry_effects=owners, **figures)
 
@@ -93,11 +87,10 @@ class Anova(NamedTuple):
 
     def by_feature(self, values: Floats, n_features: int) -> Floats:
         """Sum values by feature. An interaction's is shared equally."""
-        orders = np.array(list(map(len, self.features)))
-        shares = np.repeat(values / orders, orders)
-        return np.bincount(np.concatenate(self.features), shares, n_features).astype(
-            float
-        )
+        totals = np.zeros(n_features)
+        for effect, value in zip(self.features, values, strict=True):
+            totals[list(effect)] += value / len(effect)
+        return totals
 
     def _whole(self, model: Expansion) -> Expansion:
         return Expansion(model.bases, Terms(self.terms))
@@ -125,7 +118,7 @@ class Anova(NamedTuple):
                 values[rows, :, k] = design @ table
         return values
 
-    def design(self, model: Expansion, features: tuple[int, ...], X: Floats) -> Floats:
+    def design(self, model: Expansion, features: Effect, X: Floats) -> Floats:
         """Return the matrix that turns the coefficients into one effect on rows."""
         effect = self.features.index(features) if features in self.features else -1
         own = np.flatnonzero(self.entry_effects == effect)
@@ -136,75 +129,28 @@ class Anova(NamedTuple):
         return part.design(X) @ self._matrix(model)[own]
 
 
-def _share_out(
-    whole: Expansion,
-    to_plain: sparse.csc_array,
-    members: dict[tuple[int, ...], list[int]],
-    X: Floats,
-    weights: Floats,
-) -> tuple[Ints, Ints, Ints, Floats]:
-    """List (effect, term, source, share): what a centred weight gives to which term."""
-    numbers = {features: number for number, features in enumerate(members)}
-    owner = np.zeros(1 + len(whole.terms), np.intp)
-    for features, places in members.items():
-        owner[places] = numbers[features]
-    every = np.arange(1, len(owner))
-    cells = [(owner[every], every, every, np.ones(len(every)))]
-    joint = [features for features in members if len(features) > 1]
-    mains = np.array(
-        sorted(p for j in set().union(*joint) for p in members[j,]), np.intp
-    )
-    cross, variances = _moments(whole, to_plain, mains, X, weights)
-    for features in joint:
-        own = np.array(members[features])
-        lower = np.concatenate([members[j,] for j in features])
-        rows = cross[mains.searchsorted(lower)]
-        gram, moments = rows[:, lower], rows[:, own]
-        # The ridge splits evenly between twins, and leaves alone what no row sees.
-        ridge = 1e-6 * gram.diagonal() + 1e-12
-        moved = np.linalg.solve(gram + np.diag(ridge), moments)
-        by_chance = (_BEYOND_CHANCE * len(lower) + _BEYOND_LUCK) * (weights @ weights)
-        if np.vdot(moved, moments) > by_chance * variances[own].sum():
-            terms, sources = lower.repeat(len(own)), np.tile(own, len(lower))
-            cells.append((owner[terms], terms, sources, moved.ravel()))
-            cells.append((owner[sources], terms, sources, -moved.ravel()))
-    effects, terms, sources, shares = map(np.concatenate, zip(*cells, strict=True))
-    return effects, terms, sources, shares
+def _shares(
+    terms: list[Term], places: dict[Term, int], means: Floats
+) -> tuple[list[Effect], Floats]:
+    """Return the effects, and four rows: an effect, a sub-product, a term, a share.
 
-
-def _moments(
-    whole: Expansion,
-    to_plain: sparse.csc_array,
-    mains: Ints,
-    X: Floats,
-    weights: Floats,
-) -> tuple[Floats, Floats]:
-    """Return some centred terms' covariances with all, and the variances of all."""
-    size = 1 + len(whole.terms)
-    cross, squares, means = np.zeros((len(mains), size)), np.zeros(size), np.zeros(size)
-    for rows, design in whole.designs(X) if len(mains) else ():
-        centred = to_plain.T @ design.T
-        cross += centred[mains] * weights[rows] @ centred.T
-        means += centred @ weights[rows]
-        squares += centred**2 @ weights[rows]
-    return cross, squares - means**2
-
-
-def _in_plain_terms(
-    shares: tuple[Ints, Ints, Ints, Floats], to_plain: sparse.csc_array, means: Floats
-) -> tuple[tuple[Ints, Ints], sparse.csr_array]:
-    """Return each entry's term and effect, and the map to them from centred weights."""
-    (effects, terms, sources, values), size = shares, len(means)
-    pairs, rows = np.unique(effects * size + terms, return_inverse=True)
-    to_pairs = sparse.csr_array((values, (rows, sources)), (len(pairs), size))
-    spread = to_plain[:, pairs % size].tocoo()
-    owners = pairs[spread.col] // size
-    # The constant takes whatever gives the effect a mean of zero on the rows.
-    is_constant = spread.row == 0
-    offsets = -np.bincount(spread.col, spread.data * means[spread.row], len(pairs))
-    values = spread.data + is_constant * offsets[spread.col]
-    entries, rows = np.unique(owners * size + spread.row, return_inverse=True)
-    to_entries = sparse.csr_array(
-        (values, (rows, spread.col)), (len(entries), len(pairs))
-    )
-    return (entries % size, entries // size), to_entries @ to_pairs
+    That share of the term's coefficient is the sub-product's in that effect, by
+    inclusion and exclusion. ``means`` are those of the sub-products, at their places.
+    """
+    effects: dict[Effect, int] = {}
+    cells = []
+    for source, term in enumerate(terms):
+        parts = parts_of(term)[1:]
+        rest = {p: means[places[tuple(f for f in term if f not in p)]] for p in parts}
+        for part in parts:
+            effect = effects.setdefault(tuple(j for j, _ in part), len(effects))
+            cells += [
+                (
+                    effect,
+                    places[kept],
+                    source,
+                    (-1) ** (len(part) - len(kept)) * rest[kept],
+                )
+                for kept in parts_of(part)[1:]
+            ]
+    return list(effects), np.reshape(cells, (-1, 4)).T

@@ -13,7 +13,7 @@ from skde.chebyshev.model import Term
 
 def with_parts(terms: list[Term]) -> list[Term]:
     """Return the terms and all their sub-products, the constant first."""
-    return list(dict.fromkeys(part for term in terms for part in _parts(term)))
+    return list(dict.fromkeys(part for term in terms for part in parts_of(term)))
 
 
 def by_features(terms: list[Term]) -> dict[tuple[int, ...], list[int]]:
@@ -24,22 +24,19 @@ def by_features(terms: list[Term]) -> dict[tuple[int, ...], list[int]]:
     return dict(members)
 
 
-def _parts(term: Term) -> list[Term]:
+def parts_of(term: Term) -> list[Term]:
+    """Return a term's sub-products, the constant first."""
     return [part for size in range(len(term) + 1) for part in combinations(term, size)]
 
 
-def changes_of_basis(terms: list[Term], means: Floats) -> list[sparse.csc_array]:
-    """Return the maps from the weights of plain products to centred ones', and back."""
+def to_centred(terms: list[Term], means: Floats) -> sparse.csc_array:
+    """Return the map from the weights of plain products to those of centred ones."""
     places = {term: place for place, term in enumerate(terms)}
     mean_of = {term[0]: means[places[term]] for term in terms if len(term) == 1}
     cells = [
         (places[part], place, prod(mean_of[f] for f in term if f not in part))
         for place, term in enumerate(terms)
-        for part in _parts(term)
+        for part in parts_of(term)
     ]
     rows, columns, values = map(np.array, zip(*cells, strict=True))
-    orders = np.array(list(map(len, terms)))
-    signs = (-1.0) ** (orders[columns] - orders[rows])
-    return [
-        sparse.csc_array((v * 1.0, (rows, columns))) for v in (values, signs * values)
-    ]
+    return sparse.csc_array((values * 1.0, (rows, columns)))

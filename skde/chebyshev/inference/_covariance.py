@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from skde._utils import Floats, Ints
-from skde.chebyshev.model import ChebyshevModel, Expansion
-from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.model import ChebyshevModel, Effect, Expansion
+from skde.chebyshev.selection._transfer import Choice
+
+#: Selection overlooks about so many degrees of freedom in each effect.
+_UNRESOLVED = 1.0
+#: A feature of more values than this is taken to show its whole shape.
+_MAX_GRID = 12
 
 
 class Covariance(NamedTuple):
@@ -19,6 +24,13 @@ class Covariance(NamedTuple):
     root: Floats
     #: For each feature, how far its effect departs from a straight line.
     curvature: Floats
+    #: The variance of what any one effect may hold that was too faint to select, and
+    #: that of the effects that were left out for brevity.
+    unresolved: float
+    omitted: float
+    #: For each feature with too few values to show its whole shape: those values,
+    #: mapped, and the size to expect of the first polynomial that vanishes on them all.
+    grids: dict[int, tuple[Floats, float]]
 
     def expansion(self, model: ChebyshevModel) -> Expansion:
         return Expansion(model.bases, model.terms[self.indices[1:] - 1], self.coef)
@@ -33,11 +45,29 @@ class Covariance(NamedTuple):
         variances = np.concatenate(
             [np.sum((part @ self.root) ** 2, axis=1) for _, part in straight.designs(X)]
         )
+        used = list(expansion.terms.highest())
+        variances += self.omitted + self._unseen(model, used, X)
         if len(far := endless.rows_to_extend(X)):
             variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
             for j in np.flatnonzero(self.curvature).tolist():
                 on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
                 variances[far] += (self.curvature[j] * on_line) ** 2
+        return variances
+
+    def effect_variances(
+        self, model: ChebyshevModel, design: Floats, effect: Effect, X: Floats
+    ) -> Floats:
+        """``design`` turns the model's coefficients into that effect on these rows."""
+        variances = np.sum((design[:, self.indices] @ self.root) ** 2, axis=1)
+        return variances + self._unseen(model, list(effect), X)
+
+    def _unseen(self, model: ChebyshevModel, features: list[int], X: Floats) -> Floats:
+        """Return the variance of what the rows cannot show of their shapes."""
+        variances = np.full(len(X), self.unresolved * len(features))
+        for j in self.grids.keys() & features:
+            nodes, size = self.grids[j]
+            u = np.nan_to_num(model.bases[j].map(X[:, j]), nan=nodes[0])
+            variances += (size * np.prod(2 * (u[:, None] - nodes), axis=1) / 2) ** 2
         return variances
 
 
@@ -53,14 +83,15 @@ class HeldOut(NamedTuple):
 
 
 def assess(
-    model: Candidate, k: int, coef: Floats, indices: Ints, weights: Floats
+    choice: Choice, k: int, coef: Floats, indices: Ints
 ) -> tuple[Covariance, HeldOut] | None:
     """Assess the final ``coef`` of the ``k``-th linear predictor by its candidate.
 
     The covariance is the sandwich estimate by unit, plus the bias that the penalty
-    leads one to expect (Nychka, 1988). ``weights`` are the rows' own. Return None if
+    leads one to expect (Nychka, 1988). Return None if
     the fit meets every row whatever ``y``, and so shows no error.
     """
+    model, rules, weights = choice.model, choice.rules, choice.observed.weights
     data, glm, optimism = model.data, model.glm, model.optimism[k]
     whitened, hessian = glm.whitened(k), glm.hessian_weights[k]
     leverages = glm.leverages(whitened, k)
@@ -87,10 +118,17 @@ def assess(
         1 - data.share * leverages,
         _weights_by_unit(data.units, pearson, weights),
     )
-    curvature = _curvature(replace(model.expansion, coef=coef))
-    return Covariance(
-        indices, coef, inflation * glm.roots[k] @ root, curvature
-    ), held_out
+    expansion, root = (
+        replace(model.expansion, coef=coef),
+        inflation * glm.roots[k] @ root,
+    )
+    unresolved = (
+        _UNRESOLVED * data.share * noise * (rules.is_open and not rules.is_curve)
+    )
+    left_out = unresolved / hessian.sum(), model.omitted / len(glm.coef) / hessian.sum()
+    grids = _grids(expansion, data.X) if rules.degree is None else {}
+    found = Covariance(indices, coef, root, _curvature(expansion), *left_out, grids)
+    return found, held_out
 
 
 def _weights_by_unit(units: Ints, errors: Floats, weights: Floats) -> Floats:
@@ -119,4 +157,19 @@ def _curvature(expansion: Expansion) -> Floats:
         parts, is_main = values * expansion.coef[1 + own, None], orders[own] == 1
         squares = parts[is_main].sum(axis=0) ** 2 + np.sum(parts[~is_main] ** 2, 0) / 2
         found[j] = 2 * np.sqrt(squares.max())
+    return found
+
+
+def _grids(expansion: Expansion, X: Floats) -> dict[int, tuple[Floats, float]]:
+    """Expect the first degree that a feature's values cannot show to follow on.
+
+    It is given half the size of the last two, since a shape may be odd or even.
+    """
+    found = {}
+    for j, own, numbers in expansion.terms.by_feature():
+        basis, values = expansion.bases[j], np.unique(X[~np.isnan(X[:, j]), j])
+        is_last = numbers >= max(len(values) - 2, 1)
+        if len(values) <= _MAX_GRID and is_last.any() and not basis.has_levels:
+            size = np.linalg.norm(expansion.coef[1 + own[is_last]]) / 2
+            found[j] = basis.map(values), float(size)
     return found

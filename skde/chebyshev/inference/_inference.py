@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from skde._utils import Floats
+from skde._intervals import Intervals
+from skde._noise import Covariates
+from skde._utils import Floats, weighted_quantile
 from skde.chebyshev.inference._anova import Anova
 from skde.chebyshev.inference._covariance import Covariance
-from skde.chebyshev.inference._intervals import Intervals
-from skde.chebyshev.model import MISSING, ChebyshevModel
+from skde.chebyshev.model import MISSING, ChebyshevModel, Effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Inference:
     #: The components' loadings and variances, and the variance that what they leave out
     #: gives each target's mean.
     mixing: tuple[Floats, Floats, Floats] | None
-    #: Those of the ``Intervals`` of each target.
+    #: For each target, what :func:`learn_intervals` returned.
     intervals: list[dict[str, Any] | None]
 
     @cached_property
@@ -69,7 +70,7 @@ class Inference:
         return values * shrinkage[:, None]
 
     def effect(
-        self, features: tuple[int, ...], points: Floats, output: int
+        self, features: Effect, points: Floats, output: int
     ) -> tuple[Floats, Floats | None]:
         """Return one effect at values of its features, and any standard errors."""
         # The other columns play no part, and any value within their domain will do.
@@ -83,8 +84,11 @@ class Inference:
         if self.mixing is not None:
             loadings = dict(enumerate(self.mixing[0][:, output]))
         parts = ((self._covariance(k), loading) for k, loading in loadings.items())
-        roots = [loading * design[:, c.indices] @ c.root for c, loading in parts]
-        return values, np.linalg.norm(np.hstack(roots), axis=1)
+        variances = (
+            loading**2 * part.effect_variances(self.model, design, features, X)
+            for part, loading in parts
+        )
+        return values, np.sqrt(np.sum(list(variances), axis=0))
 
     def standard_errors(self, X: Floats) -> Floats:
         """Return those of the predictions, with a column for each target."""
@@ -106,13 +110,55 @@ class Inference:
         variances += is_new @ np.column_stack(unknown)
         return model.mean_link.deviations(eta, np.sqrt(variances))
 
-    def prediction_intervals(self, X: Floats, level: float) -> Floats:
+    def prediction_intervals(
+        self, X: Floats, level: float, weights: Floats | None = None
+    ) -> Floats:
         """Return bounds for new observations: shape (n_rows, n_targets, 2)."""
-        model, errors = self.model, self.standard_errors(X)
-        bounds = [
-            Intervals(**fields or {})(model.bases, X, prediction, std, level)
-            for fields, prediction, std in zip(
-                self.intervals, model.predict(X).T, errors.T, strict=True
-            )
-        ]
+        model, errors, bounds = self.model, self.standard_errors(X), []
+        rows = _covariates(model, X)
+        for learnt, prediction, std in zip(
+            self.intervals, model.predict(X).T, errors.T, strict=True
+        ):
+            assert learnt is not None
+            fields, own = learnt["mixed"], rows._replace(prediction=prediction)
+            if weights is not None:
+                if learnt["usual_weight"] is None:
+                    raise ValueError(
+                        "sample_weight needs the scale of the training weights, which "
+                        "skde 0.2.0 did not store. Fit the model again."
+                    )
+                fields = learnt["by_weight"] or fields
+                own = own._replace(log_weights=np.log(weights / learnt["usual_weight"]))
+            bounds.append(Intervals(**fields)(own, std, level))
         return np.maximum(np.stack(bounds, axis=1), model.mean_link.lowest)
+
+
+def _covariates(model: ChebyshevModel, X: Floats) -> Covariates:
+    """Return them without predictions or weights. To be missing is a level too."""
+    bases, zeros = model.bases, np.zeros(len(X))
+    gapped = [j for j, means in bases.averages.items() if means[MISSING]]
+    levels = np.c_[X[:, bases.has_levels], np.isnan(X[:, sorted(gapped)])]
+    return Covariates(zeros, bases.map(X), levels.T, zeros)
+
+
+def learn_intervals(
+    model: ChebyshevModel,
+    X: Floats,
+    y: Floats,
+    predictions: Floats,
+    errors: Floats,
+    weights: Floats,
+    given_weights: Floats,
+    power: float,
+) -> dict[str, Any]:
+    """Learn intervals for a mix of weights like training's, and for a known weight."""
+    rows = _covariates(model, X)._replace(prediction=predictions)
+    mixed, by_weight = Intervals.learn(rows, y, errors, weights, power), None
+    usual = float(weighted_quantile(given_weights, weights, 0.5))
+    if np.ptp(given_weights):
+        # A light row has as much to say of light rows as a heavy one has of heavy.
+        even = weights / given_weights
+        even = np.minimum(even, np.quantile(even, 0.99))
+        rows = rows._replace(log_weights=np.log(given_weights / usual))
+        by_weight = Intervals.learn(rows, y, errors, even / even.sum(), power)._asdict()
+    return {"mixed": mixed._asdict(), "by_weight": by_weight, "usual_weight": usual}

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from skde._utils import EPSILON, Floats
-from skde.chebyshev.inference._centring import by_features, changes_of_basis, with_parts
+from skde.chebyshev.inference._centring import by_features, to_centred, with_parts
 from skde.chebyshev.inference._marginals import quadrature, read_marginals
 from skde.chebyshev.model import ChebyshevModel, Expansion, Term
 from skde.losses._links import IDENTITY
@@ -69,8 +69,9 @@ def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
                 )
     terms, nothing = with_parts(list(weights)), 0 * expansion.coef[0]
     term_means = np.array([prod(means[j][k] for j, k in term) for term in terms])
-    to_centred, _ = changes_of_basis(terms, term_means)
-    centred = to_centred @ np.array([weights.get(term, nothing) for term in terms])
+    centred = to_centred(terms, term_means) @ np.array(
+        [weights.get(term, nothing) for term in terms]
+    )
 
     indices, total = Indices.zeros(len(nothing), len(expansion.bases)), nothing.copy()
     for features, places in by_features(terms).items():

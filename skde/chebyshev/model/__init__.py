@@ -11,13 +11,14 @@ from skde.chebyshev.model._basis import (
 from skde.chebyshev.model._expansion import Expansion, multiply_out
 from skde.chebyshev.model._model import ChebyshevModel
 from skde.chebyshev.model._monotone import monotone_constraint
-from skde.chebyshev.model._terms import Term, Terms
+from skde.chebyshev.model._terms import Effect, Term, Terms
 
 __all__ = [
     "EXTRAPOLATIONS",
     "MISSING",
     "Bases",
     "ChebyshevModel",
+    "Effect",
     "Expansion",
     "FeatureBasis",
     "Term",

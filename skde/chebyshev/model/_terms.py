@@ -11,6 +11,8 @@ from skde._utils import Ints, Mask
 
 #: One row of ``Terms`` as a key: each factor's feature and number, sorted.
 Term: TypeAlias = tuple[tuple[int, int], ...]
+#: A main effect or an interaction: its features, sorted.
+Effect: TypeAlias = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ class Terms:
     def listed(self) -> list[Term]:
         rows = self.table.tolist()
         return [tuple(sorted((j, k) for j, k in row if k)) for row in rows]
+
+    def effects(self) -> list[Effect]:
+        """Return each term's features."""
+        return [tuple(j for j, _ in term) for term in self.listed()]
 
     def renumbered(self, features: Ints) -> Self:
         """Return the same terms, where feature ``j`` becomes ``features[j]``."""

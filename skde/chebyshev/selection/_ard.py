@@ -54,7 +54,7 @@ class ARD:
         self._factors = factors = Factors(self._data, rules, earlier and earlier.curved)
         self._fit = fit = EmpiricalBayes(self._data, len(data.y))
         self._prior = Prior(factors, fit.total, earlier and earlier.hyperparameters)
-        self._n_rows = round(1 / float(self._data.weights @ self._data.weights))
+        self._n_rows = round(self._data.n_rows)
         is_low = factors.degree <= (rules.degree or 1)
         self._is_required = ~factors.is_indicator & is_low
         self._unexplained, self._has_waiting = 0.0, False
@@ -109,6 +109,7 @@ class ARD:
 
     def _grow(self, size: int) -> None:
         """Run one round, and end it with at most about so many terms."""
+        self._fit.cap_large_claims()
         needed = self._needed()
         terms, variances = self._terms[needed], self._fit.variances[needed]
         found, expected, is_significant = self._propose(terms, variances)

@@ -30,6 +30,10 @@ class Candidate:
     start: Floats | None = None
     #: What ARD needs in order to go on from here.
     state: Any = None
+    #: The rise in the loss to expect from the effects that it leaves out for brevity.
+    omitted: float = 0.0
+    #: Its terms and ``start`` were learnt from so many times the evidence of ``data``.
+    evidence: float = 1.0
 
     @classmethod
     def constant(cls, data: WorkingData, alpha: float = 0.0) -> Self:
@@ -52,7 +56,9 @@ class Candidate:
     def take(self, kept: Mask | Ints) -> Self:
         """Return it with only some of its terms."""
         terms, penalty = self.terms[kept], self.penalty[kept]
-        return replace(self, terms=terms, penalty=penalty, start=None, state=None)
+        start = None if self.start is None else self.start[:, 1:][:, kept]
+        start = None if self.start is None else np.c_[self.start[:, :1], start]
+        return replace(self, terms=terms, penalty=penalty, start=start, state=None)
 
     @cached_property
     def glm(self) -> PenalizedGLM:

@@ -1,24 +1,23 @@
 """The whole choice of a model: its scaling, its link, its terms and their penalties."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from skde._weights import Family, Method, family_of
+from skde._weights import Family, Method
 from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._link import choose_link, has_linear_mean
 from skde.chebyshev.selection._penalty import tune_penalty
 from skde.chebyshev.selection._pursuit import is_exact, pursue_further, try_pursuit
 from skde.chebyshev.selection._robust import refit_winsorized, winsorized_start
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._scaling import choose_scaling, scalings
-from skde.chebyshev.selection._table import Table
+from skde.chebyshev.selection._scaling import choose_scaling
+from skde.chebyshev.selection._shorten import shorten
 from skde.chebyshev.selection._terms import (
     extend_terms,
-    pilot_model,
     select_ridge,
     select_terms,
     usable_features,
@@ -32,10 +31,9 @@ from skde.chebyshev.selection._validate import (
 )
 from skde.chebyshev.selection._working import WorkingData
 
-#: Of many targets, the first so many vote on the scaling.
-_MAX_VOTERS = 5
-#: On so many units, ridge regression is preferred within one standard error.
-_FEW_UNITS = 20
+#: Ridge regression is preferred by one more standard error on so few rows, or on so few
+#: units of several rows. On many, the selected terms are preferred by half of one.
+_FEW_ROWS, _FEW_UNITS = 70, 20
 #: The rows that a large table goes on with.
 _SAMPLE_SIZES = (50_000, 250_000)
 
@@ -73,7 +71,16 @@ def choose_model(
 
     # 3. The marginal likelihood selects the terms and their penalties. A link is tried
     # against that model, and held-out units correct the penalties' overall size.
-    model = _choose_link(select_terms(data, rules), links, rules, scale, report)
+    model = choose_link(select_terms(data, rules), links, rules, scale, report)
+    if links and data.family.is_quadratic and has_linear_mean(model, plain, rules):
+        line, reason = (
+            select_ridge(plain, rules),
+            "a line fits, given how the noise grows",
+        )
+        best = report.add("terms", [line, model], line, reason)
+        return transfer(
+            shorten(best, report) if rules.is_short else best, plain, method, rules
+        )
     model = refit_winsorized(model, observed, robustness, rules)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)
@@ -86,7 +93,9 @@ def choose_model(
             ridge = partial(select_ridge, rules=rules)
             linear = ridge(replace(model.data, bases=plain.bases))
             finalists.insert(0, nested(linear, ridge))
-    best = validate(finalists, "terms", report, _FEW_UNITS / data.n_effective)
+    margin = _FEW_ROWS / data.n_rows - 0.5
+    margin += _FEW_UNITS / data.n_effective * (data.n_units < len(data.y))
+    best = validate(finalists[:: 1 if margin > 0 else -1], "terms", report, abs(margin))
 
     # 5. Terms go on growing with the evidence: by ARD, or without noise by pursuit.
     if method.is_glm:
@@ -94,68 +103,11 @@ def choose_model(
         rivals = pursue_further([best, sparse] if sparse else [best], plain, rules)
         if len(rivals) > 1:
             best = validate(rivals, "sparsity", report, 0)
+
+    # 6. The effects that cannot be told from none go.
+    if best.selector in ("ARD", "ridge") and not rules.is_fixed:
+        best = shorten(best, report) if rules.is_short else best
     return transfer(best, observed, method, rules)
-
-
-def choose_models(
-    table: Table,
-    plain: Bases,
-    methods: list[Method],
-    families: list[Family],
-    rules: TermRules,
-    scaling: str,
-) -> Iterator[Choice]:
-    """Yield a model for each target, all under one scaling.
-
-    The first family is the loss's. Any others are there to be tried against it.
-    """
-    samples = [data.under(families[0]) for data in table.draw(plain)]
-    options = scalings(samples[0], rules, scaling)
-
-    def choose(target: int, options: list[Bases]) -> Choice:
-        def draw(size: int) -> WorkingData:
-            return table.draw(plain, size)[target]
-
-        report = Report()
-        choice = choose_model(
-            samples[target], methods[target], options, families[1:], rules, draw, report
-        )
-        return choice._replace(report=report)
-
-    first = [choose(t, options) for t in range(min(len(samples), _MAX_VOTERS))]
-    winner = Counter(each.bases.scaling for each in first).most_common(1)[0][0]
-    shared = next(each.bases for each in first if each.bases.scaling == winner)
-    for target in range(len(samples)):
-        is_settled = target < len(first) and first[target].bases is shared
-        yield first[target] if is_settled else choose(target, [shared])
-
-
-def _choose_link(
-    model: Candidate,
-    links: list[Family],
-    rules: TermRules,
-    scale: Callable[[WorkingData, TermRules], Bases],
-    report: Report,
-) -> Candidate:
-    """Return the model under the best family, judged by squared errors on ``y``."""
-    data = model.data
-    rivals = [data.under(each, family_of(each.link)) for each in links]
-    if not data.family.is_quadratic:
-        # Under a given link, its usual variance needs no evidence in its favour.
-        models = [*(select_terms(each, rules) for each in rivals), model]
-        return validate(models, "variance", report, 2) if rivals else model
-    # Where the root predicts zero its loss is flat, and without noise on the other
-    # rows, too little holds its coefficients in place.
-    if not rivals or model.loss <= ((1e-5 if data.y.min() else 0.1) * data.spread) ** 2:
-        return model
-    pilots = [pilot_model(each, rules) for each in (data, *rivals)]
-    if not (best := pilots.index(validate(pilots, "link", report, 2))):
-        return model
-    rival = replace(rivals[best - 1], bases=scale(rivals[best - 1], rules))
-    # The largest rows can drown out a gain, so the better on a typical row comes first.
-    models = [model, select_terms(rival, rules)]
-    models.sort(key=lambda each: data.weights @ np.sqrt(each.losses))
-    return validate(models, "link", report)
 
 
 def _extend(
@@ -189,8 +141,10 @@ def _extend(
     if model is grown:
         return best
     # It is assessed on the first sample, whose fewer rows need a larger penalty.
-    model = replace(model, data=data, alpha=model.alpha * model.data.share / data.share)
-    model = rescale(model)
+    evidence = model.data.share / data.share
+    model = rescale(
+        replace(model, data=data, alpha=model.alpha * evidence, evidence=evidence)
+    )
     bias = selection_bias(best, best.optimism, best.glm.optimism(best.data.units))
     model = model.knowing(optimism=bias * model.optimism)
     reason = "more terms or more rows lowered the AIC"

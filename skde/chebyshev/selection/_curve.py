@@ -58,7 +58,7 @@ def curves_of_rising_degree(
 
 def select_curve(data: WorkingData, rules: TermRules) -> Candidate:
     model = best_curve(data, rules).model
-    if (effect := design_effect(model)) > 1.05:
+    if (effect := design_effect(model)) > 1.05 * data.inflation:
         model = best_curve(data, rules, effect).model
     return model
 
@@ -90,7 +90,9 @@ def charged(rated: Rated, effect: float) -> Rated:
     """Add the deviance of the model's errors on held-out units."""
     data = rated.model.data
     error = np.log(inner_error(rated.model) + 100 * data.rounding)
-    deviance = rated.deviance + (len(data.pooled().y) - 2) * error / effect
+    deviance = rated.deviance + (len(data.pooled().y) - 2) * error / max(
+        effect, data.inflation
+    )
     return rated._replace(deviance=deviance)
 
 
@@ -154,7 +156,7 @@ def _points_in_gaps(data: WorkingData) -> tuple[Floats, Floats]:
 def _leaves_pattern(model: Candidate) -> bool:
     data = model.data.pooled()
     residuals = model.on(data).residuals * np.sqrt(data.weights)
-    if residuals @ residuals < 100 * data.rounding:
+    if residuals @ residuals < 100 * data.rounding or data.inflation > 1:
         return False
     by_chance = 4 * np.sqrt(data.inefficiency / len(data.y))
     return bool(autocorrelation(data.X[:, 0], residuals) > by_chance)

@@ -37,21 +37,36 @@ class EmpiricalBayes:
         self.dispersion = noise * data.information * float(data.weights @ data.weights)
         #: The covariance of the errors of two rows in one group, on the link's scale.
         self._shared = noise * (data.n_units < len(data.y))
-        self._least = 1e-28 * self.dispersion
+        self._least, self._y = 1e-28 * self.dispersion, data.y
 
     def place(self, design: Design, start: Floats | None = None) -> None:
         """Go on with these columns."""
         data = self._data
-        self.glm = PenalizedGLM(data.family, design, data.y, data.weights, start)
+        self.glm = PenalizedGLM(data.family, design, self._y, data.weights, start)
         self._diagonal = np.einsum("kii->i", self.glm.grams) / len(self.glm.grams)
         # How much of a group's shared error adds up in each term's coefficient.
         excess, weights = 0 * self._diagonal, self.glm.hessian_weights.mean(axis=0)
+        steps, squares = 0 * excess, 0 * excess + 1e-300
         for rows, block in design if data.is_grouped else ():
             parts, units = block * weights[rows], data.units[rows]
             starts = np.flatnonzero(np.diff(units, prepend=-1))
             totals = np.add.reduceat(parts, starts, axis=1)
             excess += np.vecdot(totals, totals) - np.vecdot(parts, parts)
+            steps += np.sum(np.diff(block) ** 2, axis=1) / 2
+            squares += np.vecdot(block, block)
+        # Under AR(1) errors, a term that changes slowly is the less precisely known.
+        both = (
+            (data.inflation - 1) / (data.inflation + 1) * (1 - steps / squares).clip(0)
+        )
+        self._inflation = ((1 + both) / (1 - both))[1:]
         self._clustering = (np.maximum(excess, 0) / (self._diagonal + 1e-300))[1:]
+
+    def cap_large_claims(self) -> None:
+        """Cap them for the next columns that are placed.
+
+        The prior would take a few such rows for a rough effect, and grow teeth there.
+        """
+        self._y = self._data.capped_targets(self.glm.eta)
 
     @property
     def precision(self) -> float:
@@ -61,7 +76,8 @@ class EmpiricalBayes:
     @property
     def design_effect(self) -> float:
         """How many rows of groups are worth one independent row, for a usual term."""
-        return float(1 + self._shared * np.median(self._clustering) / self.dispersion)
+        shared = 1 + self._shared * np.median(self._clustering) / self.dispersion
+        return float(max(shared, self._data.inflation))
 
     @property
     def aic(self) -> float:
@@ -73,7 +89,10 @@ class EmpiricalBayes:
         # A least dispersion keeps the Gram matrix positive definite. A least penalty
         # would too, but would flatten the prior when there are more terms than rows.
         least = 1e-13 * float(np.max(self._diagonal[1:] * variances))
-        noise = max(self.dispersion, least) + self._shared * self._clustering
+        noise = max(self.dispersion, least)
+        noise = np.maximum(
+            noise + self._shared * self._clustering, noise * self._inflation
+        )
         self.variances, self.penalties = variances, noise / variances
         self.glm.penalize(np.r_[0, self.penalties]).iterate(1e-3, 8)
         self.edf = self.glm.edf

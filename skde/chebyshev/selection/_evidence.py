@@ -34,7 +34,8 @@ class Evidence:
     ) -> None:
         self._rounding = data.rounding
         # A loss's inefficiency holds in the limit, and would leave few rows no say.
-        self._effect = design_effect * np.clip(len(data.y) / 100, 1, data.inefficiency)
+        self._effect = max(design_effect, data.inflation)
+        self._effect *= np.clip(len(data.y) / 100, 1, data.inefficiency)
         self._n_free, self._n_rows = n_free, len(data.y) - 1 - n_free
         stacked = np.c_[design, data.y - data.weights @ data.y]
         factor = triangle(stacked * np.sqrt(data.weights)[:, None])

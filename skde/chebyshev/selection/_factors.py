@@ -64,7 +64,11 @@ class Factors:
         draws = np.random.default_rng(0).integers(2**63, size=(2, len(self.feature)))
         draws[:, 0] = 0
         self._own_keys, feature_keys = draws.astype(np.uint64)
-        self._feature_keys = np.resize(feature_keys, len(ranked) + 1)[self.feature + 1]
+        feature_keys = np.resize(feature_keys, len(ranked) + 1)
+        self._feature_keys, self._listed = feature_keys[self.feature + 1], None
+        if rules.interactions is not None:
+            keys = (feature_keys[1:][list(each)].sum() for each in rules.interactions)
+            self._listed = np.fromiter(keys, np.uint64)
         self._tables: dict[int, Floats] = {}
 
     def keys(self, terms: Ints) -> Keys:
@@ -95,6 +99,11 @@ class Factors:
         allowed = np.flatnonzero(is_new & has_room & (may_join | (stems[:, 0] == 0)))
         terms = stems[allowed]
         terms[:, -1] = places[allowed]
+        if self._listed is not None:
+            is_listed = np.isin(self.effect_keys(terms), self._listed) | (
+                terms[:, 0] == 0
+            )
+            terms, allowed = terms[is_listed], allowed[is_listed]
         return -np.sort(-terms, axis=1), allowed
 
     def terms(self, terms: Ints) -> Terms:

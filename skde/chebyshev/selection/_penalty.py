@@ -11,14 +11,15 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import Report, simplest_adequate
 from skde.losses._links import LINKS
 
-#: Factors on the penalties of the non-linear terms, and on all of a classifier's.
-_STRONGER, _WEAKER = (2, 6, 30, 300), 3.0 ** -np.arange(1, 6)
+#: Factors on a penalty for each doubling of its term's degree beyond two; and
+#: factors on all of a classifier's.
+_SMOOTHER, _WEAKER = (2, 6, 30, 300), 3.0 ** -np.arange(1, 6)
 
 
 def tune_penalty(
     model: Candidate, rules: TermRules, report: Report
 ) -> tuple[Candidate, Callable[[Candidate], Candidate]]:
-    """Return the most penalised model that is adequate, and how to treat others alike.
+    """Return the model under the best penalties, and how to treat others alike.
 
     The marginal likelihood assumes even, normal noise, and bends the model to any few
     rows that dominate. For classes that hardly overlap, it penalises far too much.
@@ -26,7 +27,7 @@ def tune_penalty(
     data, tried, best = model.data, {1.0: model}, 1.0
     is_classes = data.family.link.name not in LINKS
     is_learnt = rules.alpha is None and not rules.is_curve and len(model.terms)
-    for factors in (_STRONGER * (not rules.is_fixed), _WEAKER[: 5 * is_classes]):
+    for factors in (_SMOOTHER * (not rules.is_fixed), _WEAKER[: 5 * is_classes]):
         for factor in factors if is_learnt and best == 1 else ():
             tried[factor] = _rescaled(model, factor)
             order = sorted(tried, reverse=True)
@@ -34,11 +35,12 @@ def tune_penalty(
             losses = [
                 np.maximum(tried[f].losses, is_classes / len(data.y)) for f in order
             ]
-            if (best := order[simplest_adequate(data, losses)]) != factor:
+            # Only a smaller penalty has to do clearly better.
+            if (best := order[simplest_adequate(data, losses, factor < 1)]) != factor:
                 break
     if len(tried) > 1:
-        reason = "the largest penalty within 1 standard error of the lowest loss"
         notes = [f", penalty x{factor:.3g}" for factor in tried]
+        reason = "no other had a clearly lower held-out loss"
         report.add("penalty", list(tried.values()), tried[best], reason, notes)
     return tried[best], partial(_rescaled, factor=best)
 
@@ -46,7 +48,7 @@ def tune_penalty(
 def _rescaled(model: Candidate, factor: float) -> Candidate:
     if factor <= 1:
         return replace(model, alpha=factor * model.alpha)
-    is_linear = model.terms.degrees(model.data.bases.has_levels) == 1
-    penalty = model.penalty * np.where(is_linear, 1, factor)
+    degrees = model.terms.degrees(model.data.bases.has_levels)
+    penalty = model.penalty * factor ** np.log2(np.maximum(degrees / 2, 1))
     least = float(penalty.min(initial=1e300))
     return replace(model, penalty=penalty / least, alpha=model.alpha * least)

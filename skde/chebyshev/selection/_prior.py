@@ -9,6 +9,8 @@ from skde.chebyshev.selection._factors import Factors, Keys
 _SHARED_EFFECTS = np.array(
     [(0, 5), (-0.5, 2), (-0.25, 2), (-1, 1), (-2.5, 1), (-0.1, 0.5), (0, 1), (0, 1)]
 )
+#: The place of the one that is per degree. A variance may not grow exponentially.
+_GROWTH = 5
 #: The deviations of each feature's own effects: that of its presence and of its degree.
 _OWN_SPREADS = (1.0, 0.5)
 #: Degrees of freedom of the Student's t that lets single terms, and effects, stand out.
@@ -101,11 +103,16 @@ class Prior:
             say = _TAIL / (_TAIL + edf)
             curvature = np.maximum(edf, used) * say / 2
             scaled = traits * np.sqrt(curvature)[:, None]
-            self._effects = self._effects + np.linalg.solve(
-                scaled.T @ scaled + np.diag(self._precision),
-                (used - edf) @ traits / 2
-                - self._precision * (self._effects - self._expected),
+            hessian = scaled.T @ scaled + np.diag(self._precision)
+            pull = self._precision * (self._effects - self._expected)
+            slope, axis = (
+                (used - edf) @ traits / 2 - pull,
+                np.eye(1, len(pull), _GROWTH),
             )
+            step, along = np.linalg.solve(hessian, np.c_[slope, axis.T]).T
+            # Newton's step under the constraint. Past it, noise grows teeth on a curve.
+            excess = max(self._effects[_GROWTH] + step[_GROWTH], 0)
+            self._effects = self._effects + step - excess / along[_GROWTH] * along
             totals = np.bincount(effect, squares / current() * scales)
             found = (_TAIL + totals) / (_TAIL + np.bincount(effect, edf))
             # A main effect has its feature's own traits for that.

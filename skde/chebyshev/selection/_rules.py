@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from skde._utils import Floats, Ints, Mask
-from skde.chebyshev.model import MISSING, Term, Terms
+from skde.chebyshev.model import MISSING, Effect, Term, Terms
 
 MAX_DEGREE = 1000
 MAX_GROUPS = 10**6
@@ -42,6 +42,11 @@ class TermRules:
     #: Whether training had both known and missing numbers there.
     has_missing: Mask
     is_linked: bool = False
+    #: A cap on the effects, and whether to leave out those that are not worth reading.
+    max_effects: int | None = None
+    is_short: bool = False
+    #: The only interactions that are allowed, if there is such a list.
+    interactions: tuple[Effect, ...] | None = None
 
     @classmethod
     def of(
@@ -55,6 +60,7 @@ class TermRules:
         max_interaction: int | None,
         alpha: float | None,
         max_terms: int | None,
+        max_effects: int | None,
     ) -> Self:
         """``limit`` is the most terms that the loss can be fitted with."""
         is_missing = np.isnan(X)
@@ -65,7 +71,14 @@ class TermRules:
         caps = degree_caps(X, has_levels)
         settings = degree, max_interaction, alpha, caps, directions
         return cls(
-            *settings, room, most, bool(max_terms), has_levels, has_missing, is_linked
+            *settings,
+            room,
+            most,
+            bool(max_terms),
+            has_levels,
+            has_missing,
+            is_linked,
+            max_effects,
         )
 
     @property
@@ -123,7 +136,29 @@ class TermRules:
 
     def narrow(self, features: Ints) -> Self:
         names = ("degree_caps", "directions", "has_levels", "has_missing")
-        return replace(self, **{name: getattr(self, name)[features] for name in names})
+        narrowed = replace(
+            self, **{name: getattr(self, name)[features] for name in names}
+        )
+        if self.interactions is None:
+            return narrowed
+        places = {j: i for i, j in enumerate(features.tolist())}
+        kept = (each for each in self.interactions if places.keys() >= set(each))
+        return replace(
+            narrowed,
+            interactions=tuple(tuple(map(places.__getitem__, e)) for e in kept),
+        )
+
+    def within(self, effects: list[Effect]) -> Self:
+        """Allow these effects alone. They include those within their interactions."""
+        is_used = np.isin(
+            range(len(self.degree_caps)), [e[0] for e in effects if not e[1:]]
+        )
+        return replace(
+            self,
+            degree_caps=self.degree_caps * is_used,
+            has_missing=self.has_missing & is_used,
+            interactions=tuple(each for each in effects if each[1:]),
+        )
 
     def limited(self, n_terms: int) -> Self:
         room, most = min(self.room, n_terms), min(self.max_terms, n_terms)
@@ -139,6 +174,14 @@ class TermRules:
                 f"{MAX_GROUPS:,} groups of {n_partners} features. Lower "
                 "max_interaction, or leave it at 'auto'."
             )
+        if self.max_effects and self.degree and self.max_interaction:
+            n_joint = sum(comb(n_partners, size) for size in range(2, order + 1))
+            if (count := len(self.varying) + n_joint) > self.max_effects:
+                raise ValueError(
+                    f"degree={self.degree} with max_interaction={self.max_interaction} "
+                    f"uses every term of {count:,} effects, but max_effects="
+                    f"{self.max_effects}. Leave one of the three at 'auto'."
+                )
         if self.degree and (
             self.tops(self.degree).sum() > self.max_terms
             or any(islice(self.all_terms(self.degree), self.max_terms, None))

@@ -23,6 +23,8 @@ class Table:
     #: How much a row tells, for its weight. A rare class tells more.
     importance: Floats
     is_grouped: bool
+    #: The column of dates in whose order rows are drawn, if there is one.
+    time: int | None = None
 
     @classmethod
     def of(
@@ -57,10 +59,13 @@ class Table:
         clusters = np.unique(labels, return_inverse=True)[1]
         worth = self.weights * self.importance
         drawn, kept = draw_rows(self.X[self.rows], worth, clusters, size)
+        if self.time is not None:
+            order = self.X[self.rows[drawn], self.time].argsort(kind="stable")
+            drawn, kept = drawn[order], kept[order]
         # More rows of the same groups say little more about new groups.
         share = 1 if self.is_grouped else min(float(worth @ worth / (kept @ kept)), 1)
         rows, weights = self.rows[drawn], kept / self.importance[drawn]
         units = np.unique(self.units[drawn], return_inverse=True)[1]
-        shared = weights / weights.sum(), bases, units, self.is_grouped, share
+        shared = weights / weights.sum(), bases, units, rows, self.is_grouped, share
         X = self.X[rows]
         return [WorkingData(X, y, *shared) for y in self.Y[rows].T]

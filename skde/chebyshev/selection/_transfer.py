@@ -29,6 +29,7 @@ class Choice(NamedTuple):
     #: The loss per unit of squared error, by which the penalty is multiplied.
     scale: float
     start: Floats | None
+    rules: TermRules
     #: What to add to the intercept after the fit.
     shift: float = 0.0
     report: Sequence[dict[str, Any]] = ()
@@ -64,7 +65,7 @@ def transfer(
     if method.is_glm:
         start = None if data.family.is_quadratic else model.glm.coef.ravel()
         alpha = share * model.alpha
-        return Choice(model, observed, method, alpha, data.information, start)
+        return Choice(model, observed, method, alpha, data.information, start, rules)
 
     kept, weights = observed.take(data.weights > 0), data.counted().weights
     start, residuals = _least_squares(model)
@@ -87,7 +88,9 @@ def transfer(
             *rows, method.loss, Constraint(), scale * model.penalties, start
         )
         shift = share * _undercoverage(problem, method, data)
-    return Choice(model, observed, method, share * model.alpha, scale, start, shift)
+    return Choice(
+        model, observed, method, share * model.alpha, scale, start, rules, shift
+    )
 
 
 def _least_squares(model: Candidate) -> tuple[Floats, Floats]:

@@ -8,8 +8,6 @@ MAX_ROWS = 10_000
 #: Repeats are by design when they are this many times as common as by chance.
 _BEYOND_CHANCE = 4
 _MANY_REPEATS = 10
-#: A table of counts has fewer different X than this share of its rows.
-_MOST_CELLS, _MAX_CASES = 0.9, 250_000
 
 
 def _codes(values: Floats | Ints) -> Ints:
@@ -61,20 +59,21 @@ def number_repeats(columns: list[Floats], categorical: list[int]) -> Ints:
     return numbers if is_designed else _codes(numbers * n_rows + np.arange(n_rows))
 
 
-def case_counts(X: Floats, y: Ints, weights: Floats) -> Ints | None:
-    """Return how many cases each row stands for, if it is a table of such counts.
+def number_clusters(X: Floats) -> tuple[Ints, list[int]]:
+    """Number the rows by the columns that repeat together beyond chance; list those.
 
-    Labels show nothing of their own precision, so the weights' size has to.
+    There are none unless rows come in clusters, as a person's years do.
     """
-    if weights.max() < 2 or (weights % 1).any():
-        return None
-    cells = np.unique(np.nan_to_num(X, nan=np.inf), axis=0, return_inverse=True)[
-        1
-    ].ravel()
-    is_listed_once = len(np.unique(cells * (y.max() + 1) + y)) == len(y)
-    if not (is_listed_once and cells.max() + 1 < _MOST_CELLS * len(y)):
-        return None
-    return np.ceil(weights * min(_MAX_CASES / weights.sum(), 1)).astype(np.intp)
+    coded = {j: _codes(x) for j, x in enumerate(X.T)}
+    features: list[int] = []
+    numbers, chance = np.zeros(len(X), np.intp), 1.0
+    for j in sorted(coded, key=lambda j: -coded[j].max()):
+        finer, own = _codes(numbers * len(X) + coded[j]), _matching_pairs(coded[j])
+        kept = _matching_pairs(finer) / _matching_pairs(numbers)
+        if finer.max() < 0.6 * len(X) and (not features or kept > 1.5 * own):
+            numbers, features, chance = finer, [*features, j], chance * own
+    is_clustered = _matching_pairs(numbers) > _BEYOND_CHANCE * chance
+    return numbers, sorted(features) * is_clustered
 
 
 def draw_rows(

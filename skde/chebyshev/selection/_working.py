@@ -6,7 +6,7 @@ another loss, the targets and weights are changed to matter as they do there.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,9 @@ from skde._utils import EPSILON, Floats, Ints, Mask
 from skde._weights import GAUSSIAN, Family
 from skde.chebyshev.model import Bases, Expansion, Terms
 from skde.losses._links import LOG, Link
+
+#: Only a target of so many times its prediction is capped.
+_LARGE_CLAIM = 5
 
 
 def ceiling(eta: Floats, link: Link) -> float:
@@ -31,6 +34,8 @@ class WorkingData:
     weights: Floats
     bases: Bases
     units: Ints
+    #: Each row's place among the training rows.
+    rows: Ints
     #: Whether the units are the user's groups, and not rows that share an ``X``.
     is_grouped: bool = False
     #: These rows' share of the evidence in the whole table.
@@ -39,6 +44,8 @@ class WorkingData:
     noise: float = 0.0
     #: How many rows the loss needs to learn what least squares does from one.
     inefficiency: float = 1.0
+    #: How many rows are worth an independent one, if errors run on from row to row.
+    inflation: float = 1.0
     #: Whether a smooth curve is known to pass through every row.
     is_noiseless: bool = False
     #: If ``y`` was raised to a quantile, the residuals of its mean.
@@ -61,6 +68,11 @@ class WorkingData:
     def n_effective(self) -> float:
         """How many units of equal weight would say as much (Kish, 1965)."""
         return float(1 / np.sum((self.membership @ self.weights) ** 2))
+
+    @property
+    def n_rows(self) -> float:
+        """The same for rows, whatever their units."""
+        return float(1 / (self.weights @ self.weights))
 
     @property
     def spread(self) -> float:
@@ -88,6 +100,21 @@ class WorkingData:
         held_out = link.bounded(eta - optimism, ceiling(eta, link))
         return (self.judge or self.family).losses(self.y, held_out)
 
+    def capped_targets(self, eta: Floats) -> Floats:
+        """Return ``y`` with a deviance's largest scores winsorised, like large claims.
+
+        Their number goes with the root of that of the claims, so its share vanishes.
+        """
+        if not self.family.power or self.judge:
+            return self.y
+        means = self.family.predictions(eta)
+        scores = self.weights * self.family.derivatives(self.y, eta)[0][0]
+        count = int(np.sqrt(np.count_nonzero(self.y)) / 2)
+        limit = max(np.partition(scores, -1 - count)[-1 - count], 0)
+        is_large = (scores > limit) & (self.y > _LARGE_CLAIM * means)
+        shares = limit / np.where(is_large, scores, np.inf)
+        return np.where(is_large, means + shares * (self.y - means), self.y)
+
     def design(self, terms: Terms) -> Floats:
         return Expansion(self.bases, terms).design(self.X)
 
@@ -99,8 +126,7 @@ class WorkingData:
             return self
         weights = self.weights[rows] / self.weights[rows].sum()
         units = np.unique(self.units[rows], return_inverse=True)[1]
-        X, y = self.X[rows], self.y[rows]
-        return replace(self, X=X, y=y, weights=weights, units=units)
+        return self._at(rows, weights=weights, units=units)
 
     def counted(self) -> Self:
         """Return the rows that have weight."""
@@ -113,16 +139,17 @@ class WorkingData:
         rows = np.unique(self.units, return_index=True)[1]
         totals = self.membership @ self.weights
         y = (self.membership.multiply(self.weights / totals[self.units])) @ self.y
-        units = np.arange(len(y))
-        return replace(self, X=self.X[rows], y=y, weights=totals, units=units)
+        return self._at(rows, y=y, weights=totals, units=np.arange(len(y)))
 
     def by_unit(self) -> Self:
         """Sort the rows so that each unit's lie together."""
         if (np.diff(self.units) >= 0).all():
             return self
-        rows = self.units.argsort(kind="stable")
-        names = ("X", "y", "weights", "units")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return self._at(self.units.argsort(kind="stable"))
+
+    def _at(self, rows: Ints | Mask, **changes: Any) -> Self:
+        names = ("X", "y", "weights", "units", "rows")
+        return replace(self, **{n: getattr(self, n)[rows] for n in names} | changes)
 
     def filled(self) -> Floats:
         """Return ``X`` with NaN filled in so that columns keep their distributions."""

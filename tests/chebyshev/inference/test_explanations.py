@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from scipy.special import logit, softmax
 from sklearn.datasets import make_friedman1
 from sklearn.feature_selection import SelectFromModel
+from sklearn.inspection import partial_dependence
 from support import fits_noise, shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
@@ -67,26 +69,19 @@ def test_effects_are_those_of_the_analysis_of_variance(rng):
     assert_allclose(table.high, found.max().clip(lower=0), atol=1e-9)
 
 
-def test_an_interaction_of_related_features_hides_no_main_effect(rng):
-    X = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 2000)
-    found = effects(
-        exact(2, max_interaction=2, alpha=0, scaling="minmax").fit(X, X.prod(1)), X
-    )
-    lower = np.c_[np.ones(2000), X, X**2]
-    assert_allclose(found["x0 & x1"] @ lower / 2000, 0, atol=1e-4)
-
-
 def test_multipliers(rng):
     X = pd.DataFrame({"town": rng.random(4000) < 0.5, "x": rng.random(4000)})
     model = exact(loss="poisson").fit(X, rng.poisson(np.where(X.town, 30, 10)))
     first = model.summary()[0]
     assert first["name"] == "town"
     assert first["times_high"] / first["times_low"] == pytest.approx(3, rel=0.03)
-    assert repr(model.summary()).split()[:5] == [
+    assert first["scale"] == "log(y)"
+    assert repr(model.summary()).split()[:6] == [
         "name",
         "importance",
         "times_low",
         "times_high",
+        "scale",
         "town",
     ]
 
@@ -143,3 +138,54 @@ def test_an_effect_that_only_many_rows_show_in_bounded_memory(rng):
         np.std(effects(model, X[:2000])["x3 & x4"] - faint[:2000]) < 0.3 * faint.std()
     )
     assert peak < 6e8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_effects_are_partial_dependences(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(0.5 * rng.normal(size=(150, 1)), 0.3, (150, 3))
+    y = rng.normal(X.prod(axis=1) + X[:, 0] ** 2 * X[:, 1], 0.1)
+    model = exact(3, max_interaction=3).fit(X, y)
+    found = effects(model, X)
+
+    def dependence(*features):
+        def at(row):
+            rows = X.copy()
+            rows[:, features] = row[list(features)]
+            return model.predict(rows).mean()
+
+        values = np.array([at(row) for row in X])
+        return values - values.mean()
+
+    assert_allclose(found["x0"], dependence(0), atol=1e-8)
+    pair = dependence(0, 2) - dependence(0) - dependence(2)
+    assert_allclose(found["x0 & x2"], pair, atol=1e-8)
+    theirs = partial_dependence(model, X, [1], grid_resolution=200)["average"][0]
+    assert_allclose(found["x1"][X[:, 1].argsort()], theirs - theirs.mean(), atol=1e-8)
+
+
+def test_a_season_is_not_cancelled_by_the_date(rng):
+    dates = pd.Series(pd.date_range("2020", periods=1000))
+    X = pd.DataFrame({"date": dates, "day": dates.dt.day_of_year})
+    season = 20 * np.sin(2 * np.pi * X.day / 365)
+    noise = lfilter([1], [1, -0.7], rng.normal(0, 2, 1000))
+    found = effects(exact().fit(X, season + noise), X)
+    assert np.std(found.pop("day") - season) < 2
+    assert (found.std() < 2).all()
+
+
+@pytest.mark.filterwarnings("ignore:Column 'shop' holds none")
+@pytest.mark.parametrize("kind", ["counts", "roots", "two classes", "three classes"])
+def test_an_unseen_level_gets_the_mean_under_a_link(kind, rng):
+    shops = rng.integers(40, size=3000)
+    X = pd.DataFrame({"shop": shops.astype(str), "x": rng.normal(size=3000)})
+    eta = 1.3 * rng.normal(size=40)[shops] + 0.3 * X.x
+    if kind in ("counts", "roots"):
+        y = rng.poisson(np.exp(eta))
+        model = exact(loss="poisson", link="log" if kind == "counts" else "sqrt")
+        new, mean = model.fit(X, y).predict(X.assign(shop="new")), y.mean()
+    else:
+        y = np.digitize(rng.logistic(eta), [2] if kind == "two classes" else [-3, 2])
+        model = DEChebyshevClassifier(optimizer="exact").fit(X, y)
+        new, mean = model.predict_proba(X.assign(shop="new")), np.bincount(y) / 3000
+    assert_allclose(new.mean(axis=0), mean, rtol=0.03)

@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 import subprocess
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import sympy
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.multioutput import MultiOutputRegressor
 from support import fits_noise, shop
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
@@ -166,3 +168,25 @@ def test_a_formula_of_high_degree_keeps_its_digits():
     assert model.degree_ > 60
     function = sympy.lambdify(sympy.Symbol("x0"), model.to_sympy(), "math")
     assert_allclose(list(map(function, x)), model.predict(x[:, None]), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("fault", ["a target of its own kind", "shared noise"])
+def test_many_targets_do_as_well_together_as_alone(fault, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (700, 4))
+    means = X[:, :2] @ rng.normal(size=(2, 16))
+    noise = rng.normal(0, 0.05, means.shape)
+    if fault == "shared noise":
+        noise += rng.normal(size=(700, 3)) @ rng.normal(size=(3, 16))
+    else:
+        means[:, -1] = np.sin(3 * X[:, 2] * X[:, 3])
+    model, Y = DEChebyshevRegressor(optimizer="exact"), (means + noise)[:200]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The model predicts no better")
+        together, alone = (
+            np.std(each.fit(X[:200], Y).predict(X[200:]) - means[200:], axis=0)
+            for each in (model, MultiOutputRegressor(model))
+        )
+    assert together.mean() < 1.2 * alone.mean()
+    assert together[-1] < 1.5 * alone[-1] or fault == "shared noise"

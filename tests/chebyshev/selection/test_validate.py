@@ -30,9 +30,11 @@ def test_the_last_winner_is_the_model_that_was_fitted(seed):
     assert {"scaling", "link", "penalty", "terms"} <= set(table.step)
     assert (table.reason != "").tolist() == table.chosen.tolist()
     last = table[table.chosen].iloc[-1]
-    assert last["name"] == f"ARD, {model.scaling_}, {model.link_}"
+    assert last["name"] == (
+        f"ARD, {model.scaling_}, {model.link_}, {len(model.effect_names_)} effects"
+    )
     assert (last.terms, last.loss) == (len(model.coef_), pytest.approx(model.cv_loss_))
-    ridge, grown = table[table.step == "terms"].itertuples()
+    grown, ridge = table[table.step == "terms"].sort_values("name").itertuples()
     assert ridge.name.startswith("ridge")
     assert grown.loss < ridge.loss
 

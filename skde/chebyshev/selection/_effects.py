@@ -1,0 +1,151 @@
+"""Rank a model's main effects and interactions by backward elimination."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
+from itertools import combinations
+from math import comb, log
+from typing import NamedTuple
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde.chebyshev.model import Effect
+from skde.chebyshev.selection._candidate import Candidate
+
+#: Beside an interaction, a main effect needs this share of the evidence to stay.
+_MAIN_EFFECT_COST = 0.2
+
+
+class Step(NamedTuple):
+    """When an effect was eliminated."""
+
+    #: It rises from step to step, with the Wald statistic.
+    strength: float
+    is_significant: bool
+    #: The rise in the loss to expect, and the same in units of the dispersion.
+    cost: float
+    chi_squared: float
+
+
+def eliminate(model: Candidate) -> dict[Effect, Step]:
+    """Take the effects out, the weakest first, with the interactions that hold them."""
+    own, above = defaultdict(list), defaultdict(list)
+    for place, effect in enumerate(model.terms.effects(), 1):
+        own[effect].append(place)
+    for effect in with_sub_effects(own):
+        for part in with_sub_effects([effect]):
+            above[part].append(effect)
+    posterior, n_features = _Posterior(model), model.data.X.shape[1]
+    steps: dict[Effect, Step] = {}
+
+    def rate(effect: Effect) -> tuple[float, list[Effect], Ints]:
+        lost = [each for each in above[effect] if each not in steps]
+        places = np.array([place for each in lost for place in own[each]], np.intp)
+        # The largest that chance gives among so many (Foster and George, 1994).
+        by_chance = sum(2 * log(1 + comb(n_features, len(each))) for each in lost)
+        strength = posterior.wald(places) / by_chance / _share(effect)
+        # In single precision, so that rounding does not order twins.
+        return float(np.float32(min(strength, 1e38))), lost, places
+
+    # An effect mostly gains as others go, so only the weakest needs rating again.
+    queue, highest = sorted((rate(e)[0], -len(e), e) for e in above), 0.0
+    while queue:
+        _, order, effect = heapq.heappop(queue)
+        if effect in steps:
+            continue
+        strength, lost, places = rate(effect)
+        if queue and strength > queue[0][0]:
+            heapq.heappush(queue, (strength, order, effect))
+            continue
+        cost, highest = posterior.condition_on_zero(places), max(highest, strength)
+        # The highest order goes first, and bears the cost.
+        step = Step(highest, strength * _share(effect) > 1, 0, 0)
+        steps |= dict.fromkeys(lost[::-1], step)
+        steps[lost[-1]] = step._replace(
+            cost=cost, chi_squared=cost / posterior.dispersions[0]
+        )
+    return steps
+
+
+def _share(effect: Effect) -> float:
+    return 1 if effect[1:] else _MAIN_EFFECT_COST
+
+
+def with_sub_effects(effects: Iterable[Effect]) -> list[Effect]:
+    """Return the effects and all that they contain, the lowest orders first."""
+    found = {
+        part for e in effects for n in range(len(e)) for part in combinations(e, n + 1)
+    }
+    return sorted(found, key=lambda effect: (len(effect), effect))
+
+
+class _Posterior:
+    """Laplace's approximation to that of the coefficients, as some are set to zero."""
+
+    def __init__(self, model: Candidate) -> None:
+        glm, coef = model.glm, model.glm.coef
+        if model.evidence > 1 and model.start is not None:
+            # The sample's Hessian stands in for that of all those rows.
+            glm, coef = copy(glm).penalize(glm.penalties / model.evidence), model.start
+        self._first, self._coef, self._penalties = coef, coef, glm.penalties
+        self._roots, self._edf = glm.roots, np.r_[0, glm.edf]
+        #: The covariance is ``roots @ roots.T - spent @ spent.T``.
+        self._spent, self._n_spent = np.zeros_like(glm.grams), 0
+        self.dispersions = _dispersions(model) / model.evidence
+
+    def _covariances(self, rows: Ints | slice, columns: Ints) -> Floats:
+        spent = self._spent[..., : self._n_spent]
+        whole = self._roots[:, rows] @ self._roots[:, columns].mT
+        return whole - spent[:, rows] @ spent[:, columns].mT
+
+    def _whitened(self, places: Ints) -> tuple[Floats, Floats]:
+        """Return the map that whitens these coefficients, and their images under it."""
+        scales = np.linalg.norm(self._roots[:, places], axis=-1)[..., None] + 1e-150
+        values, axes = np.linalg.eigh(
+            self._covariances(places, places) / scales / scales.mT
+        )
+        # What the others determine but for rounding is known no better than that.
+        whitener = axes / scales / np.sqrt(values.clip(1e-12))[:, None]
+        return whitener, whitener.mT @ self._coef[:, places, None]
+
+    def wald(self, places: Ints) -> float:
+        """Return the Wald statistic of these terms."""
+        if not len(places):
+            return 0.0
+        dispersion = np.average(self.dispersions[places], weights=self._edf[places])
+        return float(np.sum(self._whitened(places)[1] ** 2) / dispersion)
+
+    def condition_on_zero(self, places: Ints) -> float:
+        """Return how much further the predictions move, as a rise in the loss."""
+        if not len(places):
+            return 0.0
+        whitener, scores = self._whitened(places)
+        gains = self._covariances(slice(None), places) @ whitener
+        start, self._n_spent = self._n_spent, self._n_spent + len(places)
+        self._spent[..., start : self._n_spent] = gains
+        before, self._coef = self._coef, self._coef - (gains @ scores)[..., 0]
+        moves = (self._coef - self._first) ** 2 - (before - self._first) ** 2
+        return max(float(np.sum(scores**2) - np.sum(moves @ self._penalties)), 0)
+
+
+def _dispersions(model: Candidate) -> Floats:
+    """Return the variance of each term's score, per unit of its information.
+
+    It is halfway between the usual one, which comes first, and the sandwich estimate.
+    """
+    data, glm = model.data, model.glm
+    design, hessian = glm.design.matrix(), glm.hessian_weights.sum(axis=0)
+    centred = design - hessian @ design / hessian.sum()
+    centred[:, 0] = 1
+    squares = np.zeros(design.shape[1])
+    # Residuals are too small, and held-out ones too large, by about the same factor.
+    for both in zip(glm.score, glm.score + glm.curvature * model.optimism, strict=True):
+        fitted, held_out = (
+            data.membership.multiply(data.weights * s) @ centred for s in both
+        )
+        squares += np.abs(np.sum(fitted * held_out, axis=0))
+    own = squares / (hessian @ centred**2 + 1e-300)
+    usual = np.median(own)
+    return np.r_[usual, (own[1:] + usual) / 2] + data.rounding / len(data.y)

@@ -1,0 +1,67 @@
+"""Keep the effects that are worth reading."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from skde.chebyshev.model import Effect
+from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._effects import eliminate, with_sub_effects
+from skde.chebyshev.selection._validate import Report, selection_bias
+
+#: Brevity may cost this share of the loss or, if less, of what the model explains.
+_BUDGET = 0.015
+#: The chi-squared that chance gives a model's weak interactions: in all, and for each.
+_LUCK = 4, 0.25
+#: Whatever their number, it is at most this much for each row.
+_MOST_LUCK = 0.1
+#: A model of more effects than this has a smaller budget.
+_READABLE = 20
+
+
+def shorten(model: Candidate, report: Report) -> Candidate:
+    """Leave out effects that are not significant, the weakest first, within a budget.
+
+    Many of them together can matter, though no one of them does. But interactions that
+    together are no more than chance all go.
+    """
+    loss, steps = model.glm.loss, eliminate(model)
+    budget = _BUDGET * min(loss, Candidate.constant(model.data).glm.loss - loss)
+    strongest = max(steps, key=lambda effect: (steps[effect].strength, -len(effect)))
+    needed = with_sub_effects(
+        [strongest, *(e for e in steps if steps[e].is_significant)]
+    )
+    weak = [effect for effect in steps if effect not in needed]
+    joint = [effect for effect in weak if len(effect) > 1]
+    luck = min(_LUCK[0] + _LUCK[1] * len(joint), _MOST_LUCK * model.data.n_rows)
+    if sum(steps[effect].chi_squared for effect in joint) < luck:
+        weak = [effect for effect in weak if len(effect) == 1]
+    # A model that stays too long to read gains little by being shorter.
+    n_left = len(needed) + np.arange(len(weak), -1, -1)
+    allowed = max(budget, 0) * np.minimum(_READABLE / n_left, 1) ** 2
+    spent = np.cumsum([0, *(steps[effect].cost for effect in weak)])
+    kept = weak[np.flatnonzero(spent <= allowed)[-1] :]
+    wanted = set(with_sub_effects(needed + kept))
+    if len(wanted) == len(steps):
+        return model
+    omitted = sum(step.cost for effect, step in steps.items() if effect not in wanted)
+    short = model.take(np.array([each in wanted for each in model.terms.effects()]))
+    short = replace(short, omitted=omitted, state=model.state)
+    bias = selection_bias(model, model.optimism, model.glm.optimism(model.data.units))
+    short = short.knowing(optimism=bias * short.optimism)
+    notes = [f", {len(effects)} effects" for effects in (steps, wanted)]
+    reason = "the others cannot be told from none, and cost little"
+    return report.add("effects", [model, short], short, reason, notes)
+
+
+def strongest_effects(models: list[Candidate], most: int) -> list[Effect] | None:
+    """Return so many effects for all the models, or None if they have no more."""
+    if len(with_sub_effects(e for m in models for e in m.terms.effects())) <= most:
+        return None
+    totals: dict[Effect, float] = defaultdict(float)
+    for model in models:
+        for effect, step in eliminate(model).items():
+            totals[effect] += step.strength
+    # No interaction is stronger than an effect within it.
+    return sorted(totals, key=lambda effect: (-totals[effect], len(effect)))[:most]
