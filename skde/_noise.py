@@ -6,13 +6,15 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from skde._utils import Floats, Ints, weighted_quantile
-from skde._weights import GAUSSIAN, Design, PenalizedGLM
+from skde._weights import GAUSSIAN, Design, PenalizedGLM, family_of
+from skde.losses._links import LOG
 
 _MAX_FEATURES, _MAX_LEVELS = 20, 200
 _DEGREE_ON_CURVES, _DEGREE_ON_TABLES = 12, 3
 _N_ROUNDS = 8
-#: The noise of a mean falls as this power of its number of cases.
-USUAL_POWER = -0.5
+#: The noise of a mean follows this power of its number of cases. That is the centre of
+#: a normal prior, of this standard deviation.
+_USUAL_POWER, _POWER_SPREAD = -0.5, 0.25
 
 
 class Covariates(NamedTuple):
@@ -70,29 +72,28 @@ def fit_noise(
     rows: Covariates, errors: Floats, weights: Floats
 ) -> tuple[NoiseModel, Floats]:
     """Return a model of the errors' size, and each row's as the others predict it."""
-    sizes, usual = np.abs(errors), USUAL_POWER * rows.log_weights
+    power = _weight_power(rows.log_weights, errors, weights)
+    sizes = np.abs(errors) / np.exp(power * rows.log_weights)
 
     def working(logs: Floats) -> Floats:
         """Draw the log sizes towards a fit, so that tiny and huge ones count little."""
         with np.errstate(over="ignore"):
-            ratios = sizes / np.exp(logs + usual)
-        return logs + np.log(0.25 + 0.75 * np.minimum(ratios, 20))
+            return logs + np.log(0.25 + 0.75 * np.minimum(sizes / np.exp(logs), 20))
 
-    own = sizes / np.exp(usual)
-    typical = weighted_quantile(own, weights, 0.5) or weights @ own or 1e-300
+    typical = weighted_quantile(sizes, weights, 0.5) or weights @ sizes or 1e-300
     y = working(np.full(len(sizes), np.log(typical)))
     features, levels = _screen(rows, y - weights @ y, weights)
     knots = weighted_quantile(rows.prediction, weights, np.linspace(0, 1, 9))
     degree = _DEGREE_ON_CURVES if len(rows.numbers) == 1 else _DEGREE_ON_TABLES
     shapes = np.tile(np.arange(1.0, degree + 1) ** -3, (1 + len(features), 1))
-    model = NoiseModel(features, knots, shapes, 0, np.empty(0), levels, np.empty(0), 0)
-    design = np.c_[np.ones(len(y)), model.design(rows), rows.log_weights]
+    model = NoiseModel(
+        features, knots, shapes, 0, np.empty(0), levels, np.empty(0), power
+    )
+    design = np.c_[np.ones(len(y)), model.design(rows)]
 
     # The polynomials share a prior variance, and so do the levels of each feature.
-    blocks = np.r_[
-        np.zeros(shapes.size, np.intp), 1 + levels[:, 0], 1 + len(rows.levels)
-    ]
-    relative = np.r_[shapes.ravel(), np.ones(len(levels) + 1)]
+    blocks = np.r_[np.zeros(shapes.size, np.intp), 1 + levels[:, 0]]
+    relative = np.r_[shapes.ravel(), np.ones(len(levels))]
     scales, logs = np.full(blocks[-1] + 1, 0.1), np.full(len(y), weights @ y)
     glm = PenalizedGLM(GAUSSIAN, Design.of(design), y, weights)
     for _ in range(_N_ROUNDS):
@@ -100,21 +101,34 @@ def fit_noise(
         glm.retarget(y).penalize(np.r_[0, dispersion / (relative * scales[blocks])])
         glm.iterate(0, 1)
         squares = np.bincount(blocks, glm.coef[0, 1:] ** 2 / relative)
-        scales[:-1] = (squares / (np.bincount(blocks, glm.edf) + 1e-9) + 1e-9)[:-1]
+        scales = squares / (np.bincount(blocks, glm.edf) + 1e-9) + 1e-9
         y = working(logs := glm.eta[0])
-    intercept, coef, offsets, (excess,) = np.split(
-        glm.coef[0], [1, 1 + shapes.size, -1]
-    )
-    logs = logs - excess * rows.log_weights
+    (intercept,), coef, offsets = np.split(glm.coef[0], [1, 1 + shapes.size])
+    bounds = np.array([logs.min(), logs.max()])
     model = model._replace(
         coef=coef.reshape(shapes.shape),
-        intercept=float(intercept[0]),
-        bounds=np.array([logs.min(), logs.max()]),
+        intercept=intercept,
+        bounds=bounds,
         offsets=offsets,
-        power=USUAL_POWER + excess,
     )
-    logs = (logs - glm.optimism(np.arange(len(y)))[0]).clip(*model.bounds)
-    return model, np.exp(logs + model.power * rows.log_weights)
+    logs = (logs - glm.optimism(np.arange(len(y)))[0]).clip(*bounds)
+    return model, np.exp(logs + power * rows.log_weights)
+
+
+def _weight_power(log_weights: Floats, errors: Floats, weights: Floats) -> float:
+    """Return the power of the weight that the errors' standard deviation follows.
+
+    It is a gamma regression of their squares, since a rare event's typical error is
+    the same at any exposure.
+    """
+    squares = (errors / np.exp(_USUAL_POWER * log_weights)) ** 2
+    if not (np.ptp(log_weights) and (mean := weights @ squares)):
+        return _USUAL_POWER
+    y, design = squares / mean + 1e-6, np.c_[np.ones(len(errors)), 2 * log_weights]
+    glm = PenalizedGLM(family_of(LOG, 2), Design.of(design), y, weights)
+    pearson = weights**2 @ glm.fit(np.array([0, 1e-3])).score[0] ** 2
+    excess = glm.fit(np.array([0, pearson / _POWER_SPREAD**2])).coef[0, 1]
+    return float(np.clip(_USUAL_POWER + excess, -1, 0))
 
 
 def _screen(rows: Covariates, y: Floats, weights: Floats) -> tuple[Ints, Ints]:

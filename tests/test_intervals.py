@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import poisson
 
 from skde import DEChebyshevRegressor
 from skde.losses import Tweedie
@@ -105,3 +106,13 @@ def test_doubt_lies_between_the_levels_of_a_grid(n_levels, rng):
     bounds, errors = model.predict_interval(new), model.predict(new) - function(new)
     assert hits(bounds, function(new)).mean() > 0.8
     assert np.ptp(bounds, axis=1).mean() < 30 * np.abs(errors).mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_events_get_narrower_bounds_at_a_larger_exposure(seed):
+    rng = np.random.default_rng(seed)
+    X, years = rng.normal(size=(3000, 1)), rng.uniform(0.05, 1, 3000)
+    y = rng.poisson(0.3 * np.exp(0.4 * X[:, 0]) * years) / years
+    model = exact(loss="poisson").fit(X, y, years)
+    highs = model.predict_interval([[0], [0]], sample_weight=[1, 100])[:, 1]
+    assert_allclose(highs, poisson.ppf(0.95, [0.3, 30]) / [1, 100], rtol=0.7)

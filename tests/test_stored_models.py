@@ -106,6 +106,14 @@ def test_a_stored_model_fits_again(stored_by, version, name):
         assert_array_equal(model.fit(*data).predict(X), new.predict(X))
 
 
+def test_stored_intervals_refuse_weights_whose_scale_they_lack(stored_by):
+    (_, (X, *_)), record = CASES["link, Poisson"], read(stored_by(7), "link, Poisson")
+    with pytest.raises(ValueError, match="Fit the model again"):
+        pickle.loads(record["fitted"]).predict_interval(
+            X, sample_weight=np.ones(len(X))
+        )
+
+
 def public_estimators():
     for module in (skde, skde.losses, skde.optimize):
         for name in module.__all__:

@@ -13,6 +13,9 @@ _GAPS = ((20, 3), (3, 15))
 
 def find_fill_values(x: Floats) -> Floats:
     """Return the repeated extremes that lie far beyond a column's other values."""
+    extremes = np.fmin.reduce(x), np.fmax.reduce(x)
+    if all(np.count_nonzero(x == end) < _FEWEST_ROWS for end in extremes):
+        return x[:0]
     values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
     is_repeated = counts >= _FEWEST_ROWS
     ends = (np.cumprod(is_repeated[::step][:_MOST_CODES]).sum() for step in (1, -1))

@@ -7,6 +7,7 @@ import numpy as np
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._curve import autocorrelation
 from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._terms import select_ridge
 from skde.chebyshev.selection._units import number_clusters
 from skde.chebyshev.selection._validate import simplest_adequate
 from skde.losses._links import LINKS
@@ -14,6 +15,9 @@ from skde.losses._links import LINKS
 #: So strong an autocorrelation does not arise by chance among so many values.
 _CORRELATED, _MANY_VALUES = 0.7, 100
 _FEWEST_CLUSTERS = 10
+#: Its loss there is then so many times that on new rows, and this share of ridge's.
+#: The share is below one since the terms were selected with those clusters.
+_WORSE, _AS_BAD = 1.15, 0.7
 
 
 def warn_of_shortfalls(
@@ -32,8 +36,8 @@ def warn_of_shortfalls(
         message = (
             f"The model predicts no better than a constant{which}, judged by rows that "
             "were left out. The features may not bear on y, or the rows may be too few."
-        )
-    elif features := _telling_clusters(model):
+        ) + " Or max_effects is too low." * (rules.interactions is not None)
+    elif features := _telling_clusters(model, rules):
         message = (
             f"The rows come in clusters that share {[names[j] for j in features[:5]]}, "
             f"and the model{which} leans on telling them apart. If new rows will come "
@@ -53,8 +57,8 @@ def is_useless(model: Candidate) -> bool:
     return not any(simplest_adequate(model.data, list(losses**p)) for p in (1, 0.5))
 
 
-def _telling_clusters(model: Candidate) -> list[int]:
-    """Return the columns that mark clusters, if new clusters would halve the gain."""
+def _telling_clusters(model: Candidate, rules: TermRules) -> list[int]:
+    """Return the columns that mark clusters, if the model does badly on new ones."""
     data, used = model.data, sorted(model.terms.highest())
     numeric = [j for j in used if not data.bases.has_levels[j]]
     if data.is_grouped or not numeric:
@@ -62,9 +66,14 @@ def _telling_clusters(model: Candidate) -> list[int]:
     clusters, features = number_clusters(data.X[:, numeric])
     if not features or clusters.max() < _FEWEST_CLUSTERS:
         return []
-    apart = model.knowing(optimism=model.glm.optimism(clusters)).loss
-    is_halved = apart > (model.loss + Candidate.constant(data).loss) / 2
-    return [numeric[j] for j in features] * is_halved
+
+    def on_new_clusters(each: Candidate) -> float:
+        return each.knowing(optimism=each.glm.optimism(clusters)).loss
+
+    apart = on_new_clusters(model)
+    is_bad = apart > _WORSE * model.loss
+    is_bad = is_bad and apart > _AS_BAD * on_new_clusters(select_ridge(data, rules))
+    return [numeric[j] for j in features] * is_bad
 
 
 def _binding_limit(model: Candidate, rules: TermRules) -> str | None:

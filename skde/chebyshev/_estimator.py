@@ -336,7 +336,7 @@ class BaseChebyshev(SearchEstimator, ABC):
         It needs the ``sympy`` extra. For a classifier it gives the log-odds, or each
         class's linear predictor. A symbol is named after its column, with underscores
         for what a program could not take. It stands for a level's place in
-        ``categories_``, or for seconds. No value may be missing.
+        ``categories_``, or for seconds. No value may be missing, or a fill value.
 
         Returns
         -------

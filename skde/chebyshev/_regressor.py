@@ -120,6 +120,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         ``"identity"``, ``"sqrt"`` or ``"log"``.
     effect_names_ : list of str
         The main effects and interactions, such as ``"age & region"``, largest first.
+        A feature that the model does not use has none.
     baseline_ : float or ndarray of shape (n_targets,)
         The constant that :meth:`explain` leaves out.
     feature_importances_ : ndarray of shape (n_features,)

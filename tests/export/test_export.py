@@ -263,3 +263,11 @@ def test_the_guide():
 def test_extras_are_imported_only_when_used():
     code = "import sys, skde; print({'onnx', 'skl2onnx', 'sympy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_fill_values_are_missing_in_the_graph_too(rng):
+    X, y = table(rng, 200)
+    X[:20, 0], X[10:30, 2], X[30:40, 2] = -999, 9999, -9999
+    model = DEChebyshevRegressor(**EXACT).fit(X, y)
+    assert list(model.model_.schema.fill_values) == [0, 2]
+    check(model, X)

@@ -101,6 +101,8 @@ def assess(
     scores = glm.score[k] + glm.curvature[k] * optimism
     errors = data.weights * scores * np.sqrt(1 - leverages)
     by_unit = data.membership @ (whitened * errors[:, None])
+    # Under AR(1) errors, so much of the variance lies between adjacent blocks.
+    by_unit /= np.sqrt(1 - min((data.inflation - 1) * data.n_units / len(eta), 1) / 2)
     noise = np.sum(by_unit**2) / leverages.sum()
     bias = np.sqrt(noise * glm.penalties)[:, None] * glm.roots[k]
     covariance = data.share * (by_unit.T @ by_unit + bias.T @ bias)

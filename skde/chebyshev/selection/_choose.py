@@ -70,17 +70,13 @@ def choose_model(
     observed = replace(observed, bases=data.bases)
 
     # 3. The marginal likelihood selects the terms and their penalties. A link is tried
-    # against that model, and held-out units correct the penalties' overall size.
+    # against that model, and held-out units correct the penalties.
     model = choose_link(select_terms(data, rules), links, rules, scale, report)
-    if links and data.family.is_quadratic and has_linear_mean(model, plain, rules):
-        line, reason = (
-            select_ridge(plain, rules),
-            "a line fits, given how the noise grows",
-        )
-        best = report.add("terms", [line, model], line, reason)
-        return transfer(
-            shorten(best, report) if rules.is_short else best, plain, method, rules
-        )
+    may_be_line = links and data.family.is_quadratic and data.share == 1
+    if may_be_line and has_linear_mean(model, plain, rules):
+        line = select_ridge(plain, rules)
+        report.add("terms", [line, model], line, "it fits, given how the noise grows")
+        return transfer(shorten(line, rules, report), plain, method, rules)
     model = refit_winsorized(model, observed, robustness, rules)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)
@@ -105,9 +101,7 @@ def choose_model(
             best = validate(rivals, "sparsity", report, 0)
 
     # 6. The effects that cannot be told from none go.
-    if best.selector in ("ARD", "ridge") and not rules.is_fixed:
-        best = shorten(best, report) if rules.is_short else best
-    return transfer(best, observed, method, rules)
+    return transfer(shorten(best, rules, report), observed, method, rules)
 
 
 def _extend(

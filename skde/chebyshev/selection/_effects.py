@@ -29,8 +29,11 @@ class Step(NamedTuple):
     chi_squared: float
 
 
-def eliminate(model: Candidate) -> dict[Effect, Step]:
-    """Take the effects out, the weakest first, with the interactions that hold them."""
+def eliminate(model: Candidate, is_even: bool = False) -> dict[Effect, Step]:
+    """Take the effects out, the weakest first, with the interactions that hold them.
+
+    Interactions need more evidence than main effects, unless ``is_even``.
+    """
     own, above = defaultdict(list), defaultdict(list)
     for place, effect in enumerate(model.terms.effects(), 1):
         own[effect].append(place)
@@ -40,14 +43,18 @@ def eliminate(model: Candidate) -> dict[Effect, Step]:
     posterior, n_features = _Posterior(model), model.data.X.shape[1]
     steps: dict[Effect, Step] = {}
 
-    def rate(effect: Effect) -> tuple[float, list[Effect], Ints]:
+    def by_chance(effect: Effect) -> float:
+        """Return the most that chance gives among so many (Foster and George, 1994)."""
+        return 2 * log(1 + comb(n_features, len(effect)))
+
+    def rate(effect: Effect) -> tuple[float, bool, list[Effect], Ints]:
         lost = [each for each in above[effect] if each not in steps]
         places = np.array([place for each in lost for place in own[each]], np.intp)
-        # The largest that chance gives among so many (Foster and George, 1994).
-        by_chance = sum(2 * log(1 + comb(n_features, len(each))) for each in lost)
-        strength = posterior.wald(places) / by_chance / _share(effect)
+        wald, needed = posterior.wald(places), sum(map(by_chance, lost))
+        price = needed * (1 if effect[1:] else _MAIN_EFFECT_COST)
         # In single precision, so that rounding does not order twins.
-        return float(np.float32(min(strength, 1e38))), lost, places
+        strength = np.float32(min(wald / (len(lost) if is_even else price), 1e38))
+        return float(strength), wald > needed, lost, places
 
     # An effect mostly gains as others go, so only the weakest needs rating again.
     queue, highest = sorted((rate(e)[0], -len(e), e) for e in above), 0.0
@@ -55,22 +62,18 @@ def eliminate(model: Candidate) -> dict[Effect, Step]:
         _, order, effect = heapq.heappop(queue)
         if effect in steps:
             continue
-        strength, lost, places = rate(effect)
+        strength, is_significant, lost, places = rate(effect)
         if queue and strength > queue[0][0]:
             heapq.heappush(queue, (strength, order, effect))
             continue
         cost, highest = posterior.condition_on_zero(places), max(highest, strength)
         # The highest order goes first, and bears the cost.
-        step = Step(highest, strength * _share(effect) > 1, 0, 0)
+        step = Step(highest, is_significant, 0, 0)
         steps |= dict.fromkeys(lost[::-1], step)
         steps[lost[-1]] = step._replace(
             cost=cost, chi_squared=cost / posterior.dispersions[0]
         )
     return steps
-
-
-def _share(effect: Effect) -> float:
-    return 1 if effect[1:] else _MAIN_EFFECT_COST
 
 
 def with_sub_effects(effects: Iterable[Effect]) -> list[Effect]:

@@ -1,4 +1,4 @@
-"""Correct the overall size of learnt penalties by held-out units."""
+"""Correct the learnt penalties by held-out units."""
 
 from collections.abc import Callable
 from dataclasses import replace

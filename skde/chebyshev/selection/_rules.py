@@ -88,10 +88,8 @@ class TermRules:
     @property
     def is_curve(self) -> bool:
         """Whether least squares is to fit one column of numbers, with none missing."""
-        is_plain = not (
-            self.is_linked or self.has_levels.any() or self.has_missing.any()
-        )
-        return is_plain and len(self.varying) <= 1
+        has_indicators = (self.has_levels | self.has_missing)[self.varying].any()
+        return not (self.is_linked or has_indicators) and len(self.varying) <= 1
 
     @property
     def max_indicators(self) -> int:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from skde.chebyshev.model import Effect
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._effects import eliminate, with_sub_effects
+from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import Report, selection_bias
 
 #: Brevity may cost this share of the loss or, if less, of what the model explains.
@@ -20,12 +22,14 @@ _MOST_LUCK = 0.1
 _READABLE = 20
 
 
-def shorten(model: Candidate, report: Report) -> Candidate:
+def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
     """Leave out effects that are not significant, the weakest first, within a budget.
 
     Many of them together can matter, though no one of them does. But interactions that
     together are no more than chance all go.
     """
+    if not rules.is_short or rules.is_fixed or model.selector not in ("ARD", "ridge"):
+        return model
     loss, steps = model.glm.loss, eliminate(model)
     budget = _BUDGET * min(loss, Candidate.constant(model.data).glm.loss - loss)
     strongest = max(steps, key=lambda effect: (steps[effect].strength, -len(effect)))
@@ -39,9 +43,12 @@ def shorten(model: Candidate, report: Report) -> Candidate:
         weak = [effect for effect in weak if len(effect) == 1]
     # A model that stays too long to read gains little by being shorter.
     n_left = len(needed) + np.arange(len(weak), -1, -1)
-    allowed = max(budget, 0) * np.minimum(_READABLE / n_left, 1) ** 2
-    spent = np.cumsum([0, *(steps[effect].cost for effect in weak)])
-    kept = weak[np.flatnonzero(spent <= allowed)[-1] :]
+    shares = np.minimum(_READABLE / n_left, 1) ** 2
+    costs = [(0, 0), *((steps[e].cost, steps[e].chi_squared) for e in weak)]
+    spent, chi_squared = np.cumsum(costs, axis=0).T
+    # As by Akaike's criterion, 2 is what one needless coefficient is expected to gain.
+    is_affordable = (spent <= budget * shares) | (chi_squared <= 2 * shares)
+    kept = weak[np.flatnonzero(is_affordable)[-1] :]
     wanted = set(with_sub_effects(needed + kept))
     if len(wanted) == len(steps):
         return model
@@ -61,7 +68,12 @@ def strongest_effects(models: list[Candidate], most: int) -> list[Effect] | None
         return None
     totals: dict[Effect, float] = defaultdict(float)
     for model in models:
-        for effect, step in eliminate(model).items():
+        for effect, step in eliminate(model, is_even=True).items():
             totals[effect] += step.strength
-    # No interaction is stronger than an effect within it.
-    return sorted(totals, key=lambda effect: (-totals[effect], len(effect)))[:most]
+    kept: list[Effect] = []
+    ranked = sorted(totals, key=lambda effect: (-totals[effect], len(effect)))
+    # Effects that went in one step are worth having only together.
+    for _, tied in groupby(ranked, totals.get):
+        if len(more := with_sub_effects([*kept, *tied])) <= most:
+            kept = more
+    return kept or ranked[:1]

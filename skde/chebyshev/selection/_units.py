@@ -8,6 +8,8 @@ MAX_ROWS = 10_000
 #: Repeats are by design when they are this many times as common as by chance.
 _BEYOND_CHANCE = 4
 _MANY_REPEATS = 10
+#: Clusters number less than this share of the rows.
+_MOST_CLUSTERS = 0.6
 
 
 def _codes(values: Floats | Ints) -> Ints:
@@ -64,13 +66,14 @@ def number_clusters(X: Floats) -> tuple[Ints, list[int]]:
 
     There are none unless rows come in clusters, as a person's years do.
     """
-    coded = {j: _codes(x) for j, x in enumerate(X.T)}
+    most = _MOST_CLUSTERS * len(X)
+    coded = {j: c for j, c in enumerate(map(_codes, X.T)) if c.max() < most}
     features: list[int] = []
     numbers, chance = np.zeros(len(X), np.intp), 1.0
     for j in sorted(coded, key=lambda j: -coded[j].max()):
         finer, own = _codes(numbers * len(X) + coded[j]), _matching_pairs(coded[j])
         kept = _matching_pairs(finer) / _matching_pairs(numbers)
-        if finer.max() < 0.6 * len(X) and (not features or kept > 1.5 * own):
+        if finer.max() < most and (not features or kept > 1.5 * own):
             numbers, features, chance = finer, [*features, j], chance * own
     is_clustered = _matching_pairs(numbers) > _BEYOND_CHANCE * chance
     return numbers, sorted(features) * is_clustered

@@ -106,3 +106,14 @@ def test_given_terms_are_all_used_or_the_cap_is_refused(rng):
 def test_bad_caps(most, regression):
     with pytest.raises(ValueError, match="max_effects"):
         exact(max_effects=most).fit(*regression)
+
+
+@pytest.mark.parametrize(
+    ("most", "expected"), [(1, {"a"}), (2, {"a", "b"}), (3, {"a", "c", "a & c"})]
+)
+def test_a_cap_spends_no_place_on_half_an_interaction(most, expected, rng):
+    X = pd.DataFrame(rng.normal(size=(800, 3)), columns=list("abc"))
+    X["g"] = rng.choice(list("xyz"), 800)
+    y = 2 * X.a + np.sin(2 * X.b) + 1.2 * X.a * X.c + (X.g == "x")
+    model = exact(max_effects=most).fit(X, rng.normal(y, 0.3))
+    assert set(model.effect_names_) == expected
