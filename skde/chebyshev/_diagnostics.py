@@ -63,6 +63,9 @@ def _telling_clusters(model: Candidate, rules: TermRules) -> list[int]:
     numeric = [j for j in used if not data.bases.has_levels[j]]
     if data.is_grouped or not numeric:
         return []
+    # A designed grid has clusters too, but next to no noise.
+    if model.loss < 0.01 * Candidate.constant(data).loss:
+        return []
     clusters, features = number_clusters(data.X[:, numeric])
     if not features or clusters.max() < _FEWEST_CLUSTERS:
         return []

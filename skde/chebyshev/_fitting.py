@@ -102,7 +102,7 @@ def _fit_target(
     link, y, chosen = family.link, rows.Y[:, target].copy(), choice.model
     expansion = replace(chosen.expansion, bases=fit.model.bases)
     penalty = scale * np.r_[0, chosen.penalty]
-    is_balanced = link is LOG and method.is_glm and choice.rules.alpha is None
+    is_balanced = link is LOG and bool(loss.method.power) and choice.rules.alpha is None
     capped = y.copy()
     if is_balanced and family.power > 1:
         capped[chosen.data.rows] = chosen.data.capped_targets(chosen.glm.eta)

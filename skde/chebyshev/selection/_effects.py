@@ -40,7 +40,7 @@ def eliminate(model: Candidate, is_even: bool = False) -> dict[Effect, Step]:
     for effect in with_sub_effects(own):
         for part in with_sub_effects([effect]):
             above[part].append(effect)
-    posterior, n_features = _Posterior(model), model.data.X.shape[1]
+    posterior, n_features = _Posterior(model), len(model.terms.highest())
     steps: dict[Effect, Step] = {}
 
     def by_chance(effect: Effect) -> float:
@@ -76,6 +76,11 @@ def eliminate(model: Candidate, is_even: bool = False) -> dict[Effect, Step]:
     return steps
 
 
+def mean_leverage(model: Candidate) -> float:
+    glm = model.glm
+    return float(min(glm.edf.sum() / len(glm.coef) / len(model.data.y), 1 - 1e-6))
+
+
 def with_sub_effects(effects: Iterable[Effect]) -> list[Effect]:
     """Return the effects and all that they contain, the lowest orders first."""
     found = {
@@ -92,20 +97,28 @@ class _Posterior:
         if model.evidence > 1 and model.start is not None:
             # The sample's Hessian stands in for that of all those rows.
             glm, coef = copy(glm).penalize(glm.penalties / model.evidence), model.start
-        self._first, self._coef, self._penalties = coef, coef, glm.penalties
-        self._roots, self._edf = glm.roots, np.r_[0, glm.edf]
-        #: The covariance is ``roots @ roots.T - spent @ spent.T``.
+        # A move costs the rise in the objective less that in the penalty. Where the fit
+        # can meet its rows anyway, new rows feel each term's move as if it were alone.
+        grams, leverage = glm.grams, mean_leverage(model)
+        variances = np.einsum("kii->ki", grams) - grams[:, 0] ** 2 / grams[:, :1, 0]
+        self._first, self._coef = coef, coef
+        self._prices = leverage**2 * variances - glm.penalties
+        self._whole, self._edf = glm.roots @ glm.roots.mT, np.r_[0, glm.edf]
+        self._scales = np.linalg.norm(glm.roots, axis=-1, keepdims=True) + 1e-150
+        #: The covariance is ``whole - spent @ spent.T``.
         self._spent, self._n_spent = np.zeros_like(glm.grams), 0
         self.dispersions = _dispersions(model) / model.evidence
 
     def _covariances(self, rows: Ints | slice, columns: Ints) -> Floats:
         spent = self._spent[..., : self._n_spent]
-        whole = self._roots[:, rows] @ self._roots[:, columns].mT
-        return whole - spent[:, rows] @ spent[:, columns].mT
+        return (
+            self._whole[:, columns][..., rows].mT
+            - spent[:, rows] @ spent[:, columns].mT
+        )
 
     def _whitened(self, places: Ints) -> tuple[Floats, Floats]:
         """Return the map that whitens these coefficients, and their images under it."""
-        scales = np.linalg.norm(self._roots[:, places], axis=-1)[..., None] + 1e-150
+        scales = self._scales[:, places]
         values, axes = np.linalg.eigh(
             self._covariances(places, places) / scales / scales.mT
         )
@@ -130,7 +143,7 @@ class _Posterior:
         self._spent[..., start : self._n_spent] = gains
         before, self._coef = self._coef, self._coef - (gains @ scores)[..., 0]
         moves = (self._coef - self._first) ** 2 - (before - self._first) ** 2
-        return max(float(np.sum(scores**2) - np.sum(moves @ self._penalties)), 0)
+        return max(float(np.sum(scores**2) + np.vdot(moves, self._prices)), 0)
 
 
 def _dispersions(model: Candidate) -> Floats:

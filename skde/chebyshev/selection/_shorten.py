@@ -8,7 +8,7 @@ import numpy as np
 
 from skde.chebyshev.model import Effect
 from skde.chebyshev.selection._candidate import Candidate
-from skde.chebyshev.selection._effects import eliminate, with_sub_effects
+from skde.chebyshev.selection._effects import eliminate, mean_leverage, with_sub_effects
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import Report, selection_bias
 
@@ -31,7 +31,8 @@ def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
     if not rules.is_short or rules.is_fixed or model.selector not in ("ARD", "ridge"):
         return model
     loss, steps = model.glm.loss, eliminate(model)
-    budget = _BUDGET * min(loss, Candidate.constant(model.data).glm.loss - loss)
+    gain = Candidate.constant(model.data).glm.loss - loss
+    budget = _BUDGET * max(min(loss / (1 - mean_leverage(model)), gain), 0)
     strongest = max(steps, key=lambda effect: (steps[effect].strength, -len(effect)))
     needed = with_sub_effects(
         [strongest, *(e for e in steps if steps[e].is_significant)]
@@ -56,7 +57,10 @@ def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
     short = model.take(np.array([each in wanted for each in model.terms.effects()]))
     short = replace(short, omitted=omitted, state=model.state)
     bias = selection_bias(model, model.optimism, model.glm.optimism(model.data.units))
-    short = short.knowing(optimism=bias * short.optimism)
+    # Elimination has a selection bias too, so it is not credited with any gain.
+    for optimism in np.linspace(bias * short.optimism, model.optimism, 11):
+        if (short := short.knowing(optimism=optimism)).loss >= model.loss:
+            break
     notes = [f", {len(effects)} effects" for effects in (steps, wanted)]
     reason = "the others cannot be told from none, and cost little"
     return report.add("effects", [model, short], short, reason, notes)

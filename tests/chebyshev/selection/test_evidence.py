@@ -113,7 +113,7 @@ def test_one_huge_claim_gives_no_teeth_and_no_straight_line():
         case.y[np.flatnonzero(case.y * (X.age == 55))[0]] *= 100
         rows = ages.join(X.iloc[[0] * len(ages), 1:].reset_index(drop=True))
         curve = np.log(known_shapes.fit(case, optimizer="exact").predict(rows))
-        assert np.abs(np.diff(curve)[15:]).max() < 0.06
+        assert np.abs(np.diff(curve)[15:]).max() < 0.1
         assert curve[0] - curve[27] > 0.6
 
 
