@@ -72,9 +72,9 @@ def gap_to_dependence(model, X):
     """Return the worst of five main effects' distances from its partial dependence.
 
     It is a share of the spread of the linear predictor, which is measured by brute
-    force at five values, over 3,000 rows.
+    force at five values.
     """
-    function, rows = model.model_, model.model_.schema.transform(X[:3000])
+    function, rows = model.model_, model.model_.schema.transform(X)
     spread, gaps = function.expansion(rows)[:, 0].std(), []
     for (j,) in [each for each in model.inference_.effects.features if len(each) == 1][
         :5

@@ -14,7 +14,7 @@ from report import print_table
 from scipy.stats import gmean
 
 N_SEEDS = 20
-#: Its default interactions made its main effects no better here, in ten times the time.
+#: Its default interactions made its shapes no better overall, in ten times the time.
 EBM = {"interactions": 0, "n_jobs": 1, "random_state": 0}
 OBJECTIVES = {
     "normal": "rmse",

@@ -23,12 +23,7 @@ from skde.chebyshev.selection._terms import (
     usable_features,
 )
 from skde.chebyshev.selection._transfer import Choice, for_quantile, transfer
-from skde.chebyshev.selection._validate import (
-    Report,
-    nested,
-    selection_bias,
-    validate,
-)
+from skde.chebyshev.selection._validate import Report, nested, selection_bias, validate
 from skde.chebyshev.selection._working import WorkingData
 
 #: Ridge regression is preferred by one more standard error on so few rows, or on so few

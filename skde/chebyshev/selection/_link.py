@@ -9,16 +9,8 @@ from skde._weights import Family, family_of
 from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._rules import TermRules
-from skde.chebyshev.selection._terms import (
-    pilot_model,
-    select_ridge,
-    select_terms,
-)
-from skde.chebyshev.selection._validate import (
-    Report,
-    simplest_adequate,
-    validate,
-)
+from skde.chebyshev.selection._terms import pilot_model, select_ridge, select_terms
+from skde.chebyshev.selection._validate import Report, simplest_adequate, validate
 from skde.chebyshev.selection._working import WorkingData
 
 

@@ -17,13 +17,9 @@ from skde.chebyshev.selection._serial import (
     variance_inflation,
 )
 from skde.chebyshev.selection._table import Table
-from skde.chebyshev.selection._terms import (
-    select_ridge,
-)
+from skde.chebyshev.selection._terms import select_ridge
 from skde.chebyshev.selection._transfer import Choice
-from skde.chebyshev.selection._validate import (
-    Report,
-)
+from skde.chebyshev.selection._validate import Report
 from skde.chebyshev.selection._working import WorkingData
 
 #: Of many targets, the first so many vote on the scaling.
