@@ -100,9 +100,9 @@ class Factors:
         terms = stems[allowed]
         terms[:, -1] = places[allowed]
         if self._listed is not None:
-            is_listed = np.isin(self.effect_keys(terms), self._listed) | (
-                terms[:, 0] == 0
-            )
+            # NumPy 2.0's other method overflows on keys so large.
+            is_listed = np.isin(self.effect_keys(terms), self._listed, kind="sort")
+            is_listed |= terms[:, 0] == 0
             terms, allowed = terms[is_listed], allowed[is_listed]
         return -np.sort(-terms, axis=1), allowed
 
