@@ -54,7 +54,7 @@ class ARD:
         self._factors = factors = Factors(self._data, rules, earlier and earlier.curved)
         self._fit = fit = EmpiricalBayes(self._data, len(data.y))
         self._prior = Prior(factors, fit.total, earlier and earlier.hyperparameters)
-        self._n_rows = round(self._data.n_rows)
+        self._n_rows = round(self._data.n_effective_rows)
         is_low = factors.degree <= (rules.degree or 1)
         self._is_required = ~factors.is_indicator & is_low
         self._unexplained, self._has_waiting = 0.0, False

@@ -56,8 +56,8 @@ class Candidate:
     def take(self, kept: Mask | Ints) -> Self:
         """Return it with only some of its terms."""
         terms, penalty = self.terms[kept], self.penalty[kept]
-        start = None if self.start is None else self.start[:, 1:][:, kept]
-        start = None if self.start is None else np.c_[self.start[:, :1], start]
+        columns = np.r_[0, 1 + np.arange(len(self.terms))[kept]]
+        start = None if self.start is None else self.start[:, columns]
         return replace(self, terms=terms, penalty=penalty, start=start, state=None)
 
     @cached_property

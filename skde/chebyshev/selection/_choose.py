@@ -84,7 +84,7 @@ def choose_model(
             ridge = partial(select_ridge, rules=rules)
             linear = ridge(replace(model.data, bases=plain.bases))
             finalists.insert(0, nested(linear, ridge))
-    margin = _FEW_ROWS / data.n_rows - 0.5
+    margin = _FEW_ROWS / data.n_effective_rows - 0.5
     margin += _FEW_UNITS / data.n_effective * (data.n_units < len(data.y))
     best = validate(finalists[:: 1 if margin > 0 else -1], "terms", report, abs(margin))
 

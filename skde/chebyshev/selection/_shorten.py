@@ -39,7 +39,9 @@ def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
     )
     weak = [effect for effect in steps if effect not in needed]
     joint = [effect for effect in weak if len(effect) > 1]
-    luck = min(_LUCK[0] + _LUCK[1] * len(joint), _MOST_LUCK * model.data.n_rows)
+    luck = min(
+        _LUCK[0] + _LUCK[1] * len(joint), _MOST_LUCK * model.data.n_effective_rows
+    )
     if sum(steps[effect].chi_squared for effect in joint) < luck:
         weak = [effect for effect in weak if len(effect) == 1]
     # A model that stays too long to read gains little by being shorter.

@@ -70,7 +70,7 @@ class WorkingData:
         return float(1 / np.sum((self.membership @ self.weights) ** 2))
 
     @property
-    def n_rows(self) -> float:
+    def n_effective_rows(self) -> float:
         """The same for rows, whatever their units."""
         return float(1 / (self.weights @ self.weights))
 
