@@ -1,10 +1,14 @@
-"""Export fitted models to ONNX. It needs the ``onnx`` extra.
+"""Export fitted models. ONNX needs the ``onnx`` extra.
 
-Importing this module registers skde's estimators with skl2onnx.
+Importing this module registers skde's estimators with skl2onnx, where that works.
 """
 
-from skde.export._onnx import register, to_onnx
+from contextlib import suppress
+
+from skde.export._models import register
+from skde.export._onnx import to_onnx
 
 __all__ = ["to_onnx"]
 
-register()
+with suppress(ImportError):
+    register()

@@ -1,19 +1,25 @@
-"""Let skl2onnx convert another library's model, and splice its nodes in."""
+"""Exchange nodes with skl2onnx: its own into our graphs, and ours into its graphs."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
-from onnx import TensorProto, compose, helper, numpy_helper
+import numpy as np
+from onnx import compose, helper, numpy_helper
 from onnx.shape_inference import InferenceError, infer_shapes
-from skl2onnx import convert_sklearn
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from skl2onnx import convert_sklearn, update_registered_converter
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+)
 from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 
-from skde.export._graph import Graph, Tensor, joined
+from skde.export._graph import ML, Block, Graph, Node, Rows, Tensor, as_labels, joined
+from skde.export._inputs import picks_columns
 
+_TYPES = {"f": FloatTensorType, "d": DoubleTensorType, "O": StringTensorType}
 #: Operators that runtimes do not offer in double precision.
 _SINGLE_ONLY = {
     "Binarizer",
@@ -25,80 +31,35 @@ _SINGLE_ONLY = {
     "SVMClassifier",
     "SVMRegressor",
 }
+#: The last version that skl2onnx writes. Its nodes mean the same in ours.
+_ML_OPSET = 3
 
 
-class Rows(NamedTuple):
-    """A model's input: named tensors of skl2onnx's types, side by side."""
-
-    parts: list[tuple[str, Any, Tensor]]
-
-    @classmethod
-    def of(cls, X: Tensor, width: int, is_single: bool) -> "Rows":
-        """Take a matrix of doubles, and round it if the graph is of singles."""
-        rows = cls([("X", DoubleTensorType([None, width]), X)])
-        return rows.as_singles() if is_single else rows
-
-    def as_singles(self) -> "Rows":
-        return Rows(
-            [
-                (
-                    name,
-                    FloatTensorType(kind.shape),
-                    x.apply("Cast", to=TensorProto.FLOAT),
-                )
-                if isinstance(kind, DoubleTensorType)
-                else (name, kind, x)
-                for name, kind, x in self.parts
-            ]
-        )
-
-    @property
-    def graph(self) -> Graph:
-        return self.parts[0][2].graph
-
-    @property
-    def width(self) -> int:
-        return sum(kind.shape[1] for _, kind, _ in self.parts)
-
-    @property
-    def is_single(self) -> bool:
-        kinds = {type(kind) for _, kind, _ in self.parts}
-        return FloatTensorType in kinds and DoubleTensorType not in kinds
-
-    def matrix(self) -> Tensor:
-        return joined([tensor.doubles() for *_, tensor in self.parts])
-
-
-def ends_of(model: Any) -> tuple[Any, Any]:
-    """Return the first and the last step, of however many nested pipelines."""
-    if not isinstance(model, Pipeline):
-        return model, model
-    return ends_of(model[0])[0], ends_of(model[-1])[1]
-
-
-def plain_outputs(model: Any) -> dict[int, dict[str, bool]]:
-    """Return the options under which probabilities are a matrix, and not maps."""
-    last = ends_of(model)[1]
-    has_maps = is_classifier(last) and hasattr(last, "predict_proba")
-    # Without an entry, a pipeline hands the option to steps that refuse it.
-    return {id(last): {"zipmap": False} if has_maps else {}}
+def _dtype(tensor_type: Any) -> Any:
+    return helper.tensor_dtype_to_np_dtype(tensor_type.elem_type)
 
 
 def _convert(model: Any, rows: Rows, wants_scores: bool) -> Any:
-    options, last = plain_outputs(model), ends_of(model)[1]
-    if wants_scores:
-        options[id(last)]["raw_scores"] = True
+    options = {"raw_scores": True} if wants_scores else {}
+    if is_classifier(model) and hasattr(model, "predict_proba"):
+        options["zipmap"] = False
+    names = list(getattr(model, "feature_names_in_", ()))
+    if len(names) != len(rows.blocks):
+        names = [f"x{j}" for j in range(len(rows.blocks))]
     return convert_sklearn(
         model,
-        initial_types=[(name, copy(kind)) for name, kind, _ in rows.parts],
-        target_opset=rows.graph.container.target_opset_all,
-        options=options,
+        initial_types=[
+            (name, _TYPES[np.dtype(dtype).char]([None, width]))
+            for name, (_, dtype, width) in zip(names, rows.blocks, strict=True)
+        ],
+        target_opset={"": rows.graph.opset, ML: _ML_OPSET},
+        options={id(model): options},
     )
 
 
 def _finest(model: Any, rows: Rows, wants_scores: bool) -> tuple[Any, Rows]:
     """Convert in the precision of the rows if ONNX has the means, or else in single."""
-    with suppress(NotImplementedError, InferenceError):
+    with suppress(RuntimeError, InferenceError):
         converted = _convert(model, rows, wants_scores)
         infer_shapes(converted, check_type=True, strict_mode=True)
         if not _SINGLE_ONLY & {node.op_type for node in converted.graph.node}:
@@ -107,32 +68,111 @@ def _finest(model: Any, rows: Rows, wants_scores: bool) -> tuple[Any, Rows]:
     return _convert(model, rows, wants_scores), rows
 
 
-def foreign_outputs(model: Any, rows: Rows, wants_scores: bool = False) -> list[Tensor]:
-    """Return a regressor's predictions, or a classifier's labels and probabilities."""
-    if not isinstance(ends_of(model)[0], ColumnTransformer):
+def splice(model: Any, rows: Rows, wants_scores: bool) -> list[Block]:
+    """Add skl2onnx's nodes for a model to the graph, and return their outputs."""
+    if picks_columns(model):
+        rows = rows.split()
+    elif all(is_text for _, is_text in rows.columns()):
+        rows = Rows(
+            [Block(joined([b.tensor for b in rows.blocks]), object, rows.width)]
+        )
+    else:
+        # skl2onnx would join separate columns in single precision.
         rows = Rows.of(rows.matrix(), rows.width, rows.is_single)
     converted, rows = _finest(model, rows, wants_scores)
-    scope, container = rows.graph.scope, rows.graph.container
-    graph = compose.add_prefix_graph(
-        converted.graph, scope.get_unique_variable_name("member") + "_"
-    )
-    for given, (*_, tensor) in zip(graph.input, rows.parts, strict=True):
-        tensor.apply("Identity", output=given.name)
-    for values in graph.initializer:
-        rows.graph.constant(numpy_helper.to_array(values), values.name)
-    versions = {each.domain: each.version for each in converted.opset_import}
-    for node in graph.node:
+    graph = rows.graph
+    inner = compose.add_prefix_graph(converted.graph, graph.new_prefix())
+    for given, block in zip(inner.input, rows.blocks, strict=True):
+        block.tensor.apply("Identity", output=given.name)
+    graph.constants |= {x.name: numpy_helper.to_array(x) for x in inner.initializer}
+    graph.opsets = {x.domain: x.version for x in converted.opset_import} | graph.opsets
+    for node in inner.node:
+        op, domain = node.op_type, node.domain
+        attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         # Not every converter has an option to leave these maps out.
-        if node.op_type == "ZipMap":
-            Tensor(rows.graph, node.input[0]).apply("Identity", output=node.output[0])
-            continue
-        container.add_node(
-            node.op_type,
-            list(node.input),
-            list(node.output),
-            op_domain=node.domain,
-            op_version=versions[node.domain],
-            name=node.name,
-            **{a.name: helper.get_attribute_value(a) for a in node.attribute},
+        if op == "ZipMap":
+            op, domain, attributes = "Identity", "", {}
+        graph.nodes.append(Node(op, [*node.input], [*node.output], domain, attributes))
+    types = {x.name: x.type.tensor_type for x in inner.output}
+    return [
+        Block(Tensor(graph, name), _dtype(t), t.shape.dim[-1].dim_value)
+        if t.shape.dim
+        else Block(Tensor(graph, name), np.float32, 0)
+        for name, t in types.items()
+    ]
+
+
+def _rows(operator: Any, graph: Graph) -> Rows:
+    return Rows(
+        [
+            Block(
+                Tensor(graph, x.full_name),
+                _dtype(x.type.to_onnx_type().tensor_type),
+                x.type.shape[1],
+            )
+            for x in operator.inputs
+        ]
+    )
+
+
+def _converter(write: Callable[[Any, Rows], list[Tensor]]) -> Callable[..., None]:
+    """Return a converter for skl2onnx, which hands it the nodes that we write."""
+
+    def convert(scope: Any, operator: Any, container: Any) -> None:
+        graph = Graph(
+            container.target_opset, scope.get_unique_variable_name("skde") + "/"
         )
-    return [Tensor(rows.graph, output.name) for output in graph.output]
+        results = write(operator.raw_operator, _rows(operator, graph))
+        for x, output in zip(results, operator.outputs, strict=True):
+            if (dtype := _dtype(output.type.to_onnx_type().tensor_type)).kind == "f":
+                x = x.cast(dtype)
+            x.apply("Identity", output=output.full_name)
+        nodes, constants = graph.needed_for(x.full_name for x in operator.outputs)
+        for name, x in constants.items():
+            kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+            container.add_initializer(name, kind, x.shape, x.ravel().tolist())
+        for node in nodes:
+            container.add_node(
+                *node[:4],
+                op_version=_ML_OPSET
+                if node.domain == ML
+                else graph.opsets[node.domain],
+                name=node.outputs[0],
+                **node.onnx_attributes(),
+            )
+
+    return convert
+
+
+def register(
+    kinds: tuple[type, ...],
+    write: Callable[[Any, Rows, int], list[Tensor]],
+    n_targets: Callable[[Any], int],
+) -> None:
+    """Let skl2onnx's own ``to_onnx`` take these estimators."""
+
+    def set_types(operator: Any) -> None:
+        model, outputs = operator.raw_operator, operator.outputs
+        is_single = _rows(operator, Graph()).is_single
+        number = FloatTensorType if is_single else DoubleTensorType
+        if not is_classifier(model):
+            outputs[0].type = number([None, n_targets(model)])
+            return
+        # Maps from labels to probabilities hold only singles.
+        if operator.scope_inst.get_options(model, {"zipmap": True})["zipmap"] is True:
+            number = FloatTensorType
+        is_named = as_labels(model.classes_).dtype == object
+        outputs[0].type = (StringTensorType if is_named else Int64TensorType)([None])
+        outputs[1].type = number([None, len(model.classes_)])
+
+    convert = _converter(lambda model, rows: write(model, rows, n_targets(model)))
+    options = {
+        "zipmap": [True, False, "columns"],
+        "nocl": [True, False],
+        "output_class_labels": [False, True],
+    }
+    for kind in kinds:
+        own = options if hasattr(kind, "predict_proba") else None
+        update_registered_converter(
+            kind, f"Skde{kind.__name__}", set_types, convert, options=own
+        )

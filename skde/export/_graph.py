@@ -1,42 +1,147 @@
-"""Write ONNX nodes as arithmetic on arrays of doubles."""
+"""Write ONNX nodes as arithmetic on arrays of doubles.
 
-from collections.abc import Callable
+A graph is plain Python until it is serialised, so that importing needs no ``onnx``.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper
+from numpy.typing import NDArray
+
+ML = "ai.onnx.ml"
+#: The first versions with regular expressions, and with labels of any type.
+OPSETS = {"": 20, ML: 4}
 
 
-@dataclass(frozen=True)
+class Node(NamedTuple):
+    op: str
+    inputs: list[str]
+    outputs: list[str]
+    domain: str
+    attributes: dict[str, Any]
+
+    def onnx_attributes(self) -> dict[str, Any]:
+        """Return the attributes, with NumPy's arrays and dtypes as ONNX's."""
+        from onnx import helper, numpy_helper
+
+        def convert(value: Any) -> Any:
+            if isinstance(value, np.dtype):
+                return helper.np_dtype_to_tensor_dtype(value)
+            is_array = isinstance(value, np.ndarray)
+            return numpy_helper.from_array(value) if is_array else value
+
+        return {key: convert(value) for key, value in self.attributes.items()}
+
+
 class Graph:
-    """skl2onnx's record of the names in use, and of the nodes so far."""
+    """The nodes and constants so far. New names start with ``prefix``."""
 
-    scope: Any
-    container: Any
+    def __init__(
+        self, opset: int = OPSETS[""], prefix: str = "", taken: Iterable[str] = ()
+    ) -> None:
+        self.opsets, self.prefix, self.names = OPSETS | {"": opset}, prefix, set(taken)
+        self.nodes: list[Node] = []
+        self.constants: dict[str, NDArray[Any]] = {}
 
-    def constant(self, value: Any, name: str | None = None) -> "Tensor":
-        array = np.asarray(value)
-        kind, cells = (
-            helper.np_dtype_to_tensor_dtype(array.dtype),
-            array.ravel().tolist(),
+    @property
+    def opset(self) -> int:
+        return self.opsets[""]
+
+    def new_name(self, stem: str) -> str:
+        name, count = self.prefix + stem, len(self.names)
+        while name in self.names:
+            name, count = f"{self.prefix}{stem}_{count}", count + 1
+        self.names.add(name)
+        return name
+
+    def new_prefix(self) -> str:
+        """Return a start that no name has, for the names of another graph."""
+        while True:
+            prefix = self.new_name("member") + "/"
+            if not any(name.startswith(prefix) for name in self.names):
+                return prefix
+
+    def constant(self, value: Any) -> "Tensor":
+        """Add an array in its own dtype, which may be text."""
+        array, name = np.array(value), self.new_name("constant")
+        self.constants[name] = (
+            array.astype(object) if array.dtype.kind == "U" else array
         )
-        name = name or self.scope.get_unique_variable_name("constant")
-        self.container.add_initializer(name, kind, array.shape, cells)
         return Tensor(self, name)
 
     def node(
         self, op: str, *inputs: Any, output: str | None = None, **attributes: Any
     ) -> "Tensor":
-        """Add a node. Inputs that are no tensors become constants of doubles."""
-        names = [
-            (x if isinstance(x, Tensor) else self.constant(np.asarray(x, float))).name
-            for x in inputs
-        ]
-        output = output or self.scope.get_unique_variable_name(op.lower())
-        label = self.scope.get_unique_operator_name(op)
-        self.container.add_node(op, names, [output], name=label, **attributes)
-        return Tensor(self, output)
+        """Add a node of one output, as ``node_outputs`` does."""
+        return self.node_outputs(op, *inputs, outputs=[output], **attributes)[0]
+
+    def node_outputs(
+        self,
+        op: str,
+        *inputs: Any,
+        outputs: Iterable[str | None],
+        domain: str = "",
+        **attributes: Any,
+    ) -> list["Tensor"]:
+        """Add a node, with a new name for each output that is None.
+
+        Inputs that are no tensors become constants, of text or else of doubles.
+        """
+        sources = [self._tensor(x).name for x in inputs]
+        names = [self.new_name(op.lower()) if n is None else n for n in outputs]
+        self.nodes.append(Node(op, sources, names, domain, attributes))
+        return [Tensor(self, name) for name in names]
+
+    def _tensor(self, x: Any) -> "Tensor":
+        if isinstance(x, Tensor):
+            return x
+        is_text = np.asarray(x).dtype.kind == "U"
+        return self.constant(x if is_text else np.asarray(x, float))
+
+    def needed_for(self, outputs: Iterable[str]) -> tuple[list[Node], dict[str, Any]]:
+        """Return the nodes and constants on which these outputs depend."""
+        needed, nodes = set(outputs), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.inputs)
+                nodes.append(node)
+        return nodes[::-1], {k: v for k, v in self.constants.items() if k in needed}
+
+    def to_model(
+        self, name: str, inputs: dict[str, NDArray[Any]], outputs: dict[str, Any]
+    ) -> Any:
+        """Return a ``ModelProto``, whose ends are like these arrays but for length."""
+        from onnx import helper, numpy_helper
+
+        def declare(arrays: dict[str, NDArray[Any]]) -> list[Any]:
+            return [
+                helper.make_tensor_value_info(
+                    key, helper.np_dtype_to_tensor_dtype(x.dtype), [None, *x.shape[1:]]
+                )
+                for key, x in arrays.items()
+            ]
+
+        nodes, constants = self.needed_for(outputs)
+        graph = helper.make_graph(
+            [
+                helper.make_node(
+                    *node[:3], domain=node.domain, **node.onnx_attributes()
+                )
+                for node in nodes
+            ],
+            name,
+            declare(inputs),
+            declare(outputs),
+            [numpy_helper.from_array(x, key) for key, x in constants.items()],
+        )
+        opsets = [helper.make_opsetid(*each) for each in self.opsets.items()]
+        # By default it would be onnx's newest, which runtimes take a while to accept.
+        version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=version, producer_name="skde"
+        )
 
 
 def _operator(op: str, order: int = 1) -> Callable[["Tensor", Any], "Tensor"]:
@@ -66,8 +171,11 @@ class Tensor:
     def clip(self, low: Any, high: Any) -> "Tensor":
         return self.at_least(low).at_most(high)
 
+    def cast(self, dtype: Any) -> "Tensor":
+        return self.apply("Cast", to=np.dtype(dtype))
+
     def doubles(self) -> "Tensor":
-        return self.apply("Cast", to=TensorProto.DOUBLE)
+        return self.cast(np.float64)
 
     def where(self, if_true: Any, if_false: Any) -> "Tensor":
         return self.apply("Where", if_true, if_false)
@@ -83,7 +191,84 @@ class Tensor:
             "Reshape", self.graph.constant(np.r_[-1, shape].astype(np.int64))
         )
 
+    def argmax(self) -> "Tensor":
+        return self.apply("ArgMax", axis=1, keepdims=0)
+
 
 def joined(parts: list[Tensor]) -> Tensor:
     """Put tensors side by side, along their last axis."""
     return parts[0].apply("Concat", *parts[1:], axis=-1)
+
+
+class Block(NamedTuple):
+    """Columns of one dtype, which is ``object`` for text."""
+
+    tensor: Tensor
+    dtype: Any
+    width: int
+
+
+class Rows(NamedTuple):
+    """A model's input: blocks of columns, side by side."""
+
+    blocks: list[Block]
+
+    @classmethod
+    def of(cls, X: Tensor, width: int, is_single: bool = False) -> "Rows":
+        """Take a matrix of doubles, and round it if the model is given singles."""
+        rows = cls([Block(X, np.float64, width)])
+        return rows.as_singles() if is_single else rows
+
+    def as_singles(self) -> "Rows":
+        return Rows(
+            [
+                Block(x.cast(np.float32), np.float32, width)
+                if dtype == np.float64
+                else Block(x, dtype, width)
+                for x, dtype, width in self.blocks
+            ]
+        )
+
+    @property
+    def graph(self) -> Graph:
+        return self.blocks[0].tensor.graph
+
+    @property
+    def width(self) -> int:
+        return sum(block.width for block in self.blocks)
+
+    @property
+    def is_single(self) -> bool:
+        dtypes = [block.dtype for block in self.blocks]
+        return np.float32 in dtypes and np.float64 not in dtypes
+
+    def split(self) -> "Rows":
+        """Give each column a block of its own."""
+        return Rows(
+            [
+                Block(x if width == 1 else x.take([j]), dtype, 1)
+                for x, dtype, width in self.blocks
+                for j in range(width)
+            ]
+        )
+
+    def columns(self) -> list[tuple[Tensor, bool]]:
+        """Return each column, of doubles or of text, and whether it is text."""
+        return [
+            (x, True) if np.dtype(dtype).kind == "O" else (x.doubles(), False)
+            for x, dtype, _ in self.split().blocks
+        ]
+
+    def matrix(self) -> Tensor:
+        """Return all the columns as doubles."""
+        if text := [
+            b.tensor.name for b in self.blocks if np.dtype(b.dtype).kind == "O"
+        ]:
+            raise ValueError(f"Numbers are needed, but these inputs hold text: {text}.")
+        return joined([block.tensor.doubles() for block in self.blocks])
+
+
+def as_labels(classes: Any) -> NDArray[Any]:
+    """Return them as skl2onnx does: as text, or else as integers."""
+    is_text = any(isinstance(label, str) for label in classes)
+    return np.asarray(classes, dtype=object if is_text else np.int64)

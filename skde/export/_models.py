@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from skde._utils import EPSILON
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.export._chebyshev import linear_predictor, means, read_levels
-from skde.export._foreign import Rows, foreign_outputs
-from skde.export._graph import Tensor, joined
+from skde.export._graph import ML, Block, Rows, Tensor, as_labels, joined
 from skde.stacking import (
     DEBlendClassifier,
     DEBlendRegressor,
@@ -23,12 +23,43 @@ from skde.stacking import (
 )
 from skde.stacking._outputs import align_classes
 
+_ESTIMATORS = (
+    DEBlendClassifier,
+    DEBlendRegressor,
+    DEChebyshevClassifier,
+    DEChebyshevRegressor,
+    DEStackingClassifier,
+    DEStackingRegressor,
+    StandardizedClassifier,
+    StandardizedRegressor,
+)
+
+
+def register() -> None:
+    from skde.export import _foreign
+
+    _foreign.register(_ESTIMATORS, outputs, _n_targets)
+
+
+def _n_targets(model: Any) -> int:
+    if isinstance(model, DEStackingRegressor):
+        return int(model.members_[0].columns.shape[1])
+    return int(np.size(getattr(model, "intercept_", 0)))
+
+
+def outputs(model: Any, rows: Rows, n_targets: int) -> list[Tensor]:
+    """Return a regressor's predictions, or a classifier's labels and probabilities."""
+    if not is_classifier(model):
+        return [predict(model, rows, n_targets)]
+    places, chances = classify(model, rows)
+    labels = rows.graph.constant(as_labels(model.classes_))
+    return [labels.apply("Gather", places), chances]
+
 
 def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
     """Return a regressor's predictions, with a column per target."""
+    model, rows = _last_step(model, rows)
     match model:
-        case FrozenEstimator():
-            return predict(model.estimator, rows, n_targets)
         case DEChebyshevRegressor():
             return means(model, rows.matrix())
         case DEBlendRegressor():
@@ -46,14 +77,13 @@ def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
             return model.target_center_ + model.target_scale_ * inner
         case FoldAverage():
             return _mean([predict(each, rows, n_targets) for each in _folds(model)])
-    return foreign_outputs(model, rows)[0].doubles().shaped(n_targets)
+    return _foreign(model, rows)[0].tensor.doubles().shaped(n_targets)
 
 
 def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
     """Return each row's place in ``classes_``, and the probabilities."""
+    model, rows = _last_step(model, rows)
     match model:
-        case FrozenEstimator():
-            return classify(model.estimator, rows)
         case DEChebyshevClassifier():
             logits = linear_predictor(model, rows.matrix())
             logits = logits * [0, 1] if len(model.classes_) == 2 else logits
@@ -71,21 +101,44 @@ def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
             return table.apply("Gather", places), chances @ alignment
         case StandardizedClassifier():
             return classify(model.estimator_, _standardized(model, rows))
-    labels, chances = foreign_outputs(model, rows)
-    classes = np.asarray(model.classes_)
-    known = rows.graph.constant(as_labels(classes))
-    matches = labels.shaped(1).equals(known).doubles()
-    return _argmax(matches), chances.doubles().shaped(len(classes))
+    labels, chances = (block.tensor for block in _foreign(model, rows))
+    classes = as_labels(model.classes_)
+    keys = "keys_strings" if classes.dtype == object else "keys_int64s"
+    index: Any = {keys: classes.tolist(), "values_int64s": list(range(len(classes)))}
+    places = labels.shaped(1).take(0).apply("LabelEncoder", domain=ML, **index)
+    return places, chances.doubles().shaped(len(classes))
 
 
-def as_labels(classes: Any) -> Any:
-    """Return them as skl2onnx does: as text, or else as integers."""
-    is_text = any(isinstance(label, str) for label in classes)
-    return np.asarray(classes, dtype=object if is_text else np.int64)
+def _last_step(model: Any, rows: Rows) -> tuple[Any, Rows]:
+    """Return the model within any pipelines, and the rows that reach it."""
+    if isinstance(model, FrozenEstimator):
+        return _last_step(model.estimator, rows)
+    if not isinstance(model, Pipeline):
+        return model, rows
+    for _, step in model.steps[:-1]:
+        rows = _transform(step, rows)
+    return _last_step(model[-1], rows)
 
 
-def _argmax(scores: Tensor) -> Tensor:
-    return scores.apply("ArgMax", axis=1, keepdims=0)
+def _transform(step: Any, rows: Rows) -> Rows:
+    step, rows = _last_step(step, rows)
+    if step is None or step == "passthrough":
+        return rows
+    return Rows(_foreign(step, rows))
+
+
+def _foreign(model: Any, rows: Rows, wants_scores: bool = False) -> list[Block]:
+    """Return the outputs of skl2onnx's nodes for a model."""
+    name = type(model).__name__
+    try:
+        from skde.export._foreign import splice
+    except ImportError as error:
+        message = f"{name} needs skl2onnx, which cannot be imported: {error}"
+        raise ValueError(message) from error
+    try:
+        return splice(model, rows, wants_scores)
+    except Exception as error:  # Converters fail in every way.
+        raise ValueError(f"skl2onnx cannot convert {name}: {error}") from error
 
 
 def _log(chances: Tensor) -> Tensor:
@@ -94,8 +147,8 @@ def _log(chances: Tensor) -> Tensor:
 
 def _decide(model: Any, logs: Tensor, chances: Tensor) -> Tensor:
     if model.regrets_ is None:
-        return _argmax(logs + model.class_offsets_)
-    return _argmax(model.class_offsets_ - _log(chances @ model.regrets_))
+        return (logs + model.class_offsets_).argmax()
+    return (model.class_offsets_ - _log(chances @ model.regrets_)).argmax()
 
 
 def _mean(parts: list[Tensor]) -> Tensor:
@@ -126,7 +179,7 @@ def _standardized(model: Any, rows: Rows) -> Rows:
     indicators = [is_missing.take(indicated).doubles()] if len(indicated) else []
     X = joined([is_missing.where(model.medians_, X), *indicators])
     X = (X - scaler.mean_ * scaler.with_mean) / scaler.scale_
-    return Rows.of(X, len(scaler.scale_), rows.is_single)
+    return Rows.of(X, len(scaler.scale_))
 
 
 def _weighted_sum(blend: Any, members: Tensor) -> Tensor:
@@ -159,18 +212,14 @@ def _features(stack: Any, rows: Rows) -> Rows:
     for member in stack.weighted_members_:
         try:
             parts[member.name] = _columns(member, rows)
-        except (NameError, RuntimeError, ValueError) as error:
+        except ValueError as error:
             message = f"Member {member.name!r} cannot be exported to ONNX: {error}"
             raise ValueError(message) from error
     filler = next(iter(parts.values()))
     columns = [parts.get(member.name, filler) for member in members]
     width = sum(member.columns.shape[1] for member in members)
-    if stack.passthrough:
-        columns, width = [*columns, rows.matrix()], width + rows.width
-    # Only another library's top layer needs the precision of the input.
-    return Rows.of(
-        joined(columns), width, rows.is_single and not hasattr(stack, "weights_")
-    )
+    blocks = Rows.of(joined(columns), width).blocks
+    return Rows(blocks + rows.blocks if stack.passthrough else blocks)
 
 
 def _columns(member: FittedMember, rows: Rows) -> Tensor:
@@ -188,7 +237,7 @@ def _columns(member: FittedMember, rows: Rows) -> Tensor:
         if member.calibrator is None:
             return values
         width = member.calibrator.n_features_in_
-        values = classify(member.calibrator, Rows.of(values, width, False))[1]
+        values = classify(member.calibrator, Rows.of(values, width))[1]
         values @= _alignment(member.calibrator, np.arange(len(classes)))
     return values.take([1]) if len(classes) == 2 else values
 
@@ -201,8 +250,8 @@ def _alignment(model: Any, classes: Any) -> Any:
 def _scores(model: Any, rows: Rows, classes: Any) -> Tensor:
     if len(model.classes_) != len(classes):
         raise ValueError("it has no score for some of the classes.")
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
-    scores = foreign_outputs(model, rows, wants_scores=True)[1].doubles()
+    model, rows = _last_step(model, rows)
+    scores = _foreign(model, rows, wants_scores=True)[1].tensor.doubles()
     return scores.take([-1]) if len(classes) == 2 else scores
 
 
@@ -215,4 +264,4 @@ def _votes(folds: list[Any], rows: Rows, member: FittedMember) -> Tensor:
     ]
     is_numbered = member.numbers_labels or classes.dtype.kind in "OSU"
     values = np.arange(len(classes)) if is_numbered else classes
-    return constant(np.c_[values].astype(float)).apply("Gather", _argmax(_mean(votes)))
+    return constant(np.c_[values].astype(float)).apply("Gather", _mean(votes).argmax())

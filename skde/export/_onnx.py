@@ -1,179 +1,127 @@
-"""Register the estimators with skl2onnx, and convert whole models."""
+"""Convert a whole model, and check the graph against it."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnxruntime import InferenceSession
-from skl2onnx import convert_sklearn, update_registered_converter
-from skl2onnx.common.data_types import (
-    DoubleTensorType,
-    FloatTensorType,
-    Int64TensorType,
-    StringTensorType,
-)
 from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skde._data import is_frame, read_columns
-from skde._utils import Floats
-from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
-from skde.export import _models as models
-from skde.export._foreign import Rows, plain_outputs
-from skde.export._graph import Graph, Tensor
-from skde.stacking import (
-    DEBlendClassifier,
-    DEBlendRegressor,
-    DEStackingClassifier,
-    DEStackingRegressor,
-    StandardizedClassifier,
-    StandardizedRegressor,
-)
+from skde._utils import Floats, Ints
+from skde.export._graph import Block, Graph, Rows, Tensor, as_labels
+from skde.export._inputs import read_inputs
+from skde.export._models import outputs
+from skde.stacking._outputs import take
 
-_CHECKED_ROWS, _TOLERANCE = 100, 1e-4
-_TYPES = {"f": FloatTensorType, "d": DoubleTensorType, "O": StringTensorType}
-_REGRESSORS = (
-    DEChebyshevRegressor,
-    DEBlendRegressor,
-    DEStackingRegressor,
-    StandardizedRegressor,
-)
-_CLASSIFIERS = (
-    DEChebyshevClassifier,
-    DEBlendClassifier,
-    DEStackingClassifier,
-    StandardizedClassifier,
-)
+#: So many rows are checked from all over X, and so many where each column is missing.
+_CHECKED_ROWS, _CHECKED_MISSING = 2000, 20
+#: The error allowed, in standard deviations of the predictions. It grows from the first
+#: to the second where they lie so far from zero that float32 can do no better.
+_TOLERANCES = 1e-3, 1e-2
 
 
 def to_onnx(model: Any, X: Any) -> Any:
     """Convert a fitted model, or a pipeline that holds one, to ONNX.
 
-    See the :doc:`guide </export>` for what converts, and how closely.
+    The :doc:`guide </export>` says what converts, and how closely.
 
     Parameters
     ----------
     model : estimator
         A fitted estimator.
     X : array-like or data frame of shape (n_samples, n_features)
-        Rows like those to be predicted. The graph is checked on the first hundred.
-        They go in as one matrix, ``"X"``. A frame that holds text, or whose columns a
-        ``ColumnTransformer`` picks, gives an input for each column instead. Numbers
-        are float32 if they are so here, and otherwise float64.
+        Rows like those to be predicted, which set the inputs' types. They go in as one
+        matrix, ``"X"``. A table that holds text, or a frame whose columns a
+        ``ColumnTransformer`` picks, gives an input for each column instead.
 
     Returns
     -------
     onnx.ModelProto
         A regressor's output is ``"variable"``, with a column per target. A classifier's
         are ``"label"`` and ``"probabilities"``.
+
+    Raises
+    ------
+    ValueError
+        If a part of the model cannot be converted, or if the graph differs from the
+        model on rows from all over ``X``.
     """
     check_is_fitted(model)
-    X = X[:_CHECKED_ROWS]
-    has_chances = is_classifier(model) and hasattr(model, "predict_proba")
-    expected = model.predict_proba(X) if has_chances else model.predict(X)
-    inputs = _inputs(model, X)
-    types = [
-        (name, _TYPES[x.dtype.char]([None, x.shape[1]])) for name, x in inputs.items()
-    ]
-    graph = convert_sklearn(
-        model, type(model).__name__, types, options=plain_outputs(model)
+    inputs = read_inputs(model, X)
+    checked = _checked_rows(inputs)
+    X, inputs = take(X, checked), {name: x[checked] for name, x in inputs.items()}
+    graph, predicted = Graph(taken=inputs), model.predict(X)
+    rows = Rows(
+        [Block(Tensor(graph, k), x.dtype, x.shape[1]) for k, x in inputs.items()]
     )
-    if has_chances or not is_classifier(model):
-        _check(graph, list(inputs.values()), expected)
-    return graph
-
-
-def _inputs(model: Any, X: Any) -> dict[str, NDArray[Any]]:
-    if not is_frame(X):
-        return {
-            "X": check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        }
-    named = {str(column.name): _as_input(column)[:, None] for column in read_columns(X)}
-    columns = list(named.values())
-    parts = model, *model.get_params().values()
-    if any(isinstance(part, ColumnTransformer) for part in parts) or any(
-        column.dtype == object for column in columns
-    ):
-        return named
-    # skl2onnx would join separate columns in single precision.
-    return {"X": np.hstack(columns)}
-
-
-def _as_input(column: Any) -> NDArray[Any]:
-    is_as_given = column.kind == "text" or column.values.dtype == np.float32
-    return column.values[column.rows] if is_as_given else column.numbers()
-
-
-def _check(graph: Any, inputs: list[NDArray[Any]], expected: Floats) -> None:
-    """Run the graph, since some of skl2onnx's own converters give wrong values."""
-    try:
-        session = InferenceSession(graph.SerializeToString())
-    except Exception as error:
-        raise ValueError(
-            f"onnxruntime cannot run the graph: {error}. Some of skl2onnx's steps, "
-            "such as imputers, need X as float32."
-        ) from error
-    names = (each.name for each in session.get_inputs())
-    found = session.run(None, dict(zip(names, inputs, strict=True)))[-1]
-    errors = np.abs(found.reshape(expected.shape) - expected)
-    # Rounding can send a few rows down another branch of a tree.
-    if not np.quantile(errors, 0.75) <= _TOLERANCE * np.abs(expected).max():
-        raise ValueError(
-            f"The ONNX graph differs from the model by up to {errors.max():.3g} on X. "
-            "Either float32 is too coarse for it, or skl2onnx converts one of its "
-            "parts wrongly; export each member or step alone to find which."
-        )
-
-
-def _rows(operator: Any, graph: Any = None) -> Rows:
-    return Rows(
-        [(v.raw_name, v.type, Tensor(graph, v.full_name)) for v in operator.inputs]
-    )
-
-
-def _n_targets(model: Any) -> int:
-    if isinstance(model, DEStackingRegressor):
-        return int(model.members_[0].columns.shape[1])
-    return int(np.size(getattr(model, "intercept_", 0)))
-
-
-def _set_types(operator: Any) -> None:
-    model, outputs = operator.raw_operator, operator.outputs
-    number = FloatTensorType if _rows(operator).is_single else DoubleTensorType
-    if not is_classifier(model):
-        outputs[0].type = number([None, _n_targets(model)])
-        return
-    # Maps from labels to probabilities hold only singles.
-    if operator.scope_inst.get_options(model, {"zipmap": True})["zipmap"] is True:
-        number = FloatTensorType
-    is_named = models.as_labels(model.classes_).dtype == object
-    outputs[0].type = (StringTensorType if is_named else Int64TensorType)([None])
-    outputs[1].type = number([None, len(model.classes_)])
-
-
-def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, (*label, last) = operator.raw_operator, operator.outputs
-    rows = _rows(operator, graph := Graph(scope, container))
+    labels, values = None, None
+    dtype = np.float32 if rows.is_single else np.float64
     if is_classifier(model):
-        places, values = models.classify(model, rows)
-        labels = graph.constant(models.as_labels(model.classes_))
-        labels.apply("Gather", places, output=label[0].full_name)
+        if np.ndim(predicted) > 1:
+            raise ValueError("A multilabel model cannot be exported to ONNX.")
+        labels, width = as_labels(predicted), len(model.classes_)
+        values = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        ends = {graph.new_name("label"): labels}
     else:
-        values = models.predict(model, rows, _n_targets(model))
-    kind = last.type.to_onnx_type().tensor_type.elem_type
-    values.apply("Cast", to=kind, output=last.full_name)
+        values, ends = np.reshape(predicted, (len(checked), -1)), {}
+        width = values.shape[1]
+    last = graph.new_name("variable" if labels is None else "probabilities")
+    ends[last] = np.empty((0, width), dtype)
+    for (name, like), x in zip(ends.items(), outputs(model, rows, width), strict=True):
+        x = x if like is labels else x.cast(dtype)
+        x.apply("Identity", output=name)
+    converted = graph.to_model(type(model).__name__, inputs, ends)
+    _check(_run(converted, inputs), labels, values, model)
+    return converted
 
 
-def register() -> None:
-    options = {
-        "zipmap": [True, False, "columns"],
-        "nocl": [True, False],
-        "output_class_labels": [False, True],
-    }
-    for kind in (*_REGRESSORS, *_CLASSIFIERS):
-        own = options if kind in _CLASSIFIERS else None
-        update_registered_converter(
-            kind, f"Skde{kind.__name__}", _set_types, _convert, options=own
+def _checked_rows(inputs: dict[str, NDArray[Any]]) -> Ints:
+    def spaced(rows: Ints, most: int) -> Ints:
+        return rows[np.linspace(0, len(rows) - 1, min(most, len(rows)), dtype=int)]
+
+    columns = [x for matrix in inputs.values() for x in matrix.T]
+    missing = [
+        np.flatnonzero(x == "" if x.dtype == object else x != x) for x in columns
+    ]
+    picked = [spaced(rows, _CHECKED_MISSING) for rows in missing]
+    return np.unique(np.r_[spaced(np.arange(len(columns[0])), _CHECKED_ROWS), *picked])
+
+
+def _run(converted: Any, inputs: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    from onnxruntime import InferenceSession
+
+    try:
+        return InferenceSession(converted.SerializeToString()).run(None, inputs)
+    except Exception as error:  # Its errors have no closer base in common.
+        raise ValueError(f"onnxruntime cannot run the graph: {error}") from error
+
+
+def _check(found: list[Any], labels: Any, values: Floats | None, model: Any) -> None:
+    advice = (
+        "Either float32 is too coarse for a part that skl2onnx converts, or it "
+        "converts that part wrongly; export each member or step alone to find which."
+    )
+    is_tied = False
+    if values is not None:
+        # Probabilities share a scale, and each target has its own.
+        spread = values.std(axis=0 if labels is None else None, dtype=float)
+        rounding = 16 * np.finfo(np.float32).eps * np.abs(values)
+        is_constant = spread <= 1e-10 * np.abs(values).max(axis=0)
+        allowed = np.clip(rounding, *(share * spread for share in _TOLERANCES))
+        allowed = np.where(is_constant, rounding, allowed)
+        errors = np.abs(found[-1] - values)
+        if (is_wrong := ~(errors <= allowed).all(axis=1)).any():
+            raise ValueError(
+                f"The ONNX graph differs from the model by up to {errors.max():.3g}, "
+                f"on {is_wrong.sum()} of the {len(values)} rows checked. {advice}"
+            )
+        if labels is not None:
+            # Rounding may break a tie either way.
+            classes = as_labels(model.classes_)
+            signs = 1 * (found[0][:, None] == classes) - (labels[:, None] == classes)
+            is_tied = np.abs((signs * values).sum(axis=1)) <= 2 * errors.max(axis=1)
+    if labels is not None and (is_wrong := ~((found[0] == labels) | is_tied)).any():
+        raise ValueError(
+            f"The ONNX graph gives other labels than the model on {is_wrong.sum()} of "
+            f"the {len(labels)} rows checked. {advice}"
         )

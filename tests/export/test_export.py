@@ -227,8 +227,8 @@ def test_what_cannot_be_exported_says_why(rng):
     with pytest.raises(ValueError, match="2 features"):
         to_onnx(DEChebyshevRegressor(1).fit(X, y), X[:, :2])
     frame = pd.DataFrame({"a": X[:, 0], "kind": classes(y, 3)})
-    with pytest.raises(ValueError, match=r"text or times: \['kind'\]"):
-        to_onnx(DEChebyshevRegressor(1).fit(frame, y), frame)
+    with pytest.raises(ValueError, match=r"hold text: \['kind'\]"):
+        to_onnx(DummyRegressor().fit(frame, y), frame)
 
     class Unknown(DummyRegressor):
         pass
