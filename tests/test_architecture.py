@@ -63,8 +63,10 @@ def private_uses(text):
 @pytest.mark.parametrize("folder", ["plot", "export"])
 def test_displays_and_exports_touch_no_private_state(folder):
     assert private_uses("self._a._b, getattr(m, '_c'), m.d_") == {"_b", "_c"}
+    # scikit-learn's histogram boosting has no public way to its trees.
+    allowed = {"export/_sklearn.py": {"_predictors", "_baseline_prediction"}}
     for name, text in sources(folder):
-        assert not private_uses(text), name
+        assert private_uses(text) == allowed.get(name, set()), name
 
 
 def asks_a_losss_kind(text):

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from skde._utils import EPSILON
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.export._chebyshev import linear_predictor, means, read_levels
-from skde.export._graph import ML, Block, Rows, Tensor, as_labels, joined
+from skde.export._graph import ML, Rows, Tensor, as_labels, joined
+from skde.export._others import last_step, other_outputs
 from skde.stacking import (
     DEBlendClassifier,
     DEBlendRegressor,
@@ -58,7 +57,7 @@ def outputs(model: Any, rows: Rows, n_targets: int) -> list[Tensor]:
 
 def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
     """Return a regressor's predictions, with a column per target."""
-    model, rows = _last_step(model, rows)
+    model, rows = last_step(model, rows)
     match model:
         case DEChebyshevRegressor():
             return means(model, rows.matrix())
@@ -77,12 +76,12 @@ def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
             return model.target_center_ + model.target_scale_ * inner
         case FoldAverage():
             return _mean([predict(each, rows, n_targets) for each in _folds(model)])
-    return _foreign(model, rows)[0].tensor.doubles().shaped(n_targets)
+    return other_outputs(model, rows)[0].doubles().shaped(n_targets)
 
 
 def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
     """Return each row's place in ``classes_``, and the probabilities."""
-    model, rows = _last_step(model, rows)
+    model, rows = last_step(model, rows)
     match model:
         case DEChebyshevClassifier():
             logits = linear_predictor(model, rows.matrix())
@@ -101,44 +100,12 @@ def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
             return table.apply("Gather", places), chances @ alignment
         case StandardizedClassifier():
             return classify(model.estimator_, _standardized(model, rows))
-    labels, chances = (block.tensor for block in _foreign(model, rows))
+    labels, chances = other_outputs(model, rows)
     classes = as_labels(model.classes_)
     keys = "keys_strings" if classes.dtype == object else "keys_int64s"
     index: Any = {keys: classes.tolist(), "values_int64s": list(range(len(classes)))}
-    places = labels.shaped(1).take(0).apply("LabelEncoder", domain=ML, **index)
+    places = labels.shaped().apply("LabelEncoder", domain=ML, **index)
     return places, chances.doubles().shaped(len(classes))
-
-
-def _last_step(model: Any, rows: Rows) -> tuple[Any, Rows]:
-    """Return the model within any pipelines, and the rows that reach it."""
-    if isinstance(model, FrozenEstimator):
-        return _last_step(model.estimator, rows)
-    if not isinstance(model, Pipeline):
-        return model, rows
-    for _, step in model.steps[:-1]:
-        rows = _transform(step, rows)
-    return _last_step(model[-1], rows)
-
-
-def _transform(step: Any, rows: Rows) -> Rows:
-    step, rows = _last_step(step, rows)
-    if step is None or step == "passthrough":
-        return rows
-    return Rows(_foreign(step, rows))
-
-
-def _foreign(model: Any, rows: Rows, wants_scores: bool = False) -> list[Block]:
-    """Return the outputs of skl2onnx's nodes for a model."""
-    name = type(model).__name__
-    try:
-        from skde.export._foreign import splice
-    except ImportError as error:
-        message = f"{name} needs skl2onnx, which cannot be imported: {error}"
-        raise ValueError(message) from error
-    try:
-        return splice(model, rows, wants_scores)
-    except Exception as error:  # Converters fail in every way.
-        raise ValueError(f"skl2onnx cannot convert {name}: {error}") from error
 
 
 def _log(chances: Tensor) -> Tensor:
@@ -250,8 +217,7 @@ def _alignment(model: Any, classes: Any) -> Any:
 def _scores(model: Any, rows: Rows, classes: Any) -> Tensor:
     if len(model.classes_) != len(classes):
         raise ValueError("it has no score for some of the classes.")
-    model, rows = _last_step(model, rows)
-    scores = _foreign(model, rows, wants_scores=True)[1].tensor.doubles()
+    scores = other_outputs(*last_step(model, rows), wants_scores=True)[1].doubles()
     return scores.take([-1]) if len(classes) == 2 else scores
 
 

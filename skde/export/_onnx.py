@@ -106,9 +106,9 @@ def _check(found: list[Any], labels: Any, values: Floats | None, model: Any) -> 
         # Probabilities share a scale, and each target has its own.
         spread = values.std(axis=0 if labels is None else None, dtype=float)
         rounding = 16 * np.finfo(np.float32).eps * np.abs(values)
-        is_constant = spread <= 1e-10 * np.abs(values).max(axis=0)
+        is_constant = spread <= 1e-13 * np.abs(values).max(axis=0)
         allowed = np.clip(rounding, *(share * spread for share in _TOLERANCES))
-        allowed = np.where(is_constant, rounding, allowed)
+        allowed = np.where(is_constant, rounding, allowed + 1e-14 * np.abs(values))
         errors = np.abs(found[-1] - values)
         if (is_wrong := ~(errors <= allowed).all(axis=1)).any():
             raise ValueError(

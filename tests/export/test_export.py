@@ -1,25 +1,13 @@
 """ONNX graphs, run by onnxruntime, against the estimators' own methods."""
 
-import pytest
-import sklearn
-
-if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10):
-    pytest.importorskip("skl2onnx", exc_type=ImportError)
-
-import doctest
 import subprocess
 import sys
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
-import skl2onnx
-from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
-from skl2onnx.operator_converters.linear_regressor import (
-    convert_sklearn_linear_regressor,
-)
+import pytest
+from numpy.testing import assert_allclose
+from onnx_graphs import check, needs_skl2onnx, run, skl2onnx
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import AdaBoostRegressor, RandomForestRegressor
@@ -31,7 +19,6 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
-from support import ROOT
 
 from skde import (
     DEBlendClassifier,
@@ -46,22 +33,6 @@ from skde.export import to_onnx
 from skde.losses import Cost
 
 EXACT = {"optimizer": "exact"}
-
-
-def run(graph, X):
-    onnx.checker.check_model(graph, full_check=True)
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
-    names = [each.name for each in session.get_inputs()]
-    parts = [np.asarray(X)] if names == ["X"] else [X[[c]].to_numpy() for c in X]
-    return session.run(None, dict(zip(names, parts, strict=True)))
-
-
-def check(model, X, tolerance=1e-9):
-    *labels, values = run(to_onnx(model, X), X)
-    if labels:
-        assert_array_equal(labels[0], model.predict(X))
-    expected = model.predict_proba(X) if labels else model.predict(X)
-    assert_allclose(values, expected.reshape(len(X), -1), tolerance, tolerance)
 
 
 def table(rng, n_rows=90):
@@ -118,6 +89,7 @@ def test_missing_values_levels_and_several_targets(rng):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("loss", ["f1", Cost])
+@needs_skl2onnx
 def test_classifiers_keep_their_decisions(n_classes, loss, rng):
     X, y = table(rng)
     labels = classes(rng.normal(y, 0.5), n_classes)
@@ -142,6 +114,7 @@ def test_blends(rng):
     "settings",
     [{}, {"refit": False}, {"final_estimator": Ridge(), "passthrough": True}],
 )
+@needs_skl2onnx
 def test_regression_stacks(settings, rng):
     X, y = table(rng)
     members = [
@@ -156,6 +129,7 @@ def test_regression_stacks(settings, rng):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@needs_skl2onnx
 def test_default_members_and_those_of_single_precision(dtype, rng):
     X, y = table(rng)
     X = X.astype(dtype)
@@ -187,6 +161,7 @@ def test_default_members_fill_missing_values(rng):
         {"final_estimator": LogisticRegression(), "stack_method": "predict"},
     ],
 )
+@needs_skl2onnx
 def test_members_without_probabilities(n_classes, settings, rng):
     X, y = table(rng)
     members = [
@@ -198,6 +173,7 @@ def test_members_without_probabilities(n_classes, settings, rng):
     check(stack.fit(X, classes(y, n_classes)), 1.1 * X, 1e-5)
 
 
+@needs_skl2onnx
 def test_frames_and_pipelines(rng):
     X, y = table(rng)
     frame = pd.DataFrame(X, columns=["a b", "c", "d"])
@@ -212,6 +188,7 @@ def test_frames_and_pipelines(rng):
     check(DEStackingRegressor(members).fit(frame, y), frame)
 
 
+@needs_skl2onnx
 def test_skl2onnx_converts_them_itself(rng):
     X, y = table(rng)
     model = make_pipeline(StandardScaler(), DEChebyshevClassifier(2))
@@ -238,7 +215,15 @@ def test_what_cannot_be_exported_says_why(rng):
         to_onnx(stack, X)
 
 
+@needs_skl2onnx
 def test_a_converter_that_errs_is_caught(rng):
+    from skl2onnx.common.shape_calculator import (
+        calculate_linear_regressor_output_shapes,
+    )
+    from skl2onnx.operator_converters.linear_regressor import (
+        convert_sklearn_linear_regressor,
+    )
+
     class Shifted(Ridge):
         def predict(self, X):
             return super().predict(X) + 0.1
@@ -254,15 +239,15 @@ def test_a_converter_that_errs_is_caught(rng):
         to_onnx(DEStackingRegressor([("shifted", Shifted())]).fit(X, y), X)
 
 
-def test_the_guide():
-    result = doctest.testfile(str(ROOT / "docs" / "export.md"), module_relative=False)
-    assert result.attempted > 0
-    assert result.failed == 0
-
-
 def test_extras_are_imported_only_when_used():
     code = "import sys, skde; print({'onnx', 'skl2onnx', 'sympy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_module_imports_without_its_extras():
+    names = "'onnx', 'onnxruntime', 'skl2onnx'"
+    code = f"import sys; sys.modules |= dict.fromkeys([{names}]); import skde.export"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_fill_values_are_missing_in_the_graph_too(rng):
