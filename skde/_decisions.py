@@ -18,13 +18,17 @@ class DecidingClassifier(ClassifierMixin):
     #: The cost of each mistake, if decisions go by expected cost instead.
     regrets_: Floats | None
 
-    def _log_probabilities(self, X: ArrayLike) -> Floats:
-        return floored_log(self.predict_proba(X))
-
     def _scores(self, logs: Floats, offsets: Floats) -> Floats:
         if self.regrets_ is None:
             return logs + offsets
         return offsets - floored_log(np.exp(logs) @ self.regrets_)
+
+    def _decision_scores(self, logs: Floats) -> Floats:
+        scores = self._scores(logs, self.class_offsets_)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _labels(self, logs: Floats) -> NDArray[Any]:
+        return self.classes_[self._scores(logs, self.class_offsets_).argmax(axis=1)]
 
     def _as_rated(self, probabilities: Floats, offsets: Floats) -> Floats:
         """Return probabilities as losses take them, with the decision as likeliest."""
@@ -55,8 +59,7 @@ class DecidingClassifier(ClassifierMixin):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             Finite scores.
         """
-        scores = self._scores(self._log_probabilities(X), self.class_offsets_)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return self._decision_scores(floored_log(self.predict_proba(X)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class whose log-probability plus offset is highest.
@@ -71,8 +74,7 @@ class DecidingClassifier(ClassifierMixin):
         ndarray of shape (n_samples,)
             Labels.
         """
-        scores = self._scores(self._log_probabilities(X), self.class_offsets_)
-        return self.classes_[scores.argmax(axis=1)]
+        return self._labels(floored_log(self.predict_proba(X)))
 
 
 def by_class(probabilities: Floats) -> Floats:

@@ -8,8 +8,7 @@ from scipy.special import expit
 
 from skde._noise import Covariates, NoiseModel, fit_noise
 from skde._utils import Floats, weighted_quantile
-from skde._weights import Design, PenalizedGLM, family_of
-from skde.losses._links import LOGIT
+from skde._weights import Design, PenalizedGLM, family_of_classes
 
 _MAX_QUANTILES = 1000
 #: Beyond the most extreme errors seen, tails are taken to fall like this.
@@ -57,7 +56,7 @@ class Intervals(NamedTuple):
             is_noisy = np.abs(y - rows.prediction)[is_on].max() > 1e-3 * np.ptp(y) > 0
             if is_common and is_noisy and is_on.sum() >= _FEWEST_AT_LIMIT:
                 design = Design.of(_atom_design(noise, rows))
-                glm = PenalizedGLM(family_of(LOGIT), design, 1.0 * is_on, weights)
+                glm = PenalizedGLM(family_of_classes(2), design, 1.0 * is_on, weights)
                 atom = glm.fit(np.r_[0, np.full(3, 0.05 / n_rows)]).coef[0]
                 limits[side] = end
             atoms.append(atom)

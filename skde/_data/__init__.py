@@ -7,10 +7,14 @@ from skde._data._columns import (
     is_numeric,
     read_columns,
 )
+from skde._data._cycles import CYCLES
 from skde._data._fill_values import find_fill_values
 from skde._data._schema import Schema, expecting_new_levels, read_new_rows
+from skde._data._times import DURATIONS
 
 __all__ = [
+    "CYCLES",
+    "DURATIONS",
     "Schema",
     "as_numbers",
     "expecting_new_levels",

@@ -1,6 +1,6 @@
 """Split any table into columns, each of one kind, whatever library it came from."""
 
-from datetime import time
+from datetime import time, tzinfo
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -34,6 +34,13 @@ class Column(NamedTuple):
     is_categorical: bool = False
     #: The levels of an ordered category.
     order: list[Any] | None = None
+    #: One of its dates as it was given, since ``values`` may have lost the time zone.
+    example: Any = None
+
+    @property
+    def zone(self) -> tzinfo | None:
+        first = next((value for value in self.values if value is not None), None)
+        return getattr(self.example or first, "tzinfo", None)
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """Return the different values, with None for missing, and each row's index."""
@@ -128,7 +135,10 @@ def _as_array(values: Any) -> NDArray[Any]:
 
 def _from_series(series: Any) -> Column:
     if series.dtype not in (nw.Categorical, nw.Enum):
-        return _from_array(series.name, series.to_numpy())
+        column = _from_array(series.name, series.to_numpy())
+        if column.kind == "date" and getattr(series.dtype, "time_zone", None):
+            return column._replace(example=series.drop_nulls()[:1].to_list()[0])
+        return column
     name = series.name
     if hasattr(getattr(series.to_native(), "dtype", None), "pyarrow_dtype"):
         # narwhals finds the order of an Arrow dictionary only outside pandas.

@@ -13,7 +13,9 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from skde._data._columns import Column, is_frame, is_numeric, read_columns
+from skde._data._cycles import CYCLES, utc_offsets
 from skde._data._text import check_ambiguity, parse_dates
+from skde._data._times import to_standard
 from skde._utils import Floats, Ints, Mask, refuse_masks
 
 MAX_LEVELS = 4000
@@ -52,6 +54,14 @@ class Schema:
         listed by column, for a missing one.
     fill_values : dict
         The numbers that stand for a missing one, such as -999, by column.
+    ordered : list of int
+        The columns whose levels are in a declared order, and so have a rank.
+    cycles : list of tuple
+        The columns that follow the table's own: for each, the index of a column of
+        dates, and ``"hour"``, ``"weekday"`` or ``"time of year"``, which is in days.
+    utc_offsets : dict
+        For each column of dates with a time zone, in whose local time its cycles are:
+        the instants at which the offset changes, and each offset in turn.
     """
 
     kinds: list[str]
@@ -59,6 +69,9 @@ class Schema:
     infrequent: dict[int, tuple[int, float]] = field(default_factory=dict)
     missing_words: dict[int, list[str]] | None = None
     fill_values: dict[int, Floats] = field(default_factory=dict)
+    ordered: list[int] = field(default_factory=list)
+    cycles: list[tuple[int, str]] = field(default_factory=list)
+    utc_offsets: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
 
     @classmethod
     def learn(
@@ -98,6 +111,8 @@ class Schema:
                 if is_text and not is_declared:
                     check_ambiguity(column, counts)
                 schema._learn_levels(j, column, values, counts, max_levels)
+            elif column.kind == "date" and (zone := column.zone):
+                schema.utc_offsets[j] = utc_offsets(zone, column.numbers())
             is_parsed = column.kind == "text" and categorical is None
             schema.kinds.append("number" if is_parsed else column.kind)
         return schema, schema._read(columns, is_frame(X), warns=False)
@@ -107,11 +122,14 @@ class Schema:
     ) -> None:
         """Keep a declared order. Otherwise sort two levels, and more by count."""
         totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
-        if column.kind == "boolean" or len(column.order or ()) == 2:
-            # They stay two ordered numbers, beside the state of a missing one.
+        is_ordered = column.order is not None and len(column.order) <= most
+        if column.kind == "boolean" or is_ordered:
+            # They are like numbers, beside the state of a missing one.
             totals.pop(None, None)
-        if column.order is not None:
-            levels = [v for v in [*column.order, None] if v in totals][:most]
+        if is_ordered:
+            # A level that training lacks still has its neighbours to go by.
+            levels = list(column.order if column.order and totals else ())
+            self.ordered.append(j)
         else:
             once, twice = (list(totals.values()).count(n) for n in (1, 2))
             # Values seen once are pooled if they are unlikely to come again, by the
@@ -127,13 +145,37 @@ class Schema:
             share = 1 - sum(totals[v] for v in levels) / sum(totals.values())
             self.infrequent[j] = len(levels), share
             levels.append(INFREQUENT)
-        self.categories[j] = np.fromiter(levels, object)
+        self.categories[j] = np.fromiter(map(to_standard, levels), object)
 
     @property
-    def has_levels(self) -> Mask:
-        """Which columns have three levels or more. Two are like any two numbers."""
-        many = [j for j, levels in self.categories.items() if len(levels) > 2]
-        return np.bincount(np.array(many, np.intp), minlength=len(self.kinds)) > 0
+    def sources(self) -> Ints:
+        """For each column that :meth:`transform` gives, the table's that it is from."""
+        return np.array([*range(len(self.kinds)), *(j for j, _ in self.cycles)])
+
+    @property
+    def levels(self) -> dict[int, NDArray[np.object_]]:
+        """The ``categories``, and the weekdays of any cycle."""
+        cycles = enumerate(self.cycles, len(self.kinds))
+        return self.categories | {
+            j: np.array(levels, object)
+            for j, (_, kind) in cycles
+            if (levels := CYCLES[kind].levels)
+        }
+
+    def names(self, features: list[str]) -> list[str]:
+        """Return the names of the table's columns, followed by those of the cycles."""
+        return [*features, *(f"{features[j]} ({kind})" for j, kind in self.cycles)]
+
+    def local_time(self, j: int, seconds: Floats) -> Floats:
+        if j not in self.utc_offsets:
+            return seconds
+        changes, offsets = self.utc_offsets[j]
+        return seconds + offsets[changes.searchsorted(seconds, "right")]
+
+    def with_cycles(self, X: Floats) -> Floats:
+        """Return the table's own columns, as numbers, followed by the cycles."""
+        cycles = [CYCLES[kind](self.local_time(j, X[:, j])) for j, kind in self.cycles]
+        return np.column_stack([X, *cycles]) if cycles else X
 
     def transform(self, X: Any, accept_sparse: Any = False) -> Any:
         """Return the rows of ``X``, whose columns are those of training, as numbers."""
@@ -147,7 +189,7 @@ class Schema:
                 f"{len(self.kinds)} features as input."
             )
         X = self._read(columns, is_frame(X), warns=self.missing_words is None)
-        return self.without_fill_values(X)
+        return self.with_cycles(self.without_fill_values(X))
 
     def without_fill_values(self, X: Floats) -> Floats:
         """Return rows of numbers with NaN in place of the ``fill_values``."""

@@ -1,6 +1,6 @@
 """Dates and durations as seconds, the same whatever type and unit they came in."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,16 @@ def seconds(times: Any) -> Floats:
     # Whole seconds and the rest go apart, so that rounding is the same from any unit.
     whole = times.astype(f"{kind}8[s]")
     return whole.astype(np.int64) + (times - whole) / np.array(1, "m8[s]")
+
+
+def to_standard(value: Any) -> Any:
+    """Return a time as an equal one of the standard library, for skops to load."""
+    if not isinstance(value, datetime | timedelta):
+        return value
+    plain = to_numpy(value)
+    plain = plain.astype(f"{plain.dtype.kind}8[us]").item()
+    plain = plain.replace(tzinfo=UTC) if getattr(value, "tzinfo", None) else plain
+    return plain if plain == value else value
 
 
 def to_numpy(value: Any) -> Any:

@@ -19,7 +19,7 @@ def upgrade(kinds: set[str], state: State) -> None:
     if "SearchEstimator" in kinds:
         state |= {new: state.pop(old) for old, new in _RENAMED.items() if old in state}
     if "BaseChebyshev" in kinds:
-        state["max_effects"] = None
+        state |= dict.fromkeys(["max_effects", "interaction_cst", "periodic"])
     if "scaler_" in state:
         _standardized(state)
     if "_factors" in state:
@@ -29,7 +29,9 @@ def upgrade(kinds: set[str], state: State) -> None:
 def _schema(kinds: list[str], categories: State | Any, words: Any) -> Record:
     """With words for missing numbers, a schema compares levels by their spelling."""
     fields = {"kinds": kinds, "categories": categories, "missing_words": words}
-    return Record("Schema", 8, fields | {"infrequent": {}, "fill_values": {}})
+    added: State = {key: {} for key in ("infrequent", "fill_values", "utc_offsets")}
+    added |= {"ordered": [], "cycles": []}
+    return Record("Schema", 8, fields | added)
 
 
 def _standardized(state: State) -> None:
@@ -59,6 +61,7 @@ def _network(state: State) -> None:
         kinds[j] = "text" if any(isinstance(v, str) for v in levels) else "number"
     coef = np.vstack([state.pop("intercept_"), np.atleast_2d(state.pop("coef_")).T])
     del state["domain_"], state["degree_"]
+    n_levels = np.array([len(categories.get(j, ())) for j in range(len(kinds))])
     bases = {
         "scaling": state.pop("scaling_"),
         "knots": state.pop("knots_"),
@@ -68,9 +71,8 @@ def _network(state: State) -> None:
         "reach": state.pop("reach_"),
         "directions": state.pop("_directions"),
         "extrapolation": state["extrapolation"],
-        "has_levels": np.array(
-            [len(categories.get(j, ())) > 2 for j in range(len(kinds))]
-        ),
+        "n_levels": n_levels * (n_levels > 2),
+        "periods": np.zeros(len(kinds)),
         "averages": state.pop("_averages"),
     }
     model = {
@@ -78,6 +80,7 @@ def _network(state: State) -> None:
         "bases": bases,
         "terms": _terms(state.pop("_factors")),
         "coef": coef,
+        "is_classifier": state["link_"] in ("logit", "softmax"),
         "link": state.pop("link_"),
         "ceilings": state.pop("_ceilings"),
     }

@@ -1,8 +1,14 @@
 """Find the weights ``w`` that minimise ``loss(y, link.inverse(A @ w))``."""
 
-from skde._weights._constraints import Cone, Constraint, Convex, NonNegative
+from skde._weights._constraints import Cone, Constraint, Convex, NonNegative, Slopes
 from skde._weights._design import Design
-from skde._weights._families import GAUSSIAN, Family, family_of
+from skde._weights._families import (
+    GAUSSIAN,
+    Family,
+    family_of,
+    family_of_classes,
+    stabilizing_family,
+)
 from skde._weights._glm import LEAST_COMPLEMENT, PenalizedGLM
 from skde._weights._linalg import triangle
 from skde._weights._problem import VALUES_AT_ONCE, Problem
@@ -39,10 +45,13 @@ __all__ = [
     "Problem",
     "Robustness",
     "SearchSettings",
+    "Slopes",
     "Solution",
     "choose_method",
     "family_of",
+    "family_of_classes",
     "fit_weights",
+    "stabilizing_family",
     "triangle",
     "under_link",
 ]

@@ -5,9 +5,10 @@ share of a row.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, log_softmax, logit, softmax
+from scipy.special import entr, expit, log_softmax, logit, softmax
 
 from skde._utils import Floats
 from skde.losses import Tweedie
@@ -16,6 +17,7 @@ from skde.losses._links import IDENTITY, LOGIT, SQRT, Link, SoftmaxLink
 #: The least curvature, as a share of the expected one; and the least probability.
 _LEAST_CURVATURE, _LEAST_PROBABILITY = 1e-3, 1e-12
 _WALL = 0.03
+_MAX_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Family:
     link: Link = IDENTITY
     #: The variance of a target is taken to follow this power of its mean.
     power: float = 0.0
+    is_for_classes: ClassVar[bool] = False
 
     @property
     def is_quadratic(self) -> bool:
@@ -42,6 +45,21 @@ class Family:
     def constant(self, y: Floats, weights: Floats) -> Floats:
         """Return the best intercepts for a model that has nothing else."""
         return self.link(np.atleast_1d(weights @ y))
+
+    def intercepts(self, y: Floats, weights: Floats, offset: Floats | float) -> Floats:
+        """Return those beside an offset, as a column."""
+        found = self.constant(y, weights)[:, None]
+        if not np.any(offset):
+            return found
+        found = found - np.c_[offset @ weights]
+        for _ in range(_MAX_STEPS):
+            score, curvature = self.derivatives(y, found + offset)
+            found += (
+                step := np.c_[score @ weights / (curvature @ weights)].clip(-1, 1)
+            )
+            if np.abs(step).max() < 1e-6:
+                break
+        return found
 
     def predictions(self, eta: Floats) -> Floats:
         """Return them as a loss takes them."""
@@ -73,7 +91,7 @@ class Deviance(Family):
     def constant(self, y: Floats, weights: Floats) -> Floats:
         # A fold may have no positive mean, though all the rows have.
         least = 1e-6 * (weights @ np.abs(y)) or 1e-6
-        return self.link(np.maximum([weights @ y], least))
+        return self.link(np.clip([weights @ y], least, self.link.highest - 1e-6))
 
     def losses(self, y: Floats, eta: Floats) -> Floats:
         if not self.power:
@@ -84,7 +102,7 @@ class Deviance(Family):
         mean, slope = self.link.inverse(eta), self.link.slope(eta)
         expected = (slope * mean ** (-self.power / 2)) ** 2
         excess = y / mean - 1
-        ratio = 1 + excess * (self.power + self.link.exponent - 1)
+        ratio = 1 + excess * (self.power - self.link.convexity(eta))
         # Below zero a square root's prediction is flat, and so is the loss.
         ratio *= (eta > 0) | (self.link.exponent == 0)
         return expected * excess * mean / slope, expected * np.maximum(
@@ -121,10 +139,27 @@ class RootDeviance(Deviance):
 
 
 @dataclass(frozen=True)
+class QuasiBinomial(Deviance):
+    """Binomial deviance of shares, whose dispersion is free."""
+
+    link: Link = LOGIT
+
+    def losses(self, y: Floats, eta: Floats) -> Floats:
+        return 2 * (np.logaddexp(0, eta[0]) - y * eta[0] - entr(y) - entr(1 - y))
+
+    def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return y - expit(eta), self.information(eta)
+
+    def information(self, eta: Floats) -> Floats:
+        return self.link.slope(eta) + _LEAST_PROBABILITY
+
+
+@dataclass(frozen=True)
 class Logistic(Family):
     """Log loss on the log-odds of the second of two classes."""
 
     link: Link = LOGIT
+    is_for_classes = True
 
     def targets(self, y: Floats) -> Floats:
         return y.astype(np.float64)
@@ -147,6 +182,8 @@ class Logistic(Family):
 
 class Softmax(Family):
     """Log loss on a linear predictor per class. A shift of them all changes nothing."""
+
+    is_for_classes = True
 
     @property
     def identified(self) -> float:
@@ -180,9 +217,16 @@ GAUSSIAN = Family()
 
 
 def family_of(link: Link, power: float = 0.0) -> Family:
-    """Return the family that estimates a mean, or probabilities, under a link."""
-    if isinstance(link, SoftmaxLink):
-        return Softmax(link)
+    """Return the family that estimates a mean under a link."""
     if link is SQRT and power:
         return RootDeviance(link, power)
-    return {IDENTITY: GAUSSIAN, LOGIT: Logistic()}.get(link) or Deviance(link, power)
+    return GAUSSIAN if link is IDENTITY else Deviance(link, power)
+
+
+def stabilizing_family(link: Link) -> Family:
+    """Return the family whose variance goes with a link."""
+    return QuasiBinomial() if link is LOGIT else family_of(link, 2 - 2 * link.exponent)
+
+
+def family_of_classes(n_classes: int) -> Family:
+    return Logistic() if n_classes == 2 else Softmax(SoftmaxLink(n_classes))

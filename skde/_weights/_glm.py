@@ -23,8 +23,8 @@ class PenalizedGLM:
     """Minimises ``weights @ family.losses(y, eta) + penalties @ coef**2``.
 
     ``coef`` has a row for each linear predictor in ``eta``, with the intercept first.
-    Derivatives are halved, as in least squares. With several linear predictors, the
-    Hessian that is factorised is block diagonal.
+    ``eta`` includes any offset. Derivatives are halved, as in least squares. With
+    several linear predictors, the Hessian that is factorised is block diagonal.
     """
 
     def __init__(
@@ -34,21 +34,22 @@ class PenalizedGLM:
         y: Floats,
         weights: Floats,
         start: Floats | None = None,
+        offset: Floats | float = 0.0,
     ) -> None:
         """Start from these coefficients, unless the best constant does better."""
         self.family, self.design, self.y, self.weights = family, design, y, weights
-        intercepts = family.constant(y, weights)[:, None]
+        intercepts = family.intercepts(y, weights, offset)
         width = (
             len(next(iter(design))[1])
             if start is None
             else start.size // len(intercepts)
         )
         options: list[tuple[Floats, Floats]] = [
-            (intercepts * np.eye(1, width), intercepts.repeat(len(y), axis=1))
+            (intercepts * np.eye(1, width), intercepts.repeat(len(y), 1) + offset)
         ]
         if start is not None:
             start = start.reshape(-1, width)
-            options.append((start, design.predict(start)))
+            options.append((start, design.predict(start) + offset))
         self._move(*min(((*o, self._loss(o[1])) for o in options), key=lambda o: o[2]))
         self._measure_hessian()
 

@@ -41,6 +41,17 @@ class Problem:
     expand: Callable[[Floats], Floats] = np.asarray
     #: Whether the loss may be added up over blocks of rows, which fit in the cache.
     by_blocks: bool = False
+    #: What is added to ``A @ w``, with a column for each linear predictor.
+    offset: Floats | None = None
+
+    @cached_property
+    def shifted_y(self) -> Floats:
+        """What ``A @ w`` is to meet, under the identity link."""
+        return self.y if self.offset is None else self.y - self.offset[:, 0]
+
+    def offsets(self, rows: slice = slice(None)) -> Floats | float:
+        """Return them with a row for each linear predictor."""
+        return 0.0 if self.offset is None else self.offset[rows].T
 
     def design(self, rows: slice | Ints | Mask = slice(None)) -> Floats:
         return self.expand(self.X[rows])
@@ -56,7 +67,7 @@ class Problem:
 
     @property
     def is_free(self) -> bool:
-        return not len(self.constraint.inequalities(self.n_weights))
+        return self.constraint.is_free
 
     def stored(self) -> Self:
         """Return the same problem, with its design built once and for all."""
@@ -66,7 +77,8 @@ class Problem:
         """Return the problem on some of the rows, with the same total weight."""
         weights = self.sample_weight[rows]
         weights = weights * (self.sample_weight.sum() / weights.sum())
-        return replace(self, X=self.X[rows], y=self.y[rows], sample_weight=weights)
+        X, offset = self.X[rows], None if self.offset is None else self.offset[rows]
+        return replace(self, X=X, y=self.y[rows], sample_weight=weights, offset=offset)
 
     def sample(self, size: int) -> Self:
         """Return the problem on at most ``size`` rows, the same on every call."""
@@ -84,6 +96,8 @@ class Problem:
         design, n_predictors = self.design(rows), self.link.n_predictors
         width = design.shape[-1]
         eta = candidates.reshape(-1, width) @ design.reshape(-1, width).T
+        if self.offset is not None:
+            eta += np.tile(self.offsets(rows), (len(candidates), 1))
         if n_predictors > 1:
             return self.link.inverse(eta.reshape(len(candidates), n_predictors, -1).mT)
         return self.link.inverse(eta.reshape(-1, *design.shape[:-1]))
@@ -142,10 +156,10 @@ class Problem:
         assert self.penalty is not None
         gram = np.diag(np.append(self.penalty, 0))
         # Without its mean, the target keeps its digits. The intercept takes it back.
-        mean = np.average(self.y, weights=self.sample_weight)
+        mean = np.average(self.shifted_y, weights=self.sample_weight)
         for rows in blocks(len(self.y), VALUES_AT_ONCE // self.n_weights):
             design = self.design(rows).T
-            block = np.vstack([design, self.y[rows] - mean * design[0]])
+            block = np.vstack([design, self.shifted_y[rows] - mean * design[0]])
             block *= np.sqrt(self.sample_weight[rows])
             gram += block @ block.T
         gram[-1, -1] += 1e-300
@@ -160,7 +174,9 @@ class Problem:
             factor = np.diag(np.sqrt(np.append(self.penalty, 0)))[:-1]
         size = max(CACHED_VALUES // n_weights, 12 * n_weights)
         for rows in blocks(len(self.y), size):
-            design, y = self.constraint.residual_form(self.design(rows), self.y[rows])
+            design, y = self.constraint.residual_form(
+                self.design(rows), self.shifted_y[rows]
+            )
             stacked = np.empty((len(y) + len(factor), n_weights + 1), order="F")
             block = stacked[: len(y)]
             block[:, :-1], block[:, -1] = design, y

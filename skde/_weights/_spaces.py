@@ -41,7 +41,7 @@ def whitened_space(
     factor = problem.compressed[0]
     if not problem.is_free:
         # Near twins would be drawn vast and opposite weights, which no repair survives.
-        share = spread / (np.std(problem.y) or 1.0)
+        share = spread / (np.std(problem.shifted_y) or 1.0)
         factor = triangle(np.vstack([factor, np.diag(share * unit_columns(factor)[1])]))
     basis = whitener(factor)
     n_axes = basis.shape[1]

@@ -1,11 +1,13 @@
 """The Chebyshev network as a scikit-learn classifier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, softmax
+from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -13,7 +15,7 @@ from skde._base import atomic_fit
 from skde._data import is_missing
 from skde._decisions import DecidingClassifier, by_class
 from skde._progress import Task
-from skde._utils import Floats, Seed, floored_log
+from skde._utils import Floats, Seed, check_real, floored_log
 from skde._weights import SearchSettings
 from skde.chebyshev._estimator import BaseChebyshev
 from skde.chebyshev._fitting import Fit
@@ -38,7 +40,9 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         As in :class:`DEChebyshevRegressor`.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         For two classes: 1 if the second's probability may only rise with a feature,
-        -1 if it may only fall, and otherwise 0. A dict is keyed by feature name.
+        -1 if it may only fall, and otherwise 0. A dict is keyed by name or number.
+    interaction_cst, periodic
+        As in :class:`DEChebyshevRegressor`.
     loss : str, Loss, function or scorer, default="log_loss"
         What to minimise; see :mod:`skde.losses`. Under a metric on labels or on ranks
         the weights minimise log loss, and ``class_offsets_`` a metric on labels.
@@ -64,11 +68,12 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         The cost of each mistake, if decisions go by expected cost.
     model_, inference_, selection_
         As in :class:`DEChebyshevRegressor`.
-    effect_names_, feature_importances_, categories_, term_degrees_, degree_
+    effect_names_, feature_importances_, categories_, cycle_names_
         As in :class:`DEChebyshevRegressor`.
     alpha_, penalty_, loss_, cv_loss_, loss_curve_, n_iter_
         As in :class:`DEChebyshevRegressor`. The classes share the penalty.
-    domain_, scaling_, warp_, knots_, mapped_knots_, margin_, reach_
+    term_degrees_, degree_, domain_, scaling_, warp_, knots_, mapped_knots_, margin_,
+    reach_
         As in :class:`DEChebyshevRegressor`.
     n_features_in_, feature_names_in_
         As in :class:`DEChebyshevRegressor`.
@@ -85,7 +90,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
 
     def __init__(
         self,
-        degree: int | Literal["auto"] = "auto",
+        degree: int | dict[Any, int] | Literal["auto"] = "auto",
         *,
         max_interaction: int | Literal["auto"] = "auto",
         max_terms: int | Literal["auto"] = "auto",
@@ -95,7 +100,9 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         scaling: str = "auto",
         domain: tuple[ArrayLike, ArrayLike] | None = None,
         extrapolation: str = "linear",
-        monotonic_cst: ArrayLike | dict[str, int] | None = None,
+        monotonic_cst: ArrayLike | dict[Any, int] | None = None,
+        interaction_cst: str | Sequence[Any] | None = None,
+        periodic: dict[Any, Any] | None = None,
         loss: LossLike = "log_loss",
         optimizer: str | Optimizer = "auto",
         max_iter: int | None = None,
@@ -114,6 +121,8 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         self.domain = domain
         self.extrapolation = extrapolation
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.periodic = periodic
         self.loss = loss
         self.optimizer = optimizer
         self.max_iter = max_iter
@@ -129,6 +138,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Choose the model, find its weights, and learn any decisions.
 
@@ -144,13 +154,16 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         groups : array-like of shape (n_samples,), default=None
             Labels, such as a patient's or a batch's. The model is then chosen and
             assessed for groups that it has not seen.
+        offset : array-like of shape (n_samples,) or (n_samples, k), default=None
+            A known part of the log-odds or, for k > 2 classes, of each one's
+            linear predictor. Give it to :meth:`predict` and its kin too.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        self._fit(X, y, sample_weight, groups)
+        self._fit(X, y, sample_weight, groups, offset)
         return self
 
     def _read_targets(self, y: ArrayLike) -> NDArray[Any]:
@@ -177,11 +190,10 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
     def _conclude(
         self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
     ) -> None:
-        ((loss, family, rater, predictions, data, held_out),) = fit.outcomes
-        y, eta = loss.targets_of(data), np.array([each.eta for each in held_out])
-        left_out = by_class(
-            family.predictions(eta if held_out else fit.model.expansion(data.X).T)
-        )
+        ((family, rater, predictions, data, held_out),) = fit.outcomes
+        y, eta = rows.Y[data.rows, 0], np.array([each.eta for each in held_out])
+        eta = eta if held_out else fit.model.expansion(data.X).T + data.added
+        left_out = by_class(family.predictions(eta))
         # Decisions are for new rows, of which a model is less sure than of its own.
         if problem := rater.decision_problem(floored_log(left_out), y, data.weights):
             solution = self._find_weights(
@@ -200,28 +212,80 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         if held_out:
             weights = held_out[0].weights if rater.is_additive else data.weights
             self.cv_loss_ = rate(y, left_out, weights)
-        # Only displays need them, and many classes would make a large model.
+        # Single precision serves for intervals, and many classes would make a large
+        # model.
         for part in filter(None, self._inference["covariances"]):
             part["root"] = part["root"].astype(np.float32)
 
-    def _logits(self, X: ArrayLike) -> Floats:
-        eta = self.model_.linear_predictor(self._read(X))
+    def _logits(self, X: ArrayLike, offset: Any) -> Floats:
+        rows = self._read(X)
+        eta = self.model_.linear_predictor(rows, self._offset(offset, rows))
         return eta if eta.shape[1] > 1 else np.c_[np.zeros(len(eta)), eta]
 
-    def _log_probabilities(self, X: ArrayLike) -> Floats:
-        return log_softmax(self._logits(X), axis=1)
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """Return the probability of each class. Decisions do not change them.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             As in :meth:`fit`.
+        offset : array-like, default=None
+            As in :meth:`fit`. None is zero.
 
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        return softmax(self._logits(X), axis=1)
+        return softmax(self._logits(X, offset), axis=1)
+
+    def predict_proba_interval(
+        self, X: ArrayLike, level: float = 0.9, offset: ArrayLike | None = None
+    ) -> Floats:
+        """Return confidence intervals for the true probability of each class.
+
+        They are symmetric in each class's log-odds against the rest.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            As in :meth:`fit`.
+        level : float, default=0.9
+            The confidence level, in (0, 1).
+        offset : array-like, default=None
+            As in :meth:`fit`. None is zero.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes, 2)
+            The lower and the upper bound.
+        """
+        rows = self._read(X)
+        check_real(level, "level", 0, 1, "neither")
+        shift = self._offset(offset, rows)
+        return self.inference_.probability_intervals(rows, level, shift)
+
+    def decision_function(
+        self, X: ArrayLike, offset: ArrayLike | None = None
+    ) -> Floats:
+        """Return the log-odds of the second class, or for more, log-probabilities.
+
+        They include ``class_offsets_``, and so agree with :meth:`predict`. The
+        arguments are as in :meth:`predict_proba`.
+        """
+        return self._decision_scores(log_softmax(self._logits(X, offset), axis=1))
+
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> NDArray[Any]:
+        """Return the class of the highest :meth:`decision_function`."""
+        return self._labels(log_softmax(self._logits(X, offset), axis=1))
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """Return the accuracy. The arguments are as in :meth:`fit`."""
+        labels = self.predict(X, offset)
+        return float(accuracy_score(y, labels, sample_weight=sample_weight))

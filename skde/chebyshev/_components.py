@@ -126,9 +126,8 @@ class Components(NamedTuple):
         def mix(table: Floats) -> Floats:
             return table @ loadings + np.eye(len(table), 1) * self.means
 
-        fit = fit_choices(
-            replace(rows, Y=scores), [PLAIN_LOSS] * count, choices, search, mix
-        )
+        own = replace(rows, Y=scores, offset=0 * scores)
+        fit = fit_choices(own, [PLAIN_LOSS] * count, choices, search, mix)
         parts = fit.outcomes
         left_out = rows.weights @ (rows.Y - self.means - scores @ loadings) ** 2
         fit.histories = [count * history + left_out.mean() for history in fit.histories]
@@ -155,9 +154,7 @@ class Components(NamedTuple):
         fitted = self.means + np.column_stack([p.predictions for p in parts]) @ loadings
         bases = fit.model.bases
         fit.outcomes = [
-            Outcome(
-                loss, GAUSSIAN, loss.method, own, replace(sample, bases=bases), held
-            )
+            Outcome(GAUSSIAN, loss.method, own, replace(sample, bases=bases), held)
             for loss, own, sample, held in zip(
                 losses, fitted.T, self.samples, held_out, strict=True
             )

@@ -10,7 +10,6 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._terms import select_ridge
 from skde.chebyshev.selection._units import number_clusters
 from skde.chebyshev.selection._validate import simplest_adequate
-from skde.losses._links import LINKS
 
 #: So strong an autocorrelation does not arise by chance among so many values.
 _CORRELATED, _MANY_VALUES = 0.7, 100
@@ -36,7 +35,7 @@ def warn_of_shortfalls(
         message = (
             f"The model predicts no better than a constant{which}, judged by rows that "
             "were left out. The features may not bear on y, or the rows may be too few."
-        ) + " Or max_effects is too low." * (rules.interactions is not None)
+        ) + " Or max_effects is too low." * (rules.is_capped)
     elif features := _telling_clusters(model, rules):
         message = (
             f"The rows come in clusters that share {[names[j] for j in features[:5]]}, "
@@ -60,7 +59,7 @@ def is_useless(model: Candidate) -> bool:
 def _telling_clusters(model: Candidate, rules: TermRules) -> list[int]:
     """Return the columns that mark clusters, if the model does badly on new ones."""
     data, used = model.data, sorted(model.terms.highest())
-    numeric = [j for j in used if not data.bases.has_levels[j]]
+    numeric = [j for j in used if data.bases.is_polynomial[j]]
     if data.is_grouped or not numeric:
         return []
     # A designed grid has clusters too, but next to no noise.
@@ -89,11 +88,13 @@ def _binding_limit(model: Candidate, rules: TermRules) -> str | None:
         )
     # A group's rows have errors in common, whatever the degree. So have neighbours
     # of one class.
-    if data.is_grouped or data.family.link.name not in LINKS:
+    if data.is_grouped or data.family.is_for_classes:
         return None
     counted, information = data.weights > 0, data.family.information(glm.eta)[0]
     pearson = (glm.score[0] * np.sqrt(data.weights / (information + 1e-300)))[counted]
-    for j in np.flatnonzero((rules.degree_caps >= _MANY_VALUES) & ~rules.has_levels):
+    for j in np.flatnonzero(
+        (rules.degree_caps >= _MANY_VALUES) & rules.bases.is_polynomial
+    ):
         if autocorrelation(data.X[counted, j], pearson) > _CORRELATED:
             return (
                 f"degree: its residuals still vary smoothly with feature {j}. Fit a "

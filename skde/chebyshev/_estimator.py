@@ -18,17 +18,17 @@ from skde._utils import Floats, check_choice, feature_names, mean_curve
 from skde._weights import Family, Method, Problem, SearchSettings, Solution
 from skde.chebyshev._diagnostics import warn_of_shortfalls
 from skde.chebyshev._fitting import Fit, fit_choices
-from skde.chebyshev._inputs import (
-    Rows,
+from skde.chebyshev._inputs import Rows, read_offset, read_rows
+from skde.chebyshev._selecting import keep_evident_cycles, select
+from skde.chebyshev._settings import (
     check_settings,
-    read_domain,
-    read_rows,
+    offered_cycles,
+    read_bases,
     read_rules,
 )
-from skde.chebyshev._selecting import select
 from skde.chebyshev._target_loss import TargetLoss
 from skde.chebyshev.inference import Anova, Inference, sobol_indices
-from skde.chebyshev.model import EXTRAPOLATIONS, Bases, ChebyshevModel
+from skde.chebyshev.model import EXTRAPOLATIONS, ChebyshevModel
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._transfer import Choice
 
@@ -38,10 +38,17 @@ _SCALES |= {"logit": "log-odds", "softmax": "log-odds"}
 
 
 def _view_of_bases(name: str, doc: str) -> Any:
-    def replace_it(self: Any, value: Any) -> None:
-        self._model = self._model.with_bases(**{name: np.asarray(value)})
+    """It leaves out the rows of any cycles."""
 
-    return property(lambda self: getattr(self.model_.bases, name), replace_it, doc=doc)
+    def read_it(self: Any) -> Any:
+        return getattr(self.model_.bases, name)[: self.n_features_in_]
+
+    def replace_it(self: Any, value: Any) -> None:
+        cycles = getattr(self._model.bases, name)[self.n_features_in_ :]
+        whole = np.r_[value, cycles] if len(cycles) else np.asarray(value)
+        self._model = self._model.with_bases(**{name: whole})
+
+    return property(read_it, replace_it, doc=doc)
 
 
 class BaseChebyshev(SearchEstimator, ABC):
@@ -73,15 +80,16 @@ class BaseChebyshev(SearchEstimator, ABC):
         """Return the families to try against the loss's own."""
         return []
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any, groups: Any) -> None:
+    def _fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: Any, groups: Any, offset: Any
+    ) -> None:
         check_settings(self)
         settings = self._search_settings()
-        rows = read_rows(self, X, y, self._read_targets, sample_weight, groups)
+        rows = read_rows(self, X, y, self._read_targets, sample_weight, groups, offset)
         rows, losses = self._losses(rows, sample_weight is not None)
-        domain, rules = read_domain(self.domain, rows), read_rules(self, rows, losses)
-        plain = Bases.linear(
-            domain, rules.directions, self.extrapolation, rules.has_levels
-        )
+        rows = rows.with_cycles(offered_cycles(self, rows))
+        rules = read_rules(self, rows, losses, read_bases(self, rows))
+        rows, rules = keep_evident_cycles(rows, losses, rules)
         task = Task.root(
             self, len(losses) + losses[0].method.decides, X, y, sample_weight
         )
@@ -99,7 +107,7 @@ class BaseChebyshev(SearchEstimator, ABC):
             )
 
         links = self._links(rows, losses[0], rules)
-        choices, components = select(rows, losses, links, plain, rules, self.scaling)
+        choices, components = select(rows, losses, links, rules, self.scaling)
         self._announce(choices, "component" if components else "target", task)
         if components:
             fit = components.fit(rows, losses, choices, search)
@@ -110,9 +118,7 @@ class BaseChebyshev(SearchEstimator, ABC):
         for t, choice in enumerate(choices[: None if fit.loadings is None else 1]):
             which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
             if fit.covariances[t]:
-                warn_of_shortfalls(
-                    choice.model, choice.rules, which, feature_names(self)
-                )
+                warn_of_shortfalls(choice.model, choice.rules, which, self._names)
         self._conclude(rows, fit, settings, task)
         task.end(dict)
 
@@ -186,10 +192,19 @@ class BaseChebyshev(SearchEstimator, ABC):
         return self.model_.schema.categories
 
     @property
+    def _names(self) -> list[str]:
+        return self.model_.schema.names(feature_names(self))
+
+    @property
+    def cycle_names_(self) -> list[str]:
+        """The cycles of dates that were kept."""
+        return self._names[self.n_features_in_ :]
+
+    @property
     def term_degrees_(self) -> Any:
         """Each term's degree in each feature. It is built anew on every use."""
         terms = self.model_.terms
-        table = np.zeros((len(terms), self.n_features_in_), np.intp)
+        table = np.zeros((len(terms), len(self._model.bases)), np.intp)
         np.add.at(table, (np.c_[: len(terms)], terms.features), terms.numbers)
         return table
 
@@ -197,7 +212,7 @@ class BaseChebyshev(SearchEstimator, ABC):
     def degree_(self) -> int:
         """The highest total degree of a term."""
         model = self.model_
-        return int(model.terms.degrees(model.bases.has_levels).max(initial=0))
+        return int(model.terms.degrees(model.bases).max(initial=0))
 
     @property
     def domain_(self) -> Floats:
@@ -216,14 +231,14 @@ class BaseChebyshev(SearchEstimator, ABC):
     @property
     def effect_names_(self) -> list[str]:
         """The names of the main effects and interactions, the largest first."""
-        effects, names = self.inference_.effects, feature_names(self)
+        effects, names = self.inference_.effects, self._names
         return [" & ".join(names[j] for j in features) for features in effects.features]
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the effects' variances."""
         effects = self.inference_.effects
-        return effects.by_feature(effects.importances, self.n_features_in_)
+        return effects.importances @ effects.shares(self.model_.schema.sources)
 
     @property
     def baseline_(self) -> Any:
@@ -238,26 +253,41 @@ class BaseChebyshev(SearchEstimator, ABC):
     def _read(self, X: ArrayLike) -> Floats:
         return read_new_rows(self, self.model_.schema, X)
 
-    def explain(self, X: ArrayLike) -> Floats:
+    def _offset(self, offset: Any, X: Floats) -> Floats | float:
+        n_outputs = self._model.coef.shape[1]
+        return 0.0 if offset is None else read_offset(self, offset, len(X), n_outputs)
+
+    def explain(self, X: ArrayLike, by: str = "effect") -> Floats:
         """Split each row's prediction into main effects and interactions.
 
-        With ``baseline_`` they add up to the prediction on the scale of ``link_``.
-        Under the log link their exponentials multiply it, and for a classifier the
-        odds. A main effect is its column's partial dependence, and an interaction what
-        is left of the joint one. Each has a mean of zero over the training rows.
+        With ``baseline_`` and any offset they add up to the prediction on the scale of
+        ``link_``. Under the log link their exponentials multiply it, and under the
+        logit the odds. A main effect is its column's partial dependence, and an
+        interaction what is left of the joint one. Each has a mean of zero over the
+        training rows.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             As in :meth:`fit`.
+        by : {"effect", "feature"}, default="effect"
+            ``"feature"`` shares each interaction equally among its features. That gives
+            their Shapley values against the training rows, which serve as reason codes.
 
         Returns
         -------
         ndarray of shape (n_samples, n_effects) or (n_samples, n_effects, n_outputs)
-            A column for each of ``effect_names_``. There is a last axis for several
-            targets, or for more than two classes.
+            A column for each of ``effect_names_``, or for each feature. There is a last
+            axis for several targets, or for more than two classes.
         """
-        return self.inference_.explain(self._read(X))[..., self._shown]
+        check_choice(by, "by", ["effect", "feature"])
+        inference = self.inference_
+        values = inference.explain(self._read(X))
+        if by == "feature":
+            values = (
+                values.mT @ inference.effects.shares(self._model.schema.sources)
+            ).mT
+        return values[..., self._shown]
 
     def summary(self) -> Summary:
         """Return a row for each main effect and interaction, the largest first.
@@ -288,7 +318,7 @@ class BaseChebyshev(SearchEstimator, ABC):
         rows = zip(*columns.values(), strict=True)
         return Summary(dict(zip(columns, row, strict=True)) for row in rows)
 
-    def gradient(self, X: ArrayLike) -> Floats:
+    def gradient(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """Return the prediction's exact derivative by each feature, in its own units.
 
         For a classifier it is that of the log-odds, or of each class's linear
@@ -299,20 +329,23 @@ class BaseChebyshev(SearchEstimator, ABC):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             As in :meth:`fit`.
+        offset : array-like, default=None
+            As in :meth:`fit`. None is zero.
 
         Returns
         -------
         ndarray of shape (n_samples, n_features) or (n_samples, n_outputs, n_features)
             The derivatives. At a kink of the scaling, they are those from one side.
         """
-        return self.model_.gradient(self._read(X))[:, self._shown]
+        rows = self._read(X)
+        return self.model_.gradient(rows, self._offset(offset, rows))[:, self._shown]
 
     def sobol_indices(self, distributions: Sequence[Any] | None = None) -> Bunch:
         """Return the shares of the prediction's variance, for independent features.
 
-        They come from the coefficients by quadrature. Under the square root and log
-        links they are sampled, to about 0.001. For a classifier they are those of the
-        log-odds, or of each class's linear predictor.
+        They come from the coefficients by quadrature. Under a regressor's link, and
+        with cycles of dates, they are sampled, to about 0.001. For a classifier they
+        are those of the log-odds, or of each class's linear predictor.
 
         Parameters
         ----------

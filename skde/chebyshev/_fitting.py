@@ -21,7 +21,7 @@ from skde.chebyshev.inference import (
 from skde.chebyshev.model import ChebyshevModel, monotone_constraint
 from skde.chebyshev.model._terms import union
 from skde.chebyshev.selection._transfer import Choice
-from skde.chebyshev.selection._working import WorkingData, ceiling
+from skde.chebyshev.selection._working import WorkingData
 from skde.losses._links import LOG
 
 #: It takes a problem, its method, and a map from coefficients to the model so far.
@@ -31,7 +31,6 @@ Search = Callable[[Problem, Method, Callable[[Floats], ChebyshevModel]], Solutio
 class Outcome(NamedTuple):
     """What a fit predicts for one target, on its training rows and held out."""
 
-    loss: TargetLoss
     family: Family
     #: It knows the user's loss, with any scale that the fit gave it.
     rater: Method
@@ -65,7 +64,8 @@ def fit_choices(
     mix: Callable[[Floats], Floats] = np.asarray,
 ) -> Fit:
     """Fit each target. ``mix`` turns their coefficients into those of the outputs."""
-    link, bases = losses[0].family_of(choices[0]).link, choices[0].bases
+    family, bases = losses[0].family_of(choices[0]), choices[0].bases
+    link = family.link
     terms, indices = union([choice.model.terms for choice in choices], bases.has_levels)
     # Any feature may be missing from a new row.
     sample, highest = choices[0].observed, terms.highest()
@@ -74,7 +74,8 @@ def fit_choices(
     bases = replace(bases, averages={j: averages[j] for j in highest})
     table = np.zeros((1 + len(terms), len(choices) * link.n_predictors))
     ceilings = np.full(mix(table).shape[1], np.inf)
-    model = ChebyshevModel(rows.schema, bases, terms, mix(table), link.name, ceilings)
+    outputs = mix(table), link.name, ceilings, family.is_for_classes
+    model = ChebyshevModel(rows.schema, bases, terms, *outputs)
     fit = Fit(model, [], [], np.full((len(choices), len(table)), np.inf), [])
     for t, (loss, choice) in enumerate(zip(losses, choices, strict=True)):
 
@@ -84,7 +85,7 @@ def fit_choices(
             return replace(fit.model, coef=mix(table.copy()))
 
         _fit_target(fit, t, rows, loss, choice, indices[t], search, with_coef)
-    fit.model = tilt_averages(fit.model, link, sample.X, sample.weights)
+    fit.model = tilt_averages(fit.model, link, sample, rows.offset[sample.rows])
     return fit
 
 
@@ -98,8 +99,9 @@ def _fit_target(
     search: Search,
     with_coef: Callable[[Floats], ChebyshevModel],
 ) -> None:
-    (method, scale), family = loss.final(choice), loss.family_of(choice)
-    link, y, chosen = family.link, rows.Y[:, target].copy(), choice.model
+    y, offset, chosen = rows.Y[:, target].copy(), rows.offset_of(target), choice.model
+    (method, scale), family = loss.final(choice, y), loss.family_of(choice)
+    link = family.link
     expansion = replace(chosen.expansion, bases=fit.model.bases)
     penalty = scale * np.r_[0, chosen.penalty]
     is_balanced = link is LOG and bool(loss.method.power) and choice.rules.alpha is None
@@ -116,6 +118,7 @@ def _fit_target(
         choice.start,
         link,
         expand=expansion.design,
+        offset=offset if offset.any() else None,
     )
     solution = search(problem, method, with_coef)
     coef = solution.weights.reshape(link.n_predictors, -1)
@@ -123,13 +126,14 @@ def _fit_target(
     coef[:, 0] += choice.shift
     # A shift of all the classes' linear predictors means nothing, so none is left in.
     coef = coef - coef.mean(axis=0) if link.n_predictors > 1 else coef
-    eta, history = replace(expansion, coef=coef.T)(rows.X).T, solution.history
+    eta = (replace(expansion, coef=coef.T)(rows.X) + offset).T
+    history = solution.history
     if is_balanced:
         # Only Poisson's score equation meets the total. This spreads capped claims too.
         balance = np.log(rows.weights @ y / (rows.weights @ family.predictions(eta)))
         coef[:, 0], eta = coef[:, 0] + balance, eta + balance
     fit.model = with_coef(coef)
-    fit.model.ceilings[target] = ceiling(eta, link)
+    fit.model.ceilings[target] = link.ceiling(eta, offset.T)
 
     # Only a search under the user's own loss has given it a scale.
     rater = loss.method if method.is_glm else method
@@ -153,14 +157,12 @@ def _fit_target(
         margin = np.maximum(margin, collinear_margin(fit.model, part, choice.observed))
     fit.model = fit.model.with_bases(reach=reach, margin=margin)
     predictions, held_out = family.predictions(eta), [each for _, each in assessed]
-    fit.outcomes.append(
-        Outcome(loss, family, rater, predictions, choice.observed, held_out)
-    )
+    fit.outcomes.append(Outcome(family, rater, predictions, choice.observed, held_out))
 
 
 def _working_spread(choice: Choice, k: int) -> float:
     """Return the standard deviation of the working response of IRLS."""
     data, glm = choice.model.data, choice.model.glm
     information = data.family.information(glm.eta)[k] + 1e-12 * data.information
-    response = glm.eta[k] + glm.score[k] / information
+    response = (glm.eta - data.added)[k] + glm.score[k] / information
     return float(np.sqrt(np.cov(response, aweights=data.weights * information, ddof=0)))

@@ -1,34 +1,17 @@
-"""Check users' rows and settings, and read them as arrays of numbers."""
+"""Check users' rows, and read them as arrays of numbers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_consistent_length
+from sklearn.base import is_classifier
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from skde._data import Schema, as_numbers, find_fill_values
-from skde._utils import (
-    Floats,
-    Ints,
-    Mask,
-    check_choice,
-    check_count,
-    check_real,
-    check_sample_weight,
-    is_auto,
-    number_groups,
-    refuse_masks,
-)
-from skde._weights import MAX_WEIGHTS
-from skde.chebyshev._target_loss import TargetLoss
-from skde.chebyshev.model import EXTRAPOLATIONS
-from skde.chebyshev.selection._rules import MAX_DEGREE, TermRules
-
-#: Each linear predictor needs a square matrix over the terms.
-_MAX_HESSIAN_VALUES = 2 * 10**7
+from skde._data import Schema, find_fill_values
+from skde._utils import Floats, Ints, check_sample_weight, number_groups, refuse_masks
 
 
 @dataclass(frozen=True)
@@ -43,6 +26,16 @@ class Rows:
     given_weights: Floats
     groups: Ints | None
     schema: Schema
+    #: It has a column for each target, or for each linear predictor of a classifier.
+    offset: Floats
+
+    def offset_of(self, target: int) -> Floats:
+        return self.offset if self.Y.shape[1] == 1 else self.offset[:, [target]]
+
+    def with_cycles(self, cycles: list[tuple[int, str]]) -> Self:
+        schema = replace(self.schema, cycles=cycles)
+        X = schema.with_cycles(self.X[:, : len(schema.kinds)])
+        return replace(self, X=X, schema=schema)
 
 
 def read_rows(
@@ -52,6 +45,7 @@ def read_rows(
     read_targets: Callable[[Any], NDArray[Any]],
     sample_weight: Any,
     groups: Any,
+    offset: Any,
 ) -> Rows:
     """Check the training data, and record the columns' names in the estimator."""
     refuse_masks(X=X, y=y, groups=groups)
@@ -73,7 +67,12 @@ def read_rows(
     shares = given / given.max()
     Y = Y.reshape(len(Y), -1)
     X = _without_fill_values(estimator, schema, features[kept])
-    return Rows(X, Y[kept], shares / shares.sum(), given, groups, schema)
+    n_outputs = Y.shape[1]
+    if is_classifier(estimator):
+        n_classes = len(np.unique(Y[kept]))
+        n_outputs = n_classes if n_classes > 2 else 1
+    offset = read_offset(estimator, offset, len(Y), n_outputs)[kept]
+    return Rows(X, Y[kept], shares / shares.sum(), given, groups, schema, offset)
 
 
 def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:
@@ -85,97 +84,31 @@ def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:
     return schema.without_fill_values(X)
 
 
-def check_settings(estimator: Any) -> None:
-    counts = {"degree": MAX_DEGREE, "max_interaction": None, "max_terms": MAX_WEIGHTS}
-    for name, most in counts.items():
-        if not is_auto(getattr(estimator, name), name):
-            check_count(getattr(estimator, name), name, 1, most)
-    if estimator.max_effects is not None and not is_auto(
-        estimator.max_effects, "max_effects"
-    ):
-        check_count(estimator.max_effects, "max_effects", 1)
-    if not is_auto(estimator.alpha, "alpha"):
-        check_real(estimator.alpha, "alpha", 0)
-    check_choice(estimator.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
-    check_choice(estimator.extrapolation, "extrapolation", EXTRAPOLATIONS)
-
-
-def read_rules(estimator: Any, rows: Rows, losses: list[TargetLoss]) -> TermRules:
-    """Return the terms that the settings allow on these rows, under these losses."""
-    has_levels = rows.schema.has_levels
-    directions = _read_directions(estimator, has_levels)
-    n_predictors = losses[0].family.link.n_predictors
-    if n_predictors > 1 and directions.any():
+def read_offset(estimator: Any, offset: Any, n_rows: int, n_outputs: int) -> Floats:
+    """Return it with a column for each output. None is zero."""
+    if offset is None:
+        return np.broadcast_to(0.0, (n_rows, n_outputs))
+    refuse_masks(offset=offset)
+    shapes: list[tuple[int, ...]] = [(n_rows, n_outputs)]
+    # A shift of all the classes would change nothing.
+    shapes += [(n_rows,)] * (n_outputs == 1 or not is_classifier(estimator))
+    if np.shape(offset) not in shapes:
         raise ValueError(
-            "monotonic_cst needs two classes: with more, no one linear predictor says "
-            "which way a probability moves."
+            f"offset must have shape {' or '.join(map(str, shapes))}, with a column "
+            f"per target or, of more than two, per class, got {np.shape(offset)}."
         )
-    limit = min(
-        int(np.sqrt(_MAX_HESSIAN_VALUES / n_predictors)),
-        *(loss.max_weights(len(rows.X)) for loss in losses),
+    found = check_array(offset, ensure_2d=False, dtype=np.float64, input_name="offset")
+    return np.broadcast_to(found.reshape(n_rows, -1), shapes[0])
+
+
+def column_index(names: list[str], key: Any, setting: str) -> int:
+    """Return the place of the column that a setting gives by name or by number."""
+    if isinstance(key, str) and key in names:
+        return names.index(key)
+    is_number = isinstance(key, int | np.integer) and not isinstance(key, bool)
+    if is_number and 0 <= key < len(names):
+        return int(key)
+    raise ValueError(
+        f"{setting} names a feature that X lacks: {key!r}. Give feature names, such as "
+        f"{names[0]!r}, or numbers below {len(names)}."
     )
-    given = (
-        estimator.degree,
-        estimator.max_interaction,
-        estimator.alpha,
-        estimator.max_terms,
-        estimator.max_effects,
-    )
-    settings: list[Any] = [None if value == "auto" else value for value in given]
-    is_linked = not losses[0].working_family.is_quadratic
-    rules = TermRules.of(rows.X, has_levels, directions, limit, is_linked, *settings)
-    rules = replace(rules, is_short=estimator.max_effects is not None)
-    rules.check_size()
-    return rules
-
-
-def read_domain(domain: Any, rows: Rows) -> Floats:
-    """Return the lower and upper ends for each feature: shape (2, n_features)."""
-    seen = np.nan_to_num([np.fmin.reduce(rows.X), np.fmax.reduce(rows.X)])
-    if domain is None:
-        return seen
-    n_features, categorical = rows.X.shape[1], list(rows.schema.categories)
-    try:
-        low, high = (
-            np.broadcast_to(np.ravel(as_numbers(end)), n_features) for end in domain
-        )
-        ends = np.array([low, high], dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "domain must be (low, high), each a number or an array with one value "
-            f"for each of the {n_features} features, got {domain!r}."
-        ) from error
-    numeric = np.delete(ends, categorical, axis=1)
-    if not (np.isfinite(numeric).all() and (numeric[0] < numeric[1]).all()):
-        raise ValueError(f"domain needs finite ends with low < high, got {domain!r}.")
-    ends[:, categorical] = seen[:, categorical]
-    return ends
-
-
-def _read_directions(estimator: Any, has_levels: Mask) -> Ints:
-    """Return 1, -1 or 0 for each feature."""
-    n_features, monotonic_cst = len(has_levels), estimator.monotonic_cst
-    names = getattr(estimator, "feature_names_in_", None)
-    if monotonic_cst is None:
-        return np.zeros(n_features, dtype=np.intp)
-    if isinstance(monotonic_cst, dict):
-        if names is None:
-            raise ValueError(
-                "monotonic_cst is a dict, so X must have feature names. Pass a data "
-                "frame, or one value per feature."
-            )
-        if unknown := [name for name in monotonic_cst if name not in list(names)]:
-            raise ValueError(f"monotonic_cst names features that X lacks: {unknown}.")
-        monotonic_cst = [monotonic_cst.get(name, 0) for name in names]
-    directions = np.asarray(monotonic_cst)
-    if directions.shape != (n_features,) or not np.isin(directions, [-1, 0, 1]).all():
-        raise ValueError(
-            f"monotonic_cst must give -1, 0 or 1 for each of the {n_features} "
-            f"features, got {monotonic_cst!r}."
-        )
-    for j in np.flatnonzero(has_levels & (directions != 0)):
-        raise ValueError(
-            f"monotonic_cst constrains feature {j if names is None else names[j]!r}, "
-            "whose levels have no order that a term could follow. Give it as numbers."
-        )
-    return directions.astype(np.intp)

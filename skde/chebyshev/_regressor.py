@@ -1,11 +1,13 @@
 """The Chebyshev network as a scikit-learn regressor."""
 
-from typing import Literal, Self, overload
+from collections.abc import Sequence
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 
 from skde._base import atomic_fit
@@ -40,18 +42,20 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         intercept_ + sum(coef_[t] * prod(T(term_degrees_[t, j], u[j]) for j) for t)
 
     where ``T(k, u)`` is the Chebyshev polynomial of degree ``k``. Text and missing
-    values have factors of their own. The prediction is that, or under a link, its
-    square or its exponential. The weights minimise
-    ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the :doc:`guide </chebyshev>`.
+    values have factors of their own, and periodic columns have harmonics. The
+    prediction is that, or under a link, its square, exponential or logistic. The
+    weights minimise ``loss + alpha_ * sum(penalty_ * coef_**2)``. See the :doc:`guide
+    </chebyshev>`.
 
     Parameters
     ----------
-    degree : int or "auto", default="auto"
+    degree : int, dict or "auto", default="auto"
         Highest total degree of a term, at most 1000. A feature's degree is then
-        capped at its number of distinct values less one.
+        capped at its number of distinct values less one. A dict gives some columns, by
+        name or number, a degree or a number of harmonics of their own.
     max_interaction : int or "auto", default="auto"
-        Most features in one term. If it and ``degree`` are both numbers, every
-        such term is used; otherwise terms are chosen from the data.
+        Most features in one term. If it is a number, and ``degree`` covers every
+        column, all such terms are used; otherwise terms are chosen from the data.
     max_terms : int or "auto", default="auto"
         Most terms for a target, up to 4000. ``"auto"`` allows more as the rows grow.
         Most terms of a large model are small, and heavily penalised.
@@ -61,17 +65,18 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         targets, and None keeps them all. An interaction counts with those within it.
     alpha : float or "auto", default="auto"
         Strength of the ridge penalty; 0 turns it off.
-    link : {"auto", "identity", "sqrt", "log"}, default="auto"
+    link : {"auto", "identity", "sqrt", "log", "logit"}, default="auto"
         The scale on which effects add up. ``"auto"`` is log under Poisson, gamma and
         Tweedie losses. Under squared error it leaves identity if that predicts clearly
-        better, for one target of several features and no given ``degree`` or ``alpha``.
+        better, for one target of several features, with no ``offset`` and no given
+        ``degree`` or ``alpha``. The logit is for shares, within [0, 1].
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         Which columns hold levels: those of text, categories or booleans; or those of
         text and these names, numbers or mask; or none.
     scaling : {"auto", "minmax", "smooth", "quantile"}, default="auto"
         Map features to [-1, 1] linearly, by a logarithm-like warp, or piecewise
-        between quantiles. ``"auto"`` chooses from the data. One feature with a given
-        ``degree`` or ``alpha`` stays linear.
+        between quantiles. ``"auto"`` chooses from the data. A column that ``degree``
+        names stays linear, as does a lone feature with a given ``degree`` or ``alpha``.
     domain : (low, high), default=None
         The interval mapped to [-1, 1]. Each end is a number or a date, or an array
         with one per feature. None means the range of the training rows.
@@ -80,8 +85,15 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         value at the edge, follow the polynomial, or raise an error. A value that is
         further out than ``reach_`` is taken for an error, and its line fades.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
-        1 for a rising effect, -1 for a falling one and 0 for no constraint; a
-        dict is keyed by feature name. Constrained features do not interact.
+        1 for a rising effect, -1 for a falling one and 0 for no constraint; a dict is
+        keyed by name or number. A constrained feature may be an ordered category. It
+        interacts only with levels, and keeps its direction at each of them.
+    interaction_cst : {"pairwise", "no_interactions"} or sequence of lists, default=None
+        The sets of columns, by name or number, within which terms may interact. As in
+        scikit-learn's boosting, the columns that are not listed make one more set.
+    periodic : dict, default=None
+        The period of some columns, by name or number, such as ``{"wind": 360}``. For
+        dates it is a duration, or None to leave out the cycles that they bring.
     loss : str, Loss, function or scorer, default="squared_error"
         What to minimise; see :mod:`skde.losses`. With several targets, each is
         fitted on its own, unless there are ``components_``.
@@ -117,7 +129,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     intercept_ : float or ndarray of shape (n_targets,)
         Weight of the constant.
     link_ : str
-        ``"identity"``, ``"sqrt"`` or ``"log"``.
+        ``"identity"``, ``"sqrt"``, ``"log"`` or ``"logit"``.
     effect_names_ : list of str
         The main effects and interactions, such as ``"age & region"``, largest first.
         A feature that the model does not use has none.
@@ -127,9 +139,13 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         Each feature's share of the effects' variances. Interactions are split evenly.
     categories_ : dict
         The levels of each column that has any, by the column's number.
-    term_degrees_ : ndarray of shape (n_terms, n_features)
-        Each term's degree in each feature. For one of three levels or more, it is the
-        level's place counted from 1. -1 marks a missing number.
+    cycle_names_ : list of str
+        The cycles of dates for which there was evidence, such as ``"when (hour)"``.
+    term_degrees_ : ndarray of shape (n_terms, n_features + n_cycles)
+        Each term's degree in each feature, and then in each cycle. For three levels or
+        more, it is the level's place counted from 1, and counts on past the last for
+        the degrees of an ordered category's rank. For a periodic column, ``2 * h - 1``
+        is harmonic ``h``'s cosine, and ``2 * h`` its sine. -1 marks a missing value.
     components_ : ndarray of shape (n_components, n_targets) or None
         Each target's share in the principal components that were fitted in place of
         many related targets. ``alpha_`` and ``penalty_`` then have a row for each
@@ -185,7 +201,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
 
     def __init__(
         self,
-        degree: int | Literal["auto"] = "auto",
+        degree: int | dict[Any, int] | Literal["auto"] = "auto",
         *,
         max_interaction: int | Literal["auto"] = "auto",
         max_terms: int | Literal["auto"] = "auto",
@@ -196,7 +212,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         scaling: str = "auto",
         domain: tuple[ArrayLike, ArrayLike] | None = None,
         extrapolation: str = "linear",
-        monotonic_cst: ArrayLike | dict[str, int] | None = None,
+        monotonic_cst: ArrayLike | dict[Any, int] | None = None,
+        interaction_cst: str | Sequence[Any] | None = None,
+        periodic: dict[Any, Any] | None = None,
         loss: LossLike = "squared_error",
         optimizer: str | Optimizer = "auto",
         max_iter: int | None = None,
@@ -216,6 +234,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         self.domain = domain
         self.extrapolation = extrapolation
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.periodic = periodic
         self.loss = loss
         self.optimizer = optimizer
         self.max_iter = max_iter
@@ -231,6 +251,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Choose the model and find its weights.
 
@@ -246,13 +267,16 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         groups : array-like of shape (n_samples,), default=None
             Labels, such as a patient's or a batch's. The model is then chosen and
             assessed for groups that it has not seen.
+        offset : array-like of shape (n_samples,) or that of y, default=None
+            A known part of the prediction on the link's scale, such as the logarithm of
+            an exposure or of a fixed rating factor. Give it to :meth:`predict` too.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        self._fit(X, y, sample_weight, groups)
+        self._fit(X, y, sample_weight, groups, offset)
         return self
 
     def _read_targets(self, y: ArrayLike) -> Floats:
@@ -271,7 +295,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         is_free = rules.is_open and rows.Y.shape[1] == 1 and loss.method.power == 0
         families = links_to_try(rows.Y[:, 0]) if is_free and len(rules.varying) else []
         if self.link == "auto":
-            return families if len(rules.varying) > 1 else []
+            # An offset is on the scale of the link that the user expects.
+            return families if len(rules.varying) > 1 and not rows.offset.any() else []
         return [family for family in families if family.link.name == self.link]
 
     def _conclude(
@@ -279,15 +304,16 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     ) -> None:
         model, data, self.components_ = fit.model, fit.outcomes[0].sample, fit.loadings
         link, losses = model.mean_link, np.full((len(fit.outcomes), 2), np.nan)
-        fitted, errors = link.inverse(model.expansion(data.X)), np.ones(len(losses))
+        offset, errors = rows.offset[data.rows], np.ones(len(losses))
+        fitted = link.inverse(model.expansion(data.X) + offset)
         for t, outcome in enumerate(fit.outcomes):
-            loss, family, rater, predictions, data, held_out = outcome
+            family, rater, predictions, data, held_out = outcome
             losses[t, 0] = rater.rate_predictions(
                 rows.Y[:, t].copy(), predictions, rows.weights
             )
             for eta, noise_share, weights in held_out:
-                y = loss.targets_of(data)
-                left_out = link.inverse(link.bounded(eta, model.active_ceilings[t]))
+                y, ceiling = rows.Y[data.rows, t], model.active_ceilings[t]
+                left_out = link.inverse(link.bounded(eta, ceiling, offset[:, t]))
                 rated = weights if rater.is_additive else data.weights
                 losses[t, 1] = rater.rate_predictions(y, left_out, rated)
                 errors[t] = np.std(y - left_out) / (np.std(y) or np.inf)
@@ -300,18 +326,22 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
         if self.domain is None:
             margin = sampling_margin(model, errors.max(), data.n_units)
-            self.margin_ = np.maximum(self.margin_, margin)
-
-    @overload
-    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
+            self._model = model.with_bases(
+                margin=np.maximum(model.bases.margin, margin)
+            )
 
     @overload
     def predict(
-        self, X: ArrayLike, return_std: Literal[True]
+        self, X: ArrayLike, return_std: Literal[False] = False, offset: Any = None
+    ) -> Floats: ...
+
+    @overload
+    def predict(
+        self, X: ArrayLike, return_std: Literal[True], offset: Any = None
     ) -> tuple[Floats, Floats]: ...
 
     def predict(
-        self, X: ArrayLike, return_std: bool = False
+        self, X: ArrayLike, return_std: bool = False, offset: ArrayLike | None = None
     ) -> Floats | tuple[Floats, Floats]:
         """Predict, in blocks of rows.
 
@@ -321,6 +351,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             As in :meth:`fit`.
         return_std : bool, default=False
             Whether to return the standard errors too.
+        offset : array-like, default=None
+            As in :meth:`fit`. None is zero.
 
         Returns
         -------
@@ -331,13 +363,20 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             observation. Only with ``return_std=True``.
         """
         features = self._read(X)
-        prediction = self.model_.predict(features)[:, self._shown]
+        shift = self._offset(offset, features)
+        prediction = self.model_.predict(features, shift)[:, self._shown]
         if not return_std:
             return prediction
-        return prediction, self.inference_.standard_errors(features)[:, self._shown]
+        return prediction, self.inference_.standard_errors(features, shift)[
+            :, self._shown
+        ]
 
     def predict_interval(
-        self, X: ArrayLike, level: float = 0.9, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        level: float = 0.9,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Floats:
         """Return bounds that hold a new observation with the given probability.
 
@@ -353,6 +392,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         sample_weight : array-like of shape (n_samples,), default=None
             Each new row's exposure, on the scale of the weights in :meth:`fit`. A
             lighter row is noisier. None means a mix of weights like training's.
+        offset : array-like, default=None
+            As in :meth:`fit`. None is zero.
 
         Returns
         -------
@@ -369,16 +410,25 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
                     "sample_weight must be positive here: an observation with no "
                     "exposure has no bounds."
                 )
-        bounds = self.inference_.prediction_intervals(features, level, weights)
+        shift = self._offset(offset, features)
+        bounds = self.inference_.prediction_intervals(features, level, weights, shift)
         return bounds[:, self._shown]
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return R², averaged over targets. The arguments are as in :meth:`fit`."""
         refuse_masks(y=y, sample_weight=sample_weight)
         is_counted = "ticks" not in self.model_.schema.kinds
-        return super().score(X, as_numbers(y) if is_counted else y, sample_weight)
+        y, predictions = (
+            as_numbers(y) if is_counted else y,
+            self.predict(X, False, offset),
+        )
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def to_polynomial(self) -> Chebyshev:
         """Return the fitted curve, which equals :meth:`predict` inside the domain.
@@ -393,6 +443,11 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             powers of ``x`` can lose every digit.
         """
         model = self.model_
+        if self.cycle_names_:
+            raise ValueError(
+                f"to_polynomial cannot follow the cycles {self.cycle_names_}. Give a "
+                "degree, or leave them out by a period of None in periodic."
+            )
         if (
             self.n_features_in_ > 1
             or self.coef_.ndim > 1

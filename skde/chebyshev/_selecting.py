@@ -10,8 +10,8 @@ from skde._weights import Family
 from skde.chebyshev._components import FEWEST_TARGETS, PLAIN_LOSS, Components
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss
-from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._cases import count_cases, summed_cells
+from skde.chebyshev.selection._cycles import evident_cycles
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._serial import time_column
 from skde.chebyshev.selection._shorten import strongest_effects
@@ -21,11 +21,24 @@ from skde.chebyshev.selection._transfer import Choice
 from skde.chebyshev.selection._validate import Report
 
 
+def keep_evident_cycles(
+    rows: Rows, losses: list[TargetLoss], rules: TermRules
+) -> tuple[Rows, TermRules]:
+    """Leave out the other cycles, which then have no bearing on the fit."""
+    if not (cycles := rows.schema.cycles):
+        return rows, rules
+    own, columns = np.split(np.arange(rows.X.shape[1]), [-len(cycles)])
+    samples = _table(rows, losses, rules).draw(rules.bases)
+    samples = [data.under(losses[0].working_family) for data in samples]
+    kept = evident_cycles(samples, rules, columns)
+    cycles = [cycles[j] for j in kept - len(own)]
+    return rows.with_cycles(cycles), rules.narrow(np.r_[own, kept])
+
+
 def select(
     rows: Rows,
     losses: list[TargetLoss],
     links: list[Family],
-    plain: Bases,
     rules: TermRules,
     scaling: str,
 ) -> tuple[list[Choice], Components | None]:
@@ -38,19 +51,25 @@ def select(
         methods = [loss.surrogate for loss in losses]
         return choose_models(table, plain, methods, families, rules, scaling)
 
-    table, choices, components = _table(rows, losses, plain, rules), [], None
+    plain, table, choices, components = (
+        rules.bases,
+        _table(rows, losses, rules),
+        [],
+        None,
+    )
     if rows.groups is None and rules.alpha is None:
         kinds, categorical = enumerate(rows.schema.kinds), rows.schema.categories
         dates = [j for j, kind in kinds if kind == "date" and j not in categorical]
         table = replace(table, time=time_column(rows.X, dates))
-    if len(losses) >= FEWEST_TARGETS:
+    if len(losses) >= FEWEST_TARGETS and not rows.offset.any():
         components = Components.of(rows, losses, table.draw(plain), rules)
     if components:
-        scores = replace(table, Y=components.scores)
+        scores = replace(table, Y=components.scores, offset=0 * components.scores)
         found = choose(scores, [PLAIN_LOSS] * len(components.loadings), rules)
         if choices := components.enough_of(found, rows.weights):
             table, losses = scores, [PLAIN_LOSS] * len(choices)
-            table = replace(table, Y=table.Y[:, : len(choices)])
+            used = table.Y[:, : len(choices)]
+            table = replace(table, Y=used, offset=0 * used)
     if not choices:
         choices, components = list(choose(table, losses, rules)), None
     models = [choice.model for choice in choices]
@@ -69,17 +88,23 @@ def _after_cap(free: Choice, capped: Choice) -> Choice:
     return capped._replace(report=report)
 
 
-def _table(
-    rows: Rows, losses: list[TargetLoss], plain: Bases, rules: TermRules
-) -> Table:
+def _table(rows: Rows, losses: list[TargetLoss], rules: TermRules) -> Table:
     pairs = zip(losses, rows.Y.T, strict=True)
     Y = np.column_stack([loss.working_targets(y) for loss, y in pairs])
-    y, categorical = rows.Y[:, 0], list(rows.schema.categories)
+    y, categorical = rows.Y[:, 0], list(rows.schema.levels)
     importance = losses[0].importance(y, rows.weights)
     table = partial(
-        Table.of, rows.X, Y, rows.weights, rows.groups, importance, categorical
+        Table.of,
+        rows.X,
+        Y,
+        rows.offset,
+        rows.weights,
+        rows.groups,
+        importance,
+        categorical,
     )
-    if y.dtype.kind != "i" or (cells := summed_cells(rows.X, y, rows.weights)) is None:
+    keys = np.c_[rows.X, rows.offset] if rows.offset.any() else rows.X
+    if y.dtype.kind != "i" or (cells := summed_cells(keys, y, rows.weights)) is None:
         return table(None)
-    sample = table(None).draw(plain)[0].under(losses[0].family)
+    sample = table(None).draw(rules.bases)[0].under(losses[0].family)
     return table(count_cases(sample, rules, cells, rows.weights))

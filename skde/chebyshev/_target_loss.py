@@ -16,11 +16,12 @@ from skde._weights import (
     Method,
     Prober,
     family_of,
+    family_of_classes,
+    stabilizing_family,
     under_link,
 )
 from skde.chebyshev.selection._transfer import Choice
-from skde.chebyshev.selection._working import WorkingData
-from skde.losses._links import IDENTITY, LINKS, LOG, LOGIT, SQRT, Link, SoftmaxLink
+from skde.losses._links import IDENTITY, LOG, LOGIT, SQRT, Link
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class TargetLoss:
             )
         if link is IDENTITY:
             return [cls(method, method, GAUSSIAN) for method in methods]
+        if link is LOGIT and not 0 <= Y.min() <= Y.max() <= 1:
+            raise ValueError(
+                "Under the logit link y must be a share within [0, 1], but it runs "
+                f"from {Y.min():g} to {Y.max():g}."
+            )
         if not (least := np.min(weights @ Y)) > 0:
             raise ValueError(
                 f"Under the {link.name} link every prediction is positive, but the "
@@ -58,7 +64,7 @@ class TargetLoss:
         ):
             family = family_of(link, first.power or 0)
             return [cls(each, under_link(each, family), family) for each in methods]
-        if Y.min() > 0 and (
+        if 0 < Y.min() <= Y.max() < link.highest and (
             first.level or first.robustness(Y[:, 0], weights).is_robust
         ):
             # A quantile of y is the link's inverse of the same quantile of its link.
@@ -66,6 +72,7 @@ class TargetLoss:
             family = stabilizing_family(link)
             return [cls(method, surrogate, family, True, True) for method in methods]
         family = family_of(link, 1.0 * (Y.min() >= 0))
+        family = stabilizing_family(link) if link is LOGIT else family
         return [
             cls(each, under_link(LEAST_SQUARES, family), family, True)
             for each in methods
@@ -75,7 +82,7 @@ class TargetLoss:
     def for_classes(
         cls, method: Method, y: Any, weights: Floats, n_classes: int
     ) -> Self:
-        family = family_of(LOGIT if n_classes == 2 else SoftmaxLink(n_classes))
+        family = family_of_classes(n_classes)
         prober = Prober(y, weights, n_classes)
         if method.wants_likelihood or prober.ignores_confidence(method.loss):
             return cls(method, under_link(LOG_LOSS, family), family)
@@ -102,29 +109,24 @@ class TargetLoss:
     def family_of(self, choice: Choice) -> Family:
         return self.family if self.is_searched else choice.model.data.family
 
-    def targets_of(self, sample: WorkingData) -> NDArray[Any]:
-        """Return a sample's targets as the user's loss takes them."""
-        y = sample.y
-        if self.family.link.name in LINKS:
-            return self.family.link.inverse(y) if self.is_on_link_scale else y
-        return y.argmax(axis=1) if y.ndim > 1 else y.astype(np.intp)
-
-    def final(self, choice: Choice) -> tuple[Method, float]:
-        """Return how to find the weights, and the factor on the penalty."""
+    def final(self, choice: Choice, y: NDArray[Any]) -> tuple[Method, float]:
+        """Return how to fit these targets, and the factor on the penalty."""
         fit, weights = choice.model, choice.observed.weights
         if not self.is_searched:
             if fit.data.judge:
                 return under_link(LEAST_SQUARES, fit.data.family), choice.scale
             return choice.method, choice.scale
-        y, link = self.targets_of(choice.observed), self.family.link
-        predictions = self.family.predictions(fit.glm.eta + choice.shift)
+        y, link = y[choice.observed.rows], self.family.link
+        predictions = self.family.predictions(
+            fit.glm.eta + fit.data.subtracted + choice.shift
+        )
         method = self.method.with_scale(lambda: robust_scale(y - predictions, weights))
         # Each loss is measured by what it gains halfway to the truth.
         both = np.stack([predictions, (predictions + self.family.targets(y)) / 2])
         ours = method.loss.evaluate(y, both, weights)
         if self.is_on_link_scale:
             theirs = choice.method.loss.evaluate(link(y), link(both), weights)
-        elif link.name in LINKS:
+        elif not self.family.is_for_classes:
             theirs = np.array(
                 [weights @ self.family.losses(y, link(p)[None]) for p in both]
             )
@@ -137,12 +139,8 @@ class TargetLoss:
         return under_link(method, self.family, scale / usual or 1.0), scale
 
 
-def stabilizing_family(link: Link) -> Family:
-    """Return the family whose variance a link stabilises."""
-    return family_of(link, 2 - 2 * link.exponent)
-
-
 def links_to_try(y: Floats) -> list[Family]:
     """Return the families that could serve squared error better than none."""
-    is_possible = {SQRT: y.min() >= 0 and np.ptp(y), LOG: y.min() > 0 and np.ptp(y)}
-    return [stabilizing_family(link) for link in is_possible if is_possible[link]]
+    low, high = y.min(), y.max()
+    is_possible = {LOGIT: low >= 0 and high <= 1, SQRT: low >= 0, LOG: low > 0}
+    return [stabilizing_family(k) for k in is_possible if is_possible[k] and low < high]

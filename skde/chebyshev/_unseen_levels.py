@@ -7,6 +7,7 @@ from scipy.optimize import least_squares
 
 from skde._utils import Floats
 from skde.chebyshev.model import MISSING, ChebyshevModel, Expansion, Terms
+from skde.chebyshev.selection._working import WorkingData
 from skde.losses._links import IDENTITY, Link
 
 _MAX_VALUES = 10**7
@@ -15,7 +16,7 @@ _RIDGE = 0.01
 
 
 def tilt_averages(
-    model: ChebyshevModel, link: Link, X: Floats, weights: Floats
+    model: ChebyshevModel, link: Link, sample: WorkingData, offset: Floats
 ) -> ChebyshevModel:
     """Move the factors' values at an unseen level towards the levels of high effect.
 
@@ -23,14 +24,18 @@ def tilt_averages(
     inequality is not that of the prediction.
     """
     bases, averages = model.bases, dict(model.bases.averages)
-    unseen = [j for j in model.schema.categories if j in averages]
+    # Tilted, they could leave the levels' range, where a slope is known to hold.
+    bound = {
+        j for e in model.terms.effects() if bases.directions[list(e)].any() for j in e
+    }
+    unseen = [j for j in model.schema.categories if j in averages and j not in bound]
     if link is IDENTITY or not (
         unseen := [j for j in unseen if not averages[j][MISSING]]
     ):
         return model
-    some = slice(None, None, len(X) * len(model.terms) // _MAX_VALUES + 1)
-    X, weights = X[some], weights[some] / weights[some].sum()
-    eta = model.expansion(X)
+    some = slice(None, None, len(offset) * len(model.terms) // _MAX_VALUES + 1)
+    X, weights = sample.X[some], sample.weights[some] / sample.weights[some].sum()
+    eta = model.expansion(X) + offset[some]
     target = weights @ link.inverse(eta)
     for j, own, numbers in model.terms.by_feature():
         if j not in unseen:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from skde._utils import Floats
 
@@ -15,8 +15,8 @@ class Link:
     """The identity; the base of the other links."""
 
     name = "identity"
-    #: Every prediction lies above this.
-    lowest = -np.inf
+    #: Every prediction lies between these.
+    lowest, highest = -np.inf, np.inf
     #: How many linear predictors make one prediction. Several lie along the last axis.
     n_predictors = 1
     #: The link is the prediction to this power, or for zero, on a logarithmic scale.
@@ -32,12 +32,25 @@ class Link:
         """Return the derivative of :meth:`inverse`."""
         return np.ones_like(eta)
 
+    def convexity(self, eta: Floats) -> Floats | float:
+        """Return a prediction times its second derivative, over its squared slope."""
+        return 1 - self.exponent
+
     def deviations(self, eta: Floats, errors: Floats) -> Floats:
         """Return the predictions' standard errors, given those of ``eta``."""
         return self.slope(eta) * errors
 
-    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
-        """Return ``eta`` such that the prediction is a straight line past a ceiling."""
+    def ceiling(self, eta: Floats, offset: Floats | float = 0.0) -> float:
+        """Return the linear predictor at which a prediction is twice the highest."""
+        return np.inf
+
+    def bounded(
+        self, eta: Floats, ceiling: Floats | float, offset: Floats | float = 0.0
+    ) -> Floats:
+        """Return ``eta`` such that the prediction is a straight line past a ceiling.
+
+        Here and in :meth:`ceiling`, ``eta`` includes the ``offset``.
+        """
         return eta
 
 
@@ -59,7 +72,12 @@ class SqrtLink(Link):
         # The slope vanishes at zero, and the uncertainty does not.
         return errors * np.hypot(self.slope(eta), np.sqrt(2) * errors)
 
-    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
+    def ceiling(self, eta: Floats, offset: Floats | float = 0.0) -> float:
+        return float(eta.max() * np.sqrt(2))
+
+    def bounded(
+        self, eta: Floats, ceiling: Floats | float, offset: Floats | float = 0.0
+    ) -> Floats:
         below = eta.clip(0, ceiling)
         return np.sqrt(below * (2 * eta.clip(0) - below))
 
@@ -77,16 +95,31 @@ class LogLink(Link):
     def slope(self, eta: Floats) -> Floats:
         return self.inverse(eta)
 
-    def bounded(self, eta: Floats, ceiling: Floats | float) -> Floats:
-        below = np.minimum(eta, ceiling)
+    def ceiling(self, eta: Floats, offset: Floats | float = 0.0) -> float:
+        # It holds the rate back, whatever the exposure.
+        return float(np.max(eta - offset) + np.log(2))
+
+    def bounded(
+        self, eta: Floats, ceiling: Floats | float, offset: Floats | float = 0.0
+    ) -> Floats:
+        below = np.minimum(eta, ceiling + offset)
         return below + np.log1p(eta - below)
 
 
 class LogitLink(Link):
-    name, lowest, exponent = "logit", 0.0, 0.0
+    name, lowest, highest, exponent = "logit", 0.0, 1.0, 0.0
+
+    def __call__(self, predictions: Floats) -> Floats:
+        return logit(predictions)
 
     def inverse(self, eta: Floats) -> Floats:
-        return expit(eta)
+        return expit(np.maximum(eta, -300))
+
+    def slope(self, eta: Floats) -> Floats:
+        return self.inverse(eta) * self.inverse(-eta)
+
+    def convexity(self, eta: Floats) -> Floats:
+        return 1 - np.exp(np.minimum(eta, 30))
 
 
 @dataclass(frozen=True)
@@ -100,4 +133,4 @@ class SoftmaxLink(Link):
 
 IDENTITY, SQRT, LOG, LOGIT = Link(), SqrtLink(), LogLink(), LogitLink()
 #: Those that a regressor takes, by name.
-LINKS = {link.name: link for link in (IDENTITY, SQRT, LOG)}
+LINKS = {link.name: link for link in (IDENTITY, SQRT, LOG, LOGIT)}

@@ -14,10 +14,10 @@ from skde._weights import (
     Problem,
     choose_method,
     family_of,
+    family_of_classes,
     under_link,
 )
 from skde.losses import LogLoss, Tweedie
-from skde.losses._links import LOGIT
 
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-12}
 
@@ -29,15 +29,15 @@ def test_a_problem_with_a_link_is_a_generalised_linear_model(power, seed):
     X, weights = rng.normal(size=(200, 3)), rng.dirichlet(np.ones(200))
     mean = np.exp(X @ [1, -0.5, 0])
     if power is None:
-        loss, link, y = LogLoss(), LOGIT, 1 * (rng.poisson(mean) > 0)
+        loss, family, y = LogLoss(), family_of_classes(2), 1 * (rng.poisson(mean) > 0)
         peer = LogisticRegression(**TIGHT)
     else:
-        loss, link = Tweedie(power), Tweedie.link
+        loss, family = Tweedie(power), family_of(Tweedie.link, power)
         y = rng.gamma(2, mean) if power == 2 else 1.0 * rng.poisson(mean)
         peer = TweedieRegressor(power=power, alpha=0, **TIGHT)
     design = np.column_stack([np.ones(200), X])
     method = choose_method(loss, Prober(y, weights))
-    method = under_link(method, family_of(link, power))
+    method = under_link(method, family)
     w = method.solve(method.prepare(Problem(design, y, weights, loss, Constraint())))
     # Such weights leave the default penalty no say.
     peer.fit(X, y, 1e20 * weights)
@@ -77,7 +77,7 @@ def test_a_ridge_has_the_textbook_coefficients_covariance_and_leverages(rng):
 def test_left_out_log_odds_are_near_those_of_refitting(rng):
     A, noise = rows(rng, 200)
     y, weights = 1.0 * (2 * A[:, 1] > noise), np.full(200, 0.005)
-    glm = PenalizedGLM(family_of(LOGIT), Design.of(A), y, weights).fit(np.zeros(4))
+    glm = PenalizedGLM(family_of_classes(2), Design.of(A), y, weights).fit(np.zeros(4))
     peer, changes = LogisticRegression(fit_intercept=False, **TIGHT), []
     for i in range(20):
         # Such weights leave the peer's penalty no say.

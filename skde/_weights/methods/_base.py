@@ -119,7 +119,7 @@ class Method:
         origin, weights = problem.rough_answer(), problem.sample_weight
         residuals, one = problem.residuals(origin), np.eye(1, len(origin))
         shifts = weighted_quantile(residuals, weights, np.linspace(0.1, 0.9, 9))
-        heights = [origin + shifts[:, None] * one, weights @ problem.y * one]
+        heights = [origin + shifts[:, None] * one, weights @ problem.shifted_y * one]
         starts = np.vstack([*heights, starts])
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
 

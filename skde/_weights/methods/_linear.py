@@ -104,13 +104,13 @@ def _hinge_program(
     problem: Problem, too_low: Floats, too_high: Floats, working: Mask, above: Mask
 ) -> Program:
     """Pose the working rows, plus one mean row for the others on each side."""
-    design, y = problem.design(working), problem.y[working]
+    design, y = problem.design(working), problem.shifted_y[working]
     low, high = too_low[working], too_high[working]
     for slopes, is_above in ((too_low * above, True), (too_high * ~above, False)):
         slopes[working] = 0
         if total := slopes.sum():
             design = np.vstack([design, slopes @ problem.design() / total])
-            y = np.append(y, slopes @ problem.y / total)
+            y = np.append(y, slopes @ problem.shifted_y / total)
             low = np.append(low, total * is_above)
             high = np.append(high, total * (not is_above))
     design, y = problem.constraint.residual_form(design, y)
@@ -134,7 +134,8 @@ class Minimax(ExactMethod):
             problem = replace(
                 problem,
                 X=scales[:, None] * problem.X,
-                y=scales * problem.y,
+                y=scales * problem.shifted_y,
+                offset=None,
                 sample_weight=np.full(len(weights), weights.mean()),
             )
         return replace(problem, loss=_WorstRow())
@@ -174,7 +175,7 @@ class Minimax(ExactMethod):
         while errors.max() > errors[working].max(initial=0) * (1 + 1e-12):
             working[np.argpartition(errors, -size)[-size:]] = True
             design, y = problem.constraint.residual_form(
-                problem.design(working), problem.y[working]
+                problem.design(working), problem.shifted_y[working]
             )
             rows = np.column_stack([np.vstack([design, -design]), np.ones(2 * len(y))])
             program = Program(

@@ -23,7 +23,9 @@ _MAX_POLISHED = 600
 
 def _glm(family: Family, problem: Problem, w: Floats | None) -> PenalizedGLM:
     y, weights = family.targets(problem.y), problem.sample_weight
-    local = PenalizedGLM(family, problem.blocked_design(), y, weights, w)
+    local = PenalizedGLM(
+        family, problem.blocked_design(), y, weights, w, problem.offsets()
+    )
     width = local.coef.shape[1]
     local.penalize(
         np.zeros(width) if problem.penalty is None else problem.penalty[:width]
@@ -57,10 +59,14 @@ class Linked(ExactMethod):
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         y, totals = self.family.targets(problem.y), np.zeros(len(candidates))
         for rows, block in problem.blocked_design():
-            eta = candidates.reshape(-1, len(block)) @ block
+            eta, offset = (
+                candidates.reshape(-1, len(block)) @ block,
+                problem.offsets(rows),
+            )
             with np.errstate(over="ignore", invalid="ignore"):
                 totals += [
-                    problem.sample_weight[rows] @ self.family.losses(y[rows], own)
+                    problem.sample_weight[rows]
+                    @ self.family.losses(y[rows], own + offset)
                     for own in np.split(eta, len(candidates))
                 ]
         return np.nan_to_num(totals, nan=np.inf) + problem.penalties(candidates)

@@ -37,8 +37,8 @@ class Quadratic(ExactMethod):
 
     def _free_space(self, problem: Problem, starts: Floats) -> Space:
         """Look around the mean, since the usual rough answer would be the answer."""
-        weights, mean = problem.sample_weight, problem.sample_weight @ problem.y
-        spread = np.sqrt(weights @ (problem.y - mean) ** 2)
+        weights, mean = problem.sample_weight, problem.sample_weight @ problem.shifted_y
+        spread = float(np.sqrt(weights @ (problem.shifted_y - mean) ** 2))
         if problem.is_free and not problem.is_small:
             # Each axis evolves on its own, and may have to explain the whole spread.
             spread *= np.sqrt(problem.n_weights) / 2

@@ -20,7 +20,7 @@ class ScreenedObjective:
     def __init__(self, problem: Problem, too_low: Floats, too_high: Floats) -> None:
         self._problem = problem
         self._design, self._y = problem.constraint.residual_form(
-            problem.design(), problem.y
+            problem.design(), problem.shifted_y
         )
         self._too_low, self._too_high = too_low, too_high
         self._metric = problem.compressed[0]

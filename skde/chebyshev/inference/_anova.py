@@ -85,12 +85,12 @@ class Anova(NamedTuple):
         shares = np.mean(shares / np.maximum(shares.sum(axis=0), 1), axis=1)
         return shares / (shares.sum() or 1.0)
 
-    def by_feature(self, values: Floats, n_features: int) -> Floats:
-        """Sum values by feature. An interaction's is shared equally."""
-        totals = np.zeros(n_features)
-        for effect, value in zip(self.features, values, strict=True):
-            totals[list(effect)] += value / len(effect)
-        return totals
+    def shares(self, owners: Ints) -> Floats:
+        """Return each effect's equal shares by feature, given each column's owner."""
+        shares = np.zeros((len(self.features), owners.max() + 1))
+        for own, effect in zip(shares, self.features, strict=True):
+            own[owners[list(effect)]] = 1
+        return shares / shares.sum(axis=1, keepdims=True)
 
     def _whole(self, model: Expansion) -> Expansion:
         return Expansion(model.bases, Terms(self.terms))

@@ -74,7 +74,7 @@ class Covariance(NamedTuple):
 class HeldOut(NamedTuple):
     """Each array has a value for each row of the sample that a model was chosen on."""
 
-    #: The linear predictor, as if the row's unit were new.
+    #: The linear predictor with its offset, as if the row's unit were new.
     eta: Floats
     #: The share of its error's variance that is not owed to the coefficients.
     noise_share: Floats
@@ -97,7 +97,7 @@ def assess(
     leverages = glm.leverages(whitened, k)
     if leverages[data.weights > 0].min() > 1 - 1e-10:
         return None
-    eta = glm.design.predict(coef[None])[0]
+    eta = glm.design.predict(coef[None])[0] + data.offset[:, k] - data.subtracted
     scores = glm.score[k] + glm.curvature[k] * optimism
     errors = data.weights * scores * np.sqrt(1 - leverages)
     by_unit = data.membership @ (whitened * errors[:, None])
@@ -116,7 +116,7 @@ def assess(
     inflation = np.sqrt(1 + data.share * hessian @ change**2 / (variance or np.inf))
     pearson = scores / np.sqrt(data.family.information(glm.eta)[k] + 1e-300)
     held_out = HeldOut(
-        eta - data.share * min(inflation, 2) * optimism,
+        eta + data.subtracted - data.share * min(inflation, 2) * optimism,
         1 - data.share * leverages,
         _weights_by_unit(data.units, pearson, weights),
     )
@@ -151,7 +151,7 @@ def _curvature(expansion: Expansion) -> Floats:
     orders = expansion.terms.orders
     for j, own, numbers in expansion.terms.by_feature():
         basis = expansion.bases[j]
-        if basis.has_levels or (numbers.max() <= 1 and basis.is_straight):
+        if not basis.is_polynomial or (numbers.max() <= 1 and basis.is_straight):
             continue
         x = np.interp(steps, [0, 1], basis.knots[[0, -1]])
         values = basis.values(x, max(numbers.max(), 0))[numbers]
@@ -171,7 +171,7 @@ def _grids(expansion: Expansion, X: Floats) -> dict[int, tuple[Floats, float]]:
     for j, own, numbers in expansion.terms.by_feature():
         basis, values = expansion.bases[j], np.unique(X[~np.isnan(X[:, j]), j])
         is_last = numbers >= max(len(values) - 2, 1)
-        if len(values) <= _MAX_GRID and is_last.any() and not basis.has_levels:
+        if len(values) <= _MAX_GRID and is_last.any() and basis.is_polynomial:
             size = np.linalg.norm(expansion.coef[1 + own[is_last]]) / 2
             found[j] = basis.map(values), float(size)
     return found

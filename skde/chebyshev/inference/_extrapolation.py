@@ -42,11 +42,11 @@ def collinear_margin(
     terms = part.expansion(model).terms
     margin = np.zeros(len(bases))
     for j, degree in terms.highest().items():
-        margin[j] = degree <= 4 and not (bases.directions[j] or bases.has_levels[j])
+        margin[j] = degree <= 4 and bases.is_polynomial[j] and not bases.directions[j]
     if np.count_nonzero(margin) < 2:
         return 0 * margin
     centre = data.weights @ data.filled()
-    stretched = np.where(bases.has_levels, data.X, centre + 1.3 * (data.X - centre))
+    stretched = np.where(bases.is_polynomial, centre + 1.3 * (data.X - centre), data.X)
     far = bases.rows_to_extend(stretched)
     stretched = stretched[far[:: len(far) // 200 + 1]]
 
@@ -69,7 +69,7 @@ def sampling_margin(model: ChebyshevModel, error: float, n_units: int) -> Floats
     growth = np.arccosh(_TOLERATED / max(error, EPSILON))
     for j, degree in used.items():
         basis = model.bases[j]
-        if basis.is_straight and not (basis.has_levels or basis.is_monotone):
+        if basis.is_straight and not basis.is_monotone:
             # There the highest polynomial has magnified the error to what is tolerated.
             # Hardly a new row lies ten of the rows' spacings out.
             margin[j] = min(np.cosh(growth / degree) - 1, 20 / max(n_units, 100))

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
+from scipy.special import expit, logsumexp, softmax
+from scipy.stats import norm, qmc
 
 from skde._intervals import Intervals
 from skde._noise import Covariates
@@ -90,10 +91,10 @@ class Inference:
         )
         return values, np.sqrt(np.sum(list(variances), axis=0))
 
-    def standard_errors(self, X: Floats) -> Floats:
+    def standard_errors(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return those of the predictions, with a column for each target."""
         model, effects = self.model, self.effects
-        eta = model.linear_predictor(X)
+        eta = model.linear_predictor(X, offset)
         parts = [self._covariance(k) for k in range(len(self.covariances))]
         with np.errstate(over="ignore"):
             variances = np.column_stack([part.variances(model, X) for part in parts])
@@ -106,18 +107,24 @@ class Inference:
         # A value that training never saw could have been any that it did.
         is_new, averages = np.isnan(X), model.bases.averages
         is_new[:, [j for j in averages if averages[j][MISSING]]] = False
-        unknown = [effects.by_feature(own**2, X.shape[1]) for own in effects.sizes.T]
-        variances += is_new @ np.column_stack(unknown)
+        if is_new.any():
+            variances += is_new @ (
+                effects.shares(np.arange(X.shape[1])).T @ effects.sizes**2
+            )
         return model.mean_link.deviations(eta, np.sqrt(variances))
 
     def prediction_intervals(
-        self, X: Floats, level: float, weights: Floats | None = None
+        self,
+        X: Floats,
+        level: float,
+        weights: Floats | None = None,
+        offset: Floats | float = 0.0,
     ) -> Floats:
         """Return bounds for new observations: shape (n_rows, n_targets, 2)."""
-        model, errors, bounds = self.model, self.standard_errors(X), []
+        model, errors, bounds = self.model, self.standard_errors(X, offset), []
         rows = _covariates(model, X)
         for learnt, prediction, std in zip(
-            self.intervals, model.predict(X).T, errors.T, strict=True
+            self.intervals, model.predict(X, offset).T, errors.T, strict=True
         ):
             assert learnt is not None
             fields, own = learnt["mixed"], rows._replace(prediction=prediction)
@@ -130,7 +137,28 @@ class Inference:
                 fields = learnt["by_weight"] or fields
                 own = own._replace(log_weights=np.log(weights / learnt["usual_weight"]))
             bounds.append(Intervals(**fields)(own, std, level))
-        return np.maximum(np.stack(bounds, axis=1), model.mean_link.lowest)
+        link = model.mean_link
+        return np.stack(bounds, axis=1).clip(link.lowest, link.highest)
+
+    def probability_intervals(
+        self, X: Floats, level: float, offset: Floats | float = 0.0
+    ) -> Floats:
+        """Return a classifier's, by the delta method: shape (n_rows, n_classes, 2)."""
+        eta, variances = (
+            self.model.linear_predictor(X, offset),
+            self.standard_errors(X) ** 2,
+        )
+        if eta.shape[1] == 1:
+            eta, variances = (
+                np.c_[np.zeros(len(X)), each] for each in (eta, variances)
+            )
+        bounds, sides = [], norm.ppf([(1 - level) / 2, (1 + level) / 2])
+        for k in range(eta.shape[1]):
+            others, rest = np.delete(eta, k, axis=1), np.delete(variances, k, axis=1)
+            variance = variances[:, k] + np.vecdot(softmax(others, axis=1) ** 2, rest)
+            odds = eta[:, k] - logsumexp(others, axis=1)
+            bounds.append(expit(odds[:, None] + np.outer(np.sqrt(variance), sides)))
+        return np.stack(bounds, axis=1)
 
 
 def _covariates(model: ChebyshevModel, X: Floats) -> Covariates:

@@ -1,6 +1,6 @@
 """The distribution of each feature, to draw from and to integrate over."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import roots_sh_legendre
 
 from skde._utils import Floats
-from skde.chebyshev.model import Expansion, FeatureBasis, warp
+from skde.chebyshev.model import ChebyshevModel, FeatureBasis, warp
 
 #: Each tail is cut into pieces at these chances, and ends at the last.
 _TAILS = 10.0 ** -np.arange(1, 15)
@@ -16,12 +16,11 @@ _N_PIECES, _LEAST_NODES, _MAX_VALUES = 16, 12, 10**5
 
 
 def read_marginals(
-    distributions: Sequence[Any] | None,
-    expansion: Expansion,
-    categorical: Collection[int],
+    distributions: Sequence[Any] | None, model: ChebyshevModel
 ) -> dict[int, Any]:
-    """Return a frozen distribution for each feature that the expansion uses."""
-    n_features = len(expansion.bases)
+    """Return a frozen distribution for each feature that the model uses."""
+    expansion, categorical = model.expansion, model.schema.categories
+    n_features = len(model.schema.kinds)
     given = [None] * n_features if distributions is None else distributions
     if not isinstance(given, Sequence | np.ndarray) or len(given) != n_features:
         raise ValueError(
@@ -38,7 +37,7 @@ def read_marginals(
             raise ValueError(f"distributions[{j}] must be {kind}, got {each!r}.")
     marginals = {
         j: given[j] or _usual(expansion.bases[j], j in categorical)
-        for j in expansion.terms.highest()
+        for j in model.schema.sources[list(expansion.terms.highest())].tolist()
     }
     ends = expansion.bases.knots[:, [0, -1]].T.copy()
     for j, marginal in marginals.items():
@@ -58,7 +57,7 @@ def _usual(basis: FeatureBasis, is_categorical: bool) -> Any:
     assert basis.averages is not None
     # Two levels map to -1 and 1, and the first factor is their mean.
     shares = (
-        basis.averages[1:-1]
+        basis.averages[1 : 1 + basis.n_levels]
         if basis.has_levels
         else 1 + basis.averages[1] * np.r_[-1, 1]
     )

@@ -36,10 +36,14 @@ class Indices(NamedTuple):
 
 
 def sobol_indices(model: ChebyshevModel, distributions: Any) -> Indices:
-    marginals = read_marginals(distributions, model.expansion, model.schema.categories)
-    if model.mean_link is IDENTITY:
+    schema = model.schema
+    marginals = read_marginals(distributions, model)
+    if model.mean_link is IDENTITY and not schema.cycles:
         return _exact_indices(model.expansion, marginals)
-    return _sampled_indices(model.predict, model.bases.knots[:, 0], marginals)
+    row = model.bases.knots[: len(schema.kinds), 0]
+    return _sampled_indices(
+        lambda X: model.predict(schema.with_cycles(X)), row, marginals
+    )
 
 
 def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:

@@ -1,7 +1,9 @@
-"""The basis of one column: Chebyshev polynomials on [-1, 1], or indicators of levels.
+"""The basis of one column: Chebyshev polynomials, harmonics, or indicators of levels.
 
-A factor is one function of a basis. Its number is a degree, a level counted from one,
-or ``MISSING`` for the indicator of a missing value.
+A factor is one function of a basis. The indicators of any levels are numbered from one.
+After them come the polynomials by degree, which for levels are those of the rank; or
+for a periodic column, each harmonic's cosine and sine. ``MISSING`` is the number of
+the indicator of a missing value.
 """
 
 from collections.abc import Mapping
@@ -27,6 +29,15 @@ def polynomials(mapped: Floats, degree: int) -> Floats:
     return chebvander(mapped, degree).T
 
 
+def harmonics(turns: Floats, count: int) -> Floats:
+    """Return a row of ones, and so many of cosines and sines in turn."""
+    first = np.exp(2j * np.pi * turns)
+    powers = np.cumprod(np.broadcast_to(first, (-(-count // 2), len(turns))), axis=0)
+    values = np.ones((1 + 2 * len(powers), len(turns)))
+    values[1::2], values[2::2] = powers.real, powers.imag
+    return values[: 1 + count]
+
+
 @dataclass(frozen=True)
 class FeatureBasis:
     """A warp, then a map that is linear between knots, and a rule beyond its ends."""
@@ -42,13 +53,26 @@ class FeatureBasis:
     reach: float
     is_monotone: bool
     extrapolation: str
-    #: Whether the values number three levels or more. Two are like any two numbers.
-    has_levels: bool
+    #: Zero unless there are three levels or more. Two are like any two numbers.
+    n_levels: int
+    #: Zero unless the column is periodic.
+    period: float
     #: Each factor's mean in training, which stands in where a value is missing.
     averages: Floats | None
 
+    @property
+    def has_levels(self) -> bool:
+        return self.n_levels > 0
+
+    @property
+    def is_polynomial(self) -> bool:
+        """Whether it is neither periodic nor of levels, and so has ends to pass."""
+        return not (self.n_levels or self.period)
+
     def map(self, x: Floats) -> Floats:
-        """Return the values, clipped to the domain and mapped."""
+        """Return the values, wrapped or clipped to the domain, and mapped."""
+        if self.period:
+            return 2 * (x % self.period / self.period) - 1
         if self.width == np.inf:
             return np.interp(x, self.knots, self.mapped_knots)
         x = x.clip(self.knots[0], self.knots[-1])
@@ -57,13 +81,13 @@ class FeatureBasis:
 
     @property
     def is_straight(self) -> bool:
-        return self.width == np.inf and len(self.knots) == 2
+        return self.is_polynomial and self.width == np.inf and len(self.knots) == 2
 
     def overshoot(self, x: Floats) -> Floats:
         """Return how many half ranges each value lies beyond the domain."""
         low, high = self.knots[0], self.knots[-1]
         beyond = np.fmax(np.abs(x - x.clip(low, high)), 0)
-        return beyond / ((high - low) / 2 or np.inf)
+        return beyond / ((high - low) / 2 * (not self.period) or np.inf)
 
     @property
     def middle(self) -> Floats:
@@ -85,6 +109,10 @@ class FeatureBasis:
         if self.has_levels:
             values = 1.0 * (x == np.c_[-1 : degree + 1])
             values[0] = 1
+            if (top := degree - self.n_levels) > 0:
+                values[1 + self.n_levels : -1] = polynomials(self.map(x), top)[1:]
+        elif self.period:
+            values = harmonics(x % self.period / self.period, degree + 1)
         else:
             values = polynomials(self._argument(x), degree + 1)
         values[MISSING] = is_missing = np.isnan(x)
@@ -124,6 +152,12 @@ class FeatureBasis:
         """Return a number's derivatives of :meth:`values` and :meth:`extensions`."""
         (low, high), is_known = self.knots[[0, -1]], ~np.isnan(x)
         x = np.where(is_known, x, low)
+        if self.period:
+            waves, slopes = self.values(x, degree + 1), np.zeros((degree + 2, len(x)))
+            k = np.arange(1, degree + 1)
+            rates = 2 * np.pi / self.period * ((k + 1) // 2) * (-1) ** k
+            slopes[k] = rates[:, None] * waves[k - (-1) ** k] * is_known
+            return slopes, 0 * slopes
         inside, knots, pace = x.clip(low, high), self.knots, np.ones(len(x))
         if self.width < np.inf:
             pace /= np.hypot(inside - self.centre, self.width)
@@ -158,13 +192,19 @@ class Bases:
     reach: Floats
     directions: Ints
     extrapolation: str
-    has_levels: Mask
+    n_levels: Ints
+    periods: Floats
     #: By column, for those in which a value may be missing.
     averages: dict[int, Floats]
 
     @classmethod
     def linear(
-        cls, domain: Floats, directions: Ints, extrapolation: str, has_levels: Mask
+        cls,
+        domain: Floats,
+        directions: Ints,
+        extrapolation: str,
+        n_levels: Ints,
+        periods: Floats,
     ) -> Self:
         n_features = len(directions)
         return cls(
@@ -176,7 +216,8 @@ class Bases:
             reach=np.full(n_features, np.inf),
             directions=directions,
             extrapolation=extrapolation,
-            has_levels=has_levels,
+            n_levels=n_levels,
+            periods=periods,
             averages={},
         )
 
@@ -190,10 +231,34 @@ class Bases:
             self.reach[j],
             bool(self.directions[j]),
             self.extrapolation,
-            bool(self.has_levels[j]),
+            int(self.n_levels[j]),
+            float(self.periods[j]),
             self.averages.get(j),
         )
         return FeatureBasis(self.knots[j], self.mapped_knots[j], centre, width, *rule)
+
+    @property
+    def has_levels(self) -> Mask:
+        return self.n_levels > 0
+
+    @property
+    def is_polynomial(self) -> Mask:
+        return (self.n_levels == 0) & (self.periods == 0)
+
+    @property
+    def factors_per_degree(self) -> Ints:
+        return 1 + (self.periods > 0)
+
+    def indicates(self, features: Ints, numbers: Ints) -> Mask:
+        """Tell which of these factors are indicators."""
+        return (numbers != 0) & (numbers <= self.n_levels[features])
+
+    def degrees(self, features: Ints, numbers: Ints) -> Ints:
+        """Return these factors' degrees or harmonics. An indicator counts as one."""
+        own = -(
+            (self.n_levels[features] - numbers) // self.factors_per_degree[features]
+        )
+        return np.maximum(own, numbers != 0)
 
     def take(self, features: Ints) -> Self:
         arrays = {k: v[features] for k, v in vars(self).items() if np.ndim(v)}
@@ -219,7 +284,7 @@ class Bases:
     def rows_to_extend(self, X: Floats) -> Ints:
         """Return the rows beyond the domain, or refuse them if they are barred."""
         lows, highs = self.knots[:, 0], self.knots[:, -1]
-        outside = np.less(X, lows) | np.greater(X, highs)
+        outside = (np.less(X, lows) | np.greater(X, highs)) & (self.periods == 0)
         if self.extrapolation == "error" and outside.any():
             row, j = np.argwhere(outside)[0]
             raise ValueError(

@@ -28,8 +28,12 @@ def predict_few(expansion: Expansion, X: Floats) -> Floats | None:
     mapped = images[:, 0] + np.vecdot(passed, np.diff(images))
 
     features, numbers = factors.T
-    values = np.cos(numbers * np.arccos(mapped.clip(-1, 1))[:, features])
-    is_level = bases.has_levels[features] & (numbers > 0)
+    degrees, angles = bases.degrees(features, numbers), np.arccos(mapped.clip(-1, 1))
+    is_periodic = bases.periods > 0
+    angles[:, is_periodic] = np.pi * (mapped[:, is_periodic] + 1)
+    is_sine = is_periodic[features] & (numbers % 2 == 0) & (numbers > 0)
+    values = np.cos(degrees * angles[:, features] - np.pi / 2 * is_sine)
+    is_level = bases.indicates(features, numbers)
     values = np.where(is_level, X[:, features] == numbers - 1, values)
     values[:, numbers == MISSING] = 0
     return expansion.coef[0] + values[:, slots.T].prod(axis=1) @ expansion.coef[1:]

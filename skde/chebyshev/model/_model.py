@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from skde._data import Schema
+from skde._data import CYCLES, Schema
 from skde._utils import Floats
 from skde.chebyshev.model._basis import Bases
 from skde.chebyshev.model._expansion import Expansion
 from skde.chebyshev.model._few_rows import predict_few
 from skde.chebyshev.model._terms import Terms
-from skde.losses._links import IDENTITY, LINKS, Link
+from skde.losses._links import IDENTITY, LINKS, LOG, Link
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,8 @@ class ChebyshevModel:
     """The function that a Chebyshev estimator has fitted, which is its ``model_``.
 
     Its methods take rows of numbers, as ``schema.transform`` gives them. An output is
-    one target of a regressor, or one linear predictor of a classifier.
+    one target of a regressor, or one linear predictor of a classifier. An offset has a
+    column for each output.
 
     Parameters
     ----------
@@ -35,6 +36,8 @@ class ChebyshevModel:
         The name of the link.
     ceilings : ndarray of shape (n_outputs,)
         The linear predictor past which a regressor's link gives way to a straight line.
+    is_classifier : bool
+        Whether the outputs are a classifier's.
     """
 
     schema: Schema
@@ -43,6 +46,7 @@ class ChebyshevModel:
     coef: Floats
     link: str
     ceilings: Floats
+    is_classifier: bool
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"bases": vars(self.bases), "terms": self.terms.table}
@@ -63,7 +67,7 @@ class ChebyshevModel:
     @property
     def mean_link(self) -> Link:
         """A regressor's link. A classifier's outputs stay on the scale of log-odds."""
-        return LINKS.get(self.link, IDENTITY)
+        return IDENTITY if self.is_classifier else LINKS[self.link]
 
     @property
     def active_ceilings(self) -> Floats:
@@ -72,7 +76,7 @@ class ChebyshevModel:
         is_bounded &= self.bases.extrapolation != "continue"
         return np.where(is_bounded, self.ceilings, np.inf)
 
-    def linear_predictor(self, X: Floats) -> Floats:
+    def linear_predictor(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return the predictions on the link's scale, with a column per output."""
         eta = predict_few(self.expansion, X)
         if eta is None:
@@ -83,16 +87,20 @@ class ChebyshevModel:
                 "X lies so far outside the domain that the prediction overflows "
                 f"under extrapolation={self.bases.extrapolation!r}."
             )
-        return self.mean_link.bounded(eta, self.active_ceilings)
+        return self.mean_link.bounded(eta + offset, self.active_ceilings, offset)
 
-    def predict(self, X: Floats) -> Floats:
+    def predict(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return a regressor's predictions or a classifier's log-odds, by output."""
-        return self.mean_link.inverse(self.linear_predictor(X))
+        return self.mean_link.inverse(self.linear_predictor(X, offset))
 
-    def gradient(self, X: Floats) -> Floats:
+    def gradient(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Differentiate :meth:`predict`: shape (n_rows, n_outputs, n_features)."""
         # Past its ceiling, a prediction goes on with the slope that it had there.
-        eta = np.minimum(self.linear_predictor(X), self.active_ceilings)
-        gradient = self.expansion.gradient(X) * self.mean_link.slope(eta)[..., None]
-        gradient[..., list(self.schema.categories)] = 0
-        return gradient
+        link, n_features = self.mean_link, len(self.schema.kinds)
+        ceilings = self.active_ceilings + offset * (link is LOG)
+        eta = np.minimum(self.linear_predictor(X, offset), ceilings)
+        gradient = self.expansion.gradient(X) * link.slope(eta)[..., None]
+        gradient[..., list(self.schema.levels)] = 0
+        for place, (j, kind) in enumerate(self.schema.cycles, n_features):
+            gradient[..., j] += gradient[..., place] / CYCLES[kind].unit
+        return gradient[..., :n_features]

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from skde._utils import Ints, Mask
+from skde.chebyshev.model._basis import Bases
 
 #: One row of ``Terms`` as a key: each factor's feature and number, sorted.
 Term: TypeAlias = tuple[tuple[int, int], ...]
@@ -54,10 +55,9 @@ class Terms:
         """How many features each term has."""
         return np.count_nonzero(self.numbers, axis=1)
 
-    def degrees(self, has_levels: Mask) -> Ints:
-        """Return the total degrees. An indicator counts as one."""
-        is_level = has_levels[self.features]
-        return np.where(is_level, self.numbers > 0, np.abs(self.numbers)).sum(axis=1)
+    def degrees(self, bases: Bases) -> Ints:
+        """Return the total degrees."""
+        return bases.degrees(self.features, self.numbers).sum(axis=1)
 
     def listed(self) -> list[Term]:
         rows = self.table.tolist()

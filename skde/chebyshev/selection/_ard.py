@@ -55,7 +55,7 @@ class ARD:
         self._fit = fit = EmpiricalBayes(self._data, len(data.y))
         self._prior = Prior(factors, fit.total, earlier and earlier.hyperparameters)
         self._n_rows = round(self._data.n_effective_rows)
-        is_low = factors.degree <= (rules.degree or 1)
+        is_low = factors.degree <= rules.required_degrees[factors.feature]
         self._is_required = ~factors.is_indicator & is_low
         self._unexplained, self._has_waiting = 0.0, False
 

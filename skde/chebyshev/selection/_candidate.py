@@ -64,7 +64,7 @@ class Candidate:
     def glm(self) -> PenalizedGLM:
         data, design = self.data, Design.of(self.data.design(self.terms))
         start = None if data.family.is_quadratic else self.start
-        glm = PenalizedGLM(data.family, design, data.y, data.weights, start)
+        glm = PenalizedGLM(data.family, design, data.y, data.weights, start, data.added)
         return glm.fit(data.information * self.penalties)
 
     @cached_property

@@ -58,7 +58,7 @@ def choose_model(
     # 2. Small pilot models choose the scaling. Under a robust loss they see winsorised
     # targets.
     scale = partial(choose_scaling, options=options, report=report)
-    robustness = method.robustness(observed.y, observed.weights)
+    robustness = method.robustness(observed.y + observed.subtracted, observed.weights)
     data = winsorized_start(
         replace(observed, bases=options[-1]), robustness, rules, scale
     )
@@ -112,7 +112,7 @@ def _extend(
         return best
     model, data, n_predictors = grown, grown.data, grown.data.family.link.n_predictors
     features = usable_features(data, rules)
-    has_more_levels = rules.degree_caps[rules.has_levels].sum() > rules.max_indicators
+    has_more_levels = rules.n_indicators.sum() > rules.max_indicators
     is_full = has_more_levels or (grown.state.is_full and best.terms is grown.terms)
     if is_full and len(grown.terms) < rules.affordable(len(data.y), n_predictors):
         model = extend_terms(model, data, rules, features)

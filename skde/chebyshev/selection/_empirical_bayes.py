@@ -24,8 +24,8 @@ class EmpiricalBayes:
 
     def __init__(self, data: WorkingData, n_rows: int) -> None:
         self._data, self._n_rows, family = data, n_rows, data.family
-        self.intercepts = family.constant(data.y, data.weights)[:, None]
-        eta = self.intercepts.repeat(len(data.y), 1)
+        self.intercepts = family.intercepts(data.y, data.weights, data.added)
+        eta = self.intercepts.repeat(len(data.y), 1) + data.added
         score, curvature = family.derivatives(data.y, eta)
         total = np.mean(score**2 @ data.weights / (curvature @ data.weights) ** 2)
         is_logarithmic = not family.link.exponent
@@ -42,7 +42,9 @@ class EmpiricalBayes:
     def place(self, design: Design, start: Floats | None = None) -> None:
         """Go on with these columns."""
         data = self._data
-        self.glm = PenalizedGLM(data.family, design, self._y, data.weights, start)
+        self.glm = PenalizedGLM(
+            data.family, design, self._y, data.weights, start, data.added
+        )
         self._diagonal = np.einsum("kii->i", self.glm.grams) / len(self.glm.grams)
         # How much of a group's shared error adds up in each term's coefficient.
         excess, weights = 0 * self._diagonal, self.glm.hessian_weights.mean(axis=0)

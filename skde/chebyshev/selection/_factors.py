@@ -34,41 +34,37 @@ class Factors:
             np.sort(ranked[:_MAX_CURVED_FEATURES]) if curved is None else curved
         )
         is_curved = np.isin(np.arange(len(ranked)), self.curved)
-        tops = np.where(is_curved, rules.highest, rules.tops(rules.degree or 1))
-        features, numbers = np.nonzero(np.arange(tops.max()) < tops[:, None])
-        missing = np.flatnonzero(rules.has_missing)
-        features = np.r_[features, missing]
-        numbers = np.r_[numbers + 1, np.full(len(missing), MISSING)]
+        tops = np.where(is_curved, rules.highest, rules.tops(rules.required_degrees))
+        listed, bases = rules.factors(tops).table[:, 0], rules.bases
+        features, numbers = listed[np.lexsort((*listed.T[::-1], listed[:, 1] < 0))].T
 
         self.feature, self.number = np.r_[-1, features], np.r_[0, numbers]
         #: Whether it indicates a level or a missing value, and so has degree 1.
-        self.is_indicator = np.r_[
-            False, rules.has_levels[features] | (numbers == MISSING)
-        ]
-        self.degree = np.where(self.is_indicator, 1, self.number)
-        self.may_interact = np.r_[True, (is_curved & (rules.directions == 0))[features]]
+        self.is_indicator = np.r_[False, bases.indicates(features, numbers)]
+        self.degree = np.r_[0, bases.degrees(features, numbers)]
+        is_joinable = is_curved & (rules.max_order > 1)
+        is_joinable &= (rules.directions == 0) | rules.is_categorical.any()
+        self.may_interact = np.r_[True, is_joinable[features]]
         #: About its variance over the rows.
+        spreads = np.where(bases.is_polynomial, spreads, 0.5)
         self.variance = np.r_[1, np.minimum(spreads[features] * numbers**2, 0.5)]
         self.variance[self.number == 1] = spreads[features[numbers == 1]]
         for j in np.unique(self.feature[self.is_indicator]):
             own = self.is_indicator & (self.feature == j)
-            x = np.nan_to_num(data.X[:, j], nan=MISSING - 1) + 1
-            counted = (
-                x.astype(np.intp) + 1 if rules.has_levels[j] else 1 * (x != MISSING)
-            )
+            x = data.X[:, j] + 1 if rules.has_levels[j] else 0 * data.X[:, j]
+            counted = np.nan_to_num(x, nan=MISSING).astype(np.intp) + 1
             shares = np.bincount(counted, data.weights, self.number[own].max() + 2)
             shares = shares[self.number[own] + 1]
             self.variance[own] = shares * (1 - shares)
-        self.width = min(rules.max_interaction or _MAX_ORDER, len(ranked))
+        self.width = min(
+            rules.max_interaction or _MAX_ORDER, rules.max_order, len(ranked)
+        )
 
         draws = np.random.default_rng(0).integers(2**63, size=(2, len(self.feature)))
         draws[:, 0] = 0
         self._own_keys, feature_keys = draws.astype(np.uint64)
         feature_keys = np.resize(feature_keys, len(ranked) + 1)
-        self._feature_keys, self._listed = feature_keys[self.feature + 1], None
-        if rules.interactions is not None:
-            keys = (feature_keys[1:][list(each)].sum() for each in rules.interactions)
-            self._listed = np.fromiter(keys, np.uint64)
+        self._feature_keys = feature_keys[self.feature + 1]
         self._tables: dict[int, Floats] = {}
 
     def keys(self, terms: Ints) -> Keys:
@@ -99,11 +95,9 @@ class Factors:
         allowed = np.flatnonzero(is_new & has_room & (may_join | (stems[:, 0] == 0)))
         terms = stems[allowed]
         terms[:, -1] = places[allowed]
-        if self._listed is not None:
-            # NumPy 2.0's other method overflows on keys so large.
-            is_listed = np.isin(self.effect_keys(terms), self._listed, kind="sort")
-            is_listed |= terms[:, 0] == 0
-            terms, allowed = terms[is_listed], allowed[is_listed]
+        if self._rules.groups is not None or self._rules.directions.any():
+            is_allowed = self._rules.allows(self.feature[terms])
+            terms, allowed = terms[is_allowed], allowed[is_allowed]
         return -np.sort(-terms, axis=1), allowed
 
     def terms(self, terms: Ints) -> Terms:
@@ -154,7 +148,7 @@ def associations(
 ) -> tuple[Floats, Floats]:
     """Return the mapped variances, and the variance of ``y`` that a parabola explains.
 
-    Columns of levels come first, whatever they explain.
+    Levels and periodic columns come first, whatever they explain.
     """
     weights, features, found = data.weights, np.arange(data.X.shape[1]), []
     scores = weights * np.atleast_2d((y - weights @ y).T)
@@ -168,4 +162,4 @@ def associations(
         )
         found.append(np.array([weights @ line**2 + 1e-9, sum(explained)]))
     variances, strengths = np.hstack(found)
-    return variances, np.where(data.bases.has_levels, np.inf, strengths)
+    return variances, np.where(data.bases.is_polynomial, strengths, np.inf)

@@ -12,6 +12,7 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._terms import pilot_model, select_ridge, select_terms
 from skde.chebyshev.selection._validate import Report, simplest_adequate, validate
 from skde.chebyshev.selection._working import WorkingData
+from skde.losses._links import LOGIT
 
 
 def choose_link(
@@ -22,6 +23,10 @@ def choose_link(
     report: Report,
 ) -> Candidate:
     """Return the model under the best family, judged by squared errors on ``y``."""
+
+    def scaled(rival: WorkingData) -> WorkingData:
+        return replace(rival, bases=scale(rival, rules))
+
     data = model.data
     rivals = [data.under(each, family_of(each.link)) for each in links]
     if not data.family.is_quadratic:
@@ -32,10 +37,15 @@ def choose_link(
     # rows, too little holds its coefficients in place.
     if not rivals or model.loss <= ((1e-5 if data.y.min() else 0.1) * data.spread) ** 2:
         return model
+    # A warp that imitates the logit's bends would count against the logit itself.
+    early = [each.family.link is LOGIT for each in rivals]
+    rivals = [
+        scaled(each) if flag else each for each, flag in zip(rivals, early, strict=True)
+    ]
     pilots = [pilot_model(each, rules) for each in (data, *rivals)]
     if not (best := pilots.index(validate(pilots, "link", report, 2))):
         return model
-    rival = replace(rivals[best - 1], bases=scale(rivals[best - 1], rules))
+    rival = rivals[best - 1] if early[best - 1] else scaled(rivals[best - 1])
     # The largest rows can drown out a gain, so the better on a typical row comes first.
     models = [model, select_terms(rival, rules)]
     models.sort(key=lambda each: data.weights @ np.sqrt(each.losses))

@@ -9,7 +9,6 @@ import numpy as np
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import Report, simplest_adequate
-from skde.losses._links import LINKS
 
 #: Factors on a penalty for each doubling of its term's degree beyond two; and
 #: factors on all of a classifier's.
@@ -25,7 +24,7 @@ def tune_penalty(
     rows that dominate. For classes that hardly overlap, it penalises far too much.
     """
     data, tried, best = model.data, {1.0: model}, 1.0
-    is_classes = data.family.link.name not in LINKS
+    is_classes = data.family.is_for_classes
     is_learnt = rules.alpha is None and not rules.is_curve and len(model.terms)
     for factors in (_SMOOTHER * (not rules.is_fixed), _WEAKER[: 5 * is_classes]):
         for factor in factors if is_learnt and best == 1 else ():
@@ -48,7 +47,7 @@ def tune_penalty(
 def _rescaled(model: Candidate, factor: float) -> Candidate:
     if factor <= 1:
         return replace(model, alpha=factor * model.alpha)
-    degrees = model.terms.degrees(model.data.bases.has_levels)
+    degrees = model.terms.degrees(model.data.bases)
     penalty = model.penalty * factor ** np.log2(np.maximum(degrees / 2, 1))
     least = float(penalty.min(initial=1e300))
     return replace(model, penalty=penalty / least, alpha=model.alpha * least)

@@ -103,9 +103,7 @@ def _by_additive_fit(
         terms = terms[: rules.room // 2].renumbered(features)
         design = data.design(terms)
         # Light, but enough that the fit cannot swing out to a lone row.
-        penalty = np.r_[0, terms.degrees(rules.has_levels) ** 2] * np.var(
-            design, axis=0
-        )
+        penalty = np.r_[0, terms.degrees(rules.bases) ** 2] * np.var(design, axis=0)
         penalty /= 10 * len(data.y) * spread
         start = median * np.eye(1, len(penalty))[0]
         problem = Problem(

@@ -20,10 +20,16 @@ def scalings(data: WorkingData, rules: TermRules, scaling: str) -> list[Bases]:
         # A curve of a given degree or penalty is meant as a polynomial in x.
         names = names[: 1 + (rules.is_open and rules.degree_caps.max() > 2)]
     makers = {"smooth": smooth_bases, "quantile": quantile_bases}
-    columns = data.filled(), data.weights, data.bases
+    # Under "auto", a column of a given degree is meant as a polynomial in itself.
+    is_bent = data.bases.is_polynomial & ~(
+        (rules.given_degrees > 0) & (scaling == "auto")
+    )
+    columns = data.filled(), data.weights, data.bases, is_bent
     found = [makers[name](*columns) if name in makers else data.bases for name in names]
     # These columns can have a missing value or an unseen level in training.
-    tops, gapped = rules.highest, np.flatnonzero(rules.has_missing | rules.has_levels)
+    tops = rules.highest + data.bases.n_levels
+    is_cyclic = (data.bases.periods > 0) & rules.has_missing.any()
+    gapped = np.flatnonzero(rules.has_missing | rules.has_levels | is_cyclic)
     highest = {j: tops[j] for j in gapped.tolist()}
     return [bases.averaged(data.X, data.weights, highest) for bases in found]
 

@@ -17,6 +17,7 @@ class Table:
 
     X: Floats
     Y: Floats
+    offset: Floats
     rows: Ints
     weights: Floats
     units: Ints
@@ -31,6 +32,7 @@ class Table:
         cls,
         X: Floats,
         Y: Floats,
+        offset: Floats,
         weights: Floats,
         groups: Ints | None,
         importance: Floats,
@@ -42,16 +44,19 @@ class Table:
             rows = np.arange(len(X)).repeat(counts)
             units = np.arange(len(rows)) if groups is None else groups[rows]
             own = (weights / counts)[rows], units, importance[rows]
-            return cls(X, Y, rows, *own, groups is not None)
+            return cls(X, Y, offset, rows, *own, groups is not None)
         labels = [] if groups is None else [groups.astype(float)]
-        copies = number_repeats([*X.T, *Y.T, *labels], categorical)
+        columns = [*X.T, *(offset.T if offset.any() else ())]
+        copies = number_repeats([*columns, *Y.T, *labels], categorical)
         rows = np.unique(copies, return_index=True)[1]
         weights = np.bincount(copies, weights).astype(float)
-        units = number_repeats([*X.T], categorical) if groups is None else groups
+        units = number_repeats(columns, categorical) if groups is None else groups
         if groups is None and units.max() < 2:
             # A line through two values leaves only their repeats to show the noise.
             units = copies
-        return cls(X, Y, rows, weights, units[rows], importance[rows], bool(labels))
+        return cls(
+            X, Y, offset, rows, weights, units[rows], importance[rows], bool(labels)
+        )
 
     def draw(self, bases: Bases, size: int = MAX_ROWS) -> list[WorkingData]:
         """Return the data of each column of ``Y``, on the same rows."""
@@ -66,6 +71,9 @@ class Table:
         share = 1 if self.is_grouped else min(float(worth @ worth / (kept @ kept)), 1)
         rows, weights = self.rows[drawn], kept / self.importance[drawn]
         units = np.unique(self.units[drawn], return_inverse=True)[1]
-        shared = weights / weights.sum(), bases, units, rows, self.is_grouped, share
-        X = self.X[rows]
-        return [WorkingData(X, y, *shared) for y in self.Y[rows].T]
+        X, shared = self.X[rows], (weights / weights.sum(), bases, units, rows)
+        offsets = np.hsplit(self.offset[rows], self.Y.shape[1])
+        return [
+            WorkingData(X, y, *shared, offset, self.is_grouped, share)
+            for y, offset in zip(self.Y[rows].T, offsets, strict=True)
+        ]

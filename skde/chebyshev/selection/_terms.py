@@ -50,8 +50,8 @@ def _select(data: WorkingData, rules: TermRules) -> Candidate:
             return select_curve(data, rules)
         return _smallest_adequate(curves_of_rising_degree(data, rules, rules.alpha))
     if rules.degree is not None and rules.is_fixed:
-        terms = Terms.of(list(rules.all_terms(rules.degree)))
-        penalty = terms.degrees(rules.has_levels) ** 4.0
+        terms = Terms.of(list(rules.all_terms()))
+        penalty = terms.degrees(rules.bases) ** 4.0
         model = Candidate("given terms", data, terms, penalty, rules.alpha or 0.0)
         return likeliest(model) if rules.alpha is None else model
     grown = ARD(data, rules).complete().on(data)
@@ -59,7 +59,8 @@ def _select(data: WorkingData, rules: TermRules) -> Candidate:
         return grown
     # Under a given alpha, only the number of terms can guard against noise.
     grown = replace(_within_limit(grown, rules), alpha=rules.alpha)
-    is_low = grown.terms.degrees(rules.has_levels) <= (rules.degree or 1)
+    limits = rules.required_degrees[grown.terms.features[:, 0]]
+    is_low = grown.terms.degrees(rules.bases) <= limits
     required = (grown.terms.orders == 1) & is_low
     ranked = np.lexsort((grown.penalty.astype(np.float32), ~required))
     sizes = {round(n) for n in np.geomspace(max(required.sum(), 1), len(ranked), 10)}
@@ -86,8 +87,8 @@ def select_ridge(data: WorkingData, rules: TermRules) -> Candidate:
         terms = rules.main_effects(1, rules.max_indicators)[: rules.room]
         values = data.design(terms)[:, 1:]
         variances = data.weights @ (values - data.weights @ values) ** 2 + 1e-12
-        # A column's levels together count as one standardised column.
-        variances[rules.has_levels[terms.features[:, 0]]] = 1
+        # A column's levels or harmonics together count as one standardised column.
+        variances[~rules.bases.is_polynomial[terms.features[:, 0]]] = 1
         return likeliest(
             Candidate("ridge", data, terms, variances / variances.min(), 0)
         )
@@ -119,9 +120,16 @@ def _within_limit(model: Candidate, rules: TermRules) -> Candidate:
         return model
     roots, coef = model.glm.roots[:, 1:], model.glm.coef[:, 1:].copy()
     covariances, kept = roots @ roots.mT, np.ones(len(model.terms), bool)
+    # A monotone effect is put right by its linear term, which therefore goes last.
+    features, numbers = model.terms.table[:, 0].T
+    is_needed = (numbers == rules.bases.n_levels[features] + 1) & (
+        model.terms.orders == 1
+    )
+    is_needed &= rules.directions[features] != 0
     while kept.sum() > rules.max_terms:
         variances = np.einsum("kii->ki", covariances).clip(1e-300)
-        least = np.where(kept, np.sum(coef**2 / variances, axis=0), np.inf).argmin()
+        costs = np.where(is_needed, 1e300, np.sum(coef**2 / variances, axis=0))
+        least = np.where(kept, costs, np.inf).argmin()
         kept[least], shifts = False, covariances[:, least] / variances[:, [least]]
         coef -= shifts * coef[:, [least]]
         covariances -= shifts[..., None] * covariances[:, [least]]

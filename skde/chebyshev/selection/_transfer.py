@@ -80,7 +80,10 @@ def transfer(
         # loss with a kink would be so steep that the penalty ruled the fit.
         size = max(squared, float(model.penalties @ start**2))
         trials = np.stack([kept.y, kept.y - residuals * np.sqrt(size / squared)])
-        perfect, actual = map(float, method.loss.evaluate(kept.y, trials, kept.weights))
+        trials += kept.subtracted
+        perfect, actual = map(
+            float, method.loss.evaluate(trials[0], trials, kept.weights)
+        )
         scale = (actual - perfect) / size if perfect < actual < np.inf else 0.0
     if data.residuals is not None and rules.alpha is None:
         rows = data.design(model.terms), observed.y, observed.weights

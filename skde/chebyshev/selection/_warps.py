@@ -1,11 +1,14 @@
-"""Maps that spread out skewed columns, made from the columns alone."""
+"""Maps that spread out skewed columns, made from the columns alone.
+
+``is_bent`` marks the columns whose map may be other than linear.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from skde._utils import Floats, blocks, weighted_quantile
+from skde._utils import Floats, Mask, blocks, weighted_quantile
 from skde.chebyshev.model import Bases, warp
 
 _LEVELS = np.array([0.02, 0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.9, 0.98])
@@ -23,7 +26,7 @@ def _knots(X: Floats, weights: Floats, plain: Bases) -> Floats:
     )
 
 
-def quantile_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
+def quantile_bases(X: Floats, weights: Floats, plain: Bases, is_bent: Mask) -> Bases:
     """Put knots at quantiles, mapped halfway between their rank and their value.
 
     Ranks spread out a skewed column. Values keep its tail from being squashed.
@@ -36,7 +39,7 @@ def quantile_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
     # The last part keeps the map strictly increasing over gaps in the data.
     mixed = _unit(ranks) + _unit(values) + 0.02 * _unit(knots)
     is_even = np.abs(_unit(mixed) - _unit(knots)).max(axis=0) < _SLIGHT_WARP
-    is_even |= plain.has_levels
+    is_even |= ~is_bent
     mapped = 2 * _unit(np.where(is_even, knots, mixed)) - 1
     return replace(plain, scaling="quantile", knots=knots.T, mapped_knots=mapped.T)
 
@@ -47,12 +50,12 @@ def logarithm(plain: Bases, end: int, distance: Floats) -> Floats:
     return np.stack([centres, _SHARPNESS * distance], axis=-1)
 
 
-def smooth_bases(X: Floats, weights: Floats, plain: Bases) -> Bases:
+def smooth_bases(X: Floats, weights: Floats, plain: Bases, is_bent: Mask) -> Bases:
     """Give each column the warp that makes its quantiles most nearly normal."""
     knots, warps = _knots(X, weights, plain), plain.warps.copy()
     # Columns of few values have no shape to mend.
     n_steps = np.count_nonzero(np.diff(knots, axis=0), axis=0)
-    shaped = np.flatnonzero((n_steps > 2) & ~plain.has_levels)
+    shaped = np.flatnonzero((n_steps > 2) & is_bent)
     edge = min(weights @ weights / 2, _LEVELS[0] / 2)
     scores = ndtri(np.r_[edge, _LEVELS, 1 - edge])
     for part in blocks(len(shaped), 500):

@@ -14,15 +14,9 @@ from scipy import sparse
 from skde._utils import EPSILON, Floats, Ints, Mask
 from skde._weights import GAUSSIAN, Family
 from skde.chebyshev.model import Bases, Expansion, Terms
-from skde.losses._links import LOG, Link
 
 #: Only a target of so many times its prediction is capped.
 _LARGE_CLAIM = 5
-
-
-def ceiling(eta: Floats, link: Link) -> float:
-    """Return the linear predictor at which a prediction is twice the highest."""
-    return float(eta.max() + np.log(2) if link is LOG else eta.max() * np.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,8 @@ class WorkingData:
     units: Ints
     #: Each row's place among the training rows.
     rows: Ints
+    #: It has a column for each linear predictor.
+    offset: Floats
     #: Whether the units are the user's groups, and not rows that share an ``X``.
     is_grouped: bool = False
     #: These rows' share of the evidence in the whole table.
@@ -85,19 +81,37 @@ class WorkingData:
         """The squared error that rounding alone may cause."""
         return float(4 * EPSILON * np.abs(self.y).max()) ** 2 + 1e-300
 
+    @property
+    def subtracted(self) -> Floats | float:
+        """Least squares takes the offset off ``y``."""
+        return self.offset[:, 0] if self.family.is_quadratic else 0.0
+
+    @property
+    def added(self) -> Floats | float:
+        """Other families add it to the linear predictors."""
+        return 0.0 if self.family.is_quadratic else self.offset.T
+
     @cached_property
     def information(self) -> float:
         """A row's Fisher information at the best constant, which scales penalties."""
-        constant = self.family.constant(self.y, self.weights)
-        return float(self.family.information(constant[:, None]).mean())
+        eta = self.family.intercepts(self.y, self.weights, self.added)
+        if not np.any(self.added):
+            return float(self.family.information(eta).mean())
+        return float(np.mean(self.family.information(eta + self.added) @ self.weights))
 
     def under(self, family: Family, judge: Family | None = None) -> Self:
-        return replace(self, y=family.targets(self.y), family=family, judge=judge)
+        """Give it a family. Only data without an offset can change theirs again."""
+        y = (
+            self.y - self.offset[:, 0]
+            if family.is_quadratic
+            else family.targets(self.y)
+        )
+        return replace(self, y=y, family=family, judge=judge)
 
     def held_out_losses(self, eta: Floats, optimism: Floats) -> Floats:
         """Return each row's loss, without what its own unit added to ``eta``."""
-        link = self.family.link
-        held_out = link.bounded(eta - optimism, ceiling(eta, link))
+        link, offset = self.family.link, self.added
+        held_out = link.bounded(eta - optimism, link.ceiling(eta, offset), offset)
         return (self.judge or self.family).losses(self.y, held_out)
 
     def capped_targets(self, eta: Floats) -> Floats:
@@ -148,7 +162,7 @@ class WorkingData:
         return self._at(self.units.argsort(kind="stable"))
 
     def _at(self, rows: Ints | Mask, **changes: Any) -> Self:
-        names = ("X", "y", "weights", "units", "rows")
+        names = ("X", "y", "weights", "units", "rows", "offset")
         return replace(self, **{n: getattr(self, n)[rows] for n in names} | changes)
 
     def filled(self) -> Floats:

@@ -16,7 +16,7 @@ def test_expansion(rng):
     X, coef = rng.uniform(-1, 1, (50, 3)), rng.normal(size=4)
     terms = Terms.of([((0, 1),), ((0, 3),), ((0, 2), (2, 4))])
     domain, none = np.c_[[-1.0, 1]].repeat(3, 1), np.zeros(3, int)
-    function = Expansion(Bases.linear(domain, none, "linear", none > 0), terms, coef)
+    function = Expansion(Bases.linear(domain, none, "linear", none, none), terms, coef)
     degrees = np.array([[1, 0, 0], [3, 0, 0], [2, 0, 4]])
     A = np.c_[np.ones(50), eval_chebyt(degrees, X[:, None]).prod(axis=2)]
     assert_allclose(function(X), A @ coef)

@@ -1,0 +1,66 @@
+"""The calendar's cycles, which a column of dates adds as columns of their own."""
+
+from bisect import bisect_left
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+import numpy as np
+
+from skde._utils import Floats
+
+_HOUR, _DAY, _WEEK, _YEAR = 3600, 86400, 7 * 86400, 365.2425
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+#: Dates must span so many periods, or a cycle could not be told from a trend.
+_FEWEST_PERIODS = 1.5
+#: And they must fall on this share of one. Yearly dates drift by a day, for instance.
+_LEAST_ARC = 0.02
+#: A time zone is followed for so long before and after the median date.
+_ZONE_MARGIN = 50 * _YEAR * _DAY
+
+
+class Cycle(NamedTuple):
+    """Its value is ``(seconds / unit + shift) % period``, floored if it has levels."""
+
+    unit: float
+    period: float
+    shift: float = 0.0
+    levels: tuple[str, ...] = ()
+
+    def __call__(self, seconds: Floats) -> Floats:
+        values = (seconds + self.shift * self.unit) % (self.period * self.unit)
+        return np.floor(values / self.unit) if self.levels else values / self.unit
+
+    def is_seen_in(self, seconds: Floats) -> bool:
+        """Tell whether these distinct, sorted times could show the cycle."""
+        if seconds[-1] - seconds[0] < _FEWEST_PERIODS * self.period * self.unit:
+            return False
+        values = np.unique(self(seconds))
+        widest = np.diff(values, append=values[0] + self.period).max()
+        return bool(widest < (1 - _LEAST_ARC) * self.period)
+
+
+CYCLES = {
+    "hour": Cycle(_HOUR, 24),
+    # 1970 began on a Thursday.
+    "weekday": Cycle(_DAY, 7, 3, tuple(_WEEKDAYS.split())),
+    "time of year": Cycle(_DAY, _YEAR),
+}
+
+
+def utc_offsets(zone: tzinfo, seconds: Floats) -> tuple[Floats, Floats]:
+    """Return the instants at which a zone's offset changes, and each offset in turn."""
+
+    def offset(instant: float) -> float:
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=instant)
+        return (moment.astimezone(zone).utcoffset() or timedelta()).total_seconds()
+
+    ends = np.nanmedian(seconds) + np.array([-_ZONE_MARGIN, _ZONE_MARGIN])
+    first, last = ends.clip(-60e9, 250e9).astype(np.int64).tolist()
+    changes, offsets = [], [offset(first)]
+    for start in range(first, last, _WEEK):
+        if offset(start + _WEEK) != offsets[-1]:
+            week = range(start, start + _WEEK + 1)
+            place = bisect_left(week, True, key=lambda t: offset(t) != offsets[-1])
+            changes.append(week[place])
+            offsets.append(offset(week[place]))
+    return np.array(changes, float), np.array(offsets)
