@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from skde._data._columns import Column, is_frame, is_numeric, read_columns
+from skde._data._columns import Column, is_frame, is_missing, is_numeric, read_columns
 from skde._data._cycles import CYCLES, utc_offsets
 from skde._data._text import check_ambiguity, parse_dates
 from skde._data._times import to_standard
@@ -162,6 +162,15 @@ class Schema:
             if (levels := CYCLES[kind].levels)
         }
 
+    def kind_of(self, j: int) -> str:
+        return (
+            self.kinds[j]
+            if j < len(self.kinds)
+            else "text"
+            if j in self.levels
+            else "number"
+        )
+
     def names(self, features: list[str]) -> list[str]:
         """Return the names of the table's columns, followed by those of the cycles."""
         return [*features, *(f"{features[j]} ({kind})" for j, kind in self.cycles)]
@@ -190,6 +199,26 @@ class Schema:
             )
         X = self._read(columns, is_frame(X), warns=self.missing_words is None)
         return self.with_cycles(self.without_fill_values(X))
+
+    def read_values(self, j: int, name: str, values: Any) -> Floats:
+        """Return some values of one column, which may be a cycle, as numbers."""
+        if np.ndim(values) != 1 or not len(values):
+            raise ValueError(f"Column {name!r} needs a list of values, got {values!r}.")
+        column = read_columns([[value] for value in values])[0]._replace(name=name)
+        own = replace(
+            self, kinds=list(map(self.kind_of, range(j + 1))), categories=self.levels
+        )
+        if j not in own.categories:
+            return check_array(
+                own._numbers(j, column, True), ensure_2d=False, **_FLOATS
+            )
+        codes = own._codes(j, column, False)
+        for value in (
+            v for v, code in zip(values, codes, strict=True) if np.isnan(code)
+        ):
+            if not is_missing(value):
+                raise ValueError(f"Column {name!r} has no level {value!r}.")
+        return codes
 
     def without_fill_values(self, X: Floats) -> Floats:
         """Return rows of numbers with NaN in place of the ``fill_values``."""

@@ -135,6 +135,7 @@ def _inference(state: State, coef: Any) -> State:
         "covariances": covariances,
         "mixing": mixing,
         "intervals": intervals,
+        "frequencies": None,
     }
 
 

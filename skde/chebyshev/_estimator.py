@@ -17,6 +17,7 @@ from skde._summary import Summary
 from skde._utils import Floats, check_choice, feature_names, mean_curve
 from skde._weights import Family, Method, Problem, SearchSettings, Solution
 from skde.chebyshev._diagnostics import warn_of_shortfalls
+from skde.chebyshev._effect_table import effect_table
 from skde.chebyshev._fitting import Fit, fit_choices
 from skde.chebyshev._inputs import Rows, read_offset, read_rows
 from skde.chebyshev._selecting import keep_evident_cycles, select
@@ -27,7 +28,7 @@ from skde.chebyshev._settings import (
     read_rules,
 )
 from skde.chebyshev._target_loss import TargetLoss
-from skde.chebyshev.inference import Anova, Inference, sobol_indices
+from skde.chebyshev.inference import Anova, Frequencies, Inference, sobol_indices
 from skde.chebyshev.model import EXTRAPOLATIONS, ChebyshevModel
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._transfer import Choice
@@ -113,7 +114,7 @@ class BaseChebyshev(SearchEstimator, ABC):
             fit = components.fit(rows, losses, choices, search)
         else:
             fit = fit_choices(rows, losses, choices, search)
-        self._record(fit, choices)
+        self._record(rows, fit, choices)
         # Later components are expected to fall short.
         for t, choice in enumerate(choices[: None if fit.loadings is None else 1]):
             which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
@@ -130,15 +131,18 @@ class BaseChebyshev(SearchEstimator, ABC):
         ]
         task.say(f"candidates, by their held-out loss:\n{Summary(self._selection)!r}")
 
-    def _record(self, fit: Fit, choices: list[Choice]) -> None:
+    def _record(self, rows: Rows, fit: Fit, choices: list[Choice]) -> None:
         self._model, sample = fit.model, fit.outcomes[0].sample
         shown = 0 if len(choices) == 1 and fit.loadings is None else slice(None)
         self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
         self.penalty_ = fit.penalties[shown, 1:]
         self.loss_curve_ = mean_curve(fit.histories)
         self.n_iter_ = len(self.loss_curve_)
+        anova = Anova.of(fit.model.expansion, sample.X, sample.weights)
+        frequencies = Frequencies.of(fit.model, anova.features, rows.X, rows.weights)
         self._inference: dict[str, Any] = {
-            "anova": Anova.of(fit.model.expansion, sample.X, sample.weights)._asdict(),
+            "anova": anova._asdict(),
+            "frequencies": frequencies._asdict(),
             "covariances": [part and part._asdict() for part in fit.covariances],
             "mixing": fit.mixing,
             "intervals": [None] * fit.model.coef.shape[1],
@@ -317,6 +321,37 @@ class BaseChebyshev(SearchEstimator, ABC):
         columns["scale"] = [_SCALES[self.link_]] * len(effects.features)
         rows = zip(*columns.values(), strict=True)
         return Summary(dict(zip(columns, row, strict=True)) for row in rows)
+
+    def effect_table(
+        self, points: int | dict[Any, Any] | None = None, level: float = 0.9
+    ) -> Summary:
+        """Return the rating table or scorecard: a row per level, or point of a curve.
+
+        The estimates are those of :meth:`explain`, and add to ``baseline_``. Under the
+        log and logit links they are multipliers of its exponential instead.
+
+        Parameters
+        ----------
+        points : int or dict, default=None
+            At how many values to list each number, or the values of some columns, by
+            name or number. None lists a few values whole, and otherwise round numbers.
+        level : float, default=0.9
+            The confidence level of the bounds.
+
+        Returns
+        -------
+        Summary
+            Each row has the ``effect``'s name; its ``value``, which is None for missing
+            and a tuple for an interaction; the ``estimate`` with its bounds, ``low``
+            and ``high``; and the ``share`` of the training weight at that level, or
+            nearest to that number. Several outputs add ``target`` or ``class``. Of over
+            2,000 combinations, an interaction lists those that training had.
+        """
+        n_outputs = self.model_.coef.shape[1]
+        key = "class" if hasattr(self, "classes_") else "target"
+        labels = getattr(self, "classes_", np.arange(n_outputs)).tolist()
+        outputs = [{key: label} for label in labels] if n_outputs > 1 else [{}]
+        return effect_table(self.inference_, self._names, outputs, points, level)
 
     def gradient(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """Return the prediction's exact derivative by each feature, in its own units.

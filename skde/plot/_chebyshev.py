@@ -134,7 +134,11 @@ class ChebyshevDisplay:
             check_real(level, "level", 0, 1, "neither")
         source = Source(estimator, X, target, level)
         chosen = source.choose(features, max_effects)
-        parts = source.curve(y) if source.is_curve else source.effects(chosen)
+        # A series is drawn whole beside its targets, and otherwise by its cycles.
+        is_whole = not source.has_cycles or (y is not None and features is None)
+        parts = (
+            source.curve(y) if source.is_curve and is_whole else source.effects(chosen)
+        )
         return cls(**parts, level=level or 0.9).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
@@ -199,6 +203,11 @@ class ChebyshevDisplay:
             is_level = np.asarray(self.grids[j]).dtype.kind in "OU"
             (self._plot_levels if is_level else self._plot_numbers)(j, axes)
             axes.set_xlabel(literal(self.names[j]))
+            if self.missing is not None and np.isfinite(self.missing[j]):
+                line = axes.axhline(
+                    self.missing[j], color="C1", ls=":", label="missing"
+                )
+                axes.legend(handles=[line], frameon=False, fontsize="small")
             if not singles or j % n_columns == 0:
                 axes.set_ylabel(literal(self.label))
             singles.append((axes, self.effects[j]))
@@ -207,7 +216,10 @@ class ChebyshevDisplay:
         # One scale for all, so that strong and weak effects look as they are. A band
         # that flares where rows are few may run off it.
         drawn = np.array([axes.get_ylim() for axes, _ in singles])
-        heights = np.concatenate([effect for _, effect in singles])
+        heights = np.concatenate(
+            [*(e for _, e in singles), [] if self.missing is None else self.missing]
+        )
+        heights = heights[np.isfinite(heights)]
         room = np.ptp(heights) * (0.25 if self.interval is None else 10) or np.inf
         limits = drawn.clip(heights.min() - room, heights.max() + room)
         for axes, _ in singles:
@@ -223,9 +235,6 @@ class ChebyshevDisplay:
         set_ticks(axes, x, 4)
         if len(self.grids[j]) <= 4:
             axes.set_xticks(self.grids[j])
-        if self.missing is not None and np.isfinite(self.missing[j]):
-            line = axes.axhline(self.missing[j], color="C1", ls=":", label="missing")
-            axes.legend(handles=[line], frameon=False, fontsize="small")
 
     def _plot_levels(self, j: int, axes: Any) -> None:
         effect, band = self.effects[j], self._band(j)

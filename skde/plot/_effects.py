@@ -59,15 +59,20 @@ class Source:
                     self._names = list(outer[:-1].get_feature_names_out())
         if hasattr(model, "feature_names_in_"):
             self._names = feature_names(model)
+        self._schema = schema = model.model_.schema
+        self._names, self._levels = schema.names(self._names), schema.levels
         # A column transformer puts its steps' names first, which fill a label.
         short = [name.split("__", 1)[-1] for name in self._names]
         is_clear = self._wrappers and len(set(short)) == len(short)
         self._short_names = short if is_clear else self._names
         self._model, self._target, self._inference = model, target, model.inference_
-        self._rows = read_new_rows(model, model.model_.schema, X)
+        self._rows = read_new_rows(model, schema, X)
+        periods = model.model_.bases.periods
+        self._rows = np.mod(self._rows, periods, self._rows.copy(), where=periods > 0)
         self._effects = self._inference.effects
         self._level = level if self._inference.is_assessed(target) else None
         is_number = model.n_features_in_ == 1 and not model.categories_
+        self.has_cycles = bool(schema.cycles)
         self.is_curve = is_number and isinstance(model, DEChebyshevRegressor)
 
     def choose(
@@ -99,12 +104,12 @@ class Source:
 
     def _shown(self, j: int, grid: Floats) -> Any:
         """Return a column's numbers as the levels or dates that they stand for."""
-        if j in self._model.categories_:
-            levels = self._model.categories_[j][grid.astype(np.intp)]
+        if j in self._levels:
+            levels = self._levels[j][grid.astype(np.intp)]
             return np.array(
                 ["missing" if v is None else str(v) for v in levels], object
             )
-        return as_dates(grid) if self._model.model_.schema.kinds[j] == "date" else grid
+        return as_dates(grid) if self._schema.kind_of(j) == "date" else grid
 
     def _sides(self, errors: Floats) -> Floats:
         assert self._level is not None
@@ -116,7 +121,9 @@ class Source:
         """Return the display's arguments for a regressor of one number."""
         model, target, rows = self._model, self._target, self._rows
         ends = np.r_[model.domain_[:, 0], rows[:, 0]]
-        grid = np.linspace(np.nanmin(ends), np.nanmax(ends), _CURVE_POINTS)[:, None]
+        n_points = _CURVE_POINTS * (20 if self._schema.cycles else 1)
+        grid = np.linspace(np.nanmin(ends), np.nanmax(ends), n_points)[:, None]
+        grid = self._schema.with_cycles(grid)
         mean = model.model_.predict(grid)[:, target]
         parts: dict[str, Any] = {
             "names": self._names,
@@ -153,7 +160,9 @@ class Source:
         rug = np.random.default_rng(0).permutation(len(self._rows))[:_MAX_RUG]
         link = self._model.link_
         place = self._target if link == "softmax" else 1
-        label = _LABELS.get(link) or f"odds of {self._model.classes_[place]}"
+        label = _LABELS.get(link, "effect on the odds")
+        if hasattr(self._model, "classes_"):
+            label = f"odds of {self._model.classes_[place]}"
         return parts | {
             "values": self._rows[rug][:, [effect[0] for effect in chosen]],
             "bands": parts["bands"] if self._level else None,
@@ -168,31 +177,36 @@ class Source:
 
     def _grid(self, j: int, size: int) -> Floats:
         """Return the values to draw a column at: for levels, the commonest."""
-        if j in self._model.categories_:
-            return np.arange(min(len(self._model.categories_[j]), size), dtype=float)
+        if j in self._levels:
+            return np.arange(min(len(self._levels[j]), size), dtype=float)
         known = self._rows[~np.isnan(self._rows[:, j]), j]
-        known = known if len(known) else self._model.domain_[:, j]
+        basis = self._model.model_.bases[j]
+        known = known if len(known) else basis.knots[[0, -1]]
         values = np.unique(known)
         if len(values) <= min(_FEW_VALUES, len(known) // 4):
             return values
         low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
         if low == high:
-            low, high = self._model.domain_[:, j]
+            low, high = basis.knots[[0, -1]]
         return np.linspace(low, high, size)
 
+    def _is_ordered(self, j: int) -> bool:
+        return j in self._schema.ordered or j not in self._schema.categories
+
+    def _most_levels(self, j: int) -> int:
+        return _FEW_VALUES if self._is_ordered(j) else _MAX_LEVELS
+
     def _main(self, j: int) -> tuple[Any, ...]:
-        has_levels, name = j in self._model.categories_, self._short_names[j]
-        grid = self._grid(
-            j, len(self._model.categories_[j]) if has_levels else _EFFECT_POINTS
-        )
+        has_levels, name = j in self._levels, self._short_names[j]
+        grid = self._grid(j, len(self._levels[j]) if has_levels else _EFFECT_POINTS)
         averages = self._model.model_.bases.averages.get(j, np.zeros(1))
         effect, errors = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
         missing, shown = effect[-1] if averages[-1] else np.nan, np.arange(len(grid))
         if len(grid) > 2 and has_levels:
             known = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
             counts = np.bincount(known, minlength=len(grid)) + 1e-9
-            shown = _largest(counts * effect[:-1] ** 2)
-            shown = shown[np.argsort(effect[shown])]
+            shown = np.sort(_largest(counts * effect[:-1] ** 2, self._most_levels(j)))
+            shown = shown if self._is_ordered(j) else shown[np.argsort(effect[shown])]
             name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
         band = None
         if self._level:
@@ -200,7 +214,7 @@ class Source:
         return name, self._shown(j, grid[shown]), effect[shown], band, missing
 
     def _pair(self, *features: int) -> tuple[Any, ...]:
-        is_level = [j in self._model.categories_ for j in features]
+        is_level = [j in self._levels for j in features]
         sizes = [_SEARCHED_LEVELS if flag else _MAP_POINTS for flag in is_level]
         grids = list(map(self._grid, features, sizes))
         points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
@@ -218,12 +232,16 @@ class Source:
         if counts.any():
             effect[~binary_dilation(counts > 0, np.ones(near, bool))] = np.nan
         for axis in np.flatnonzero(is_level):
-            shown = np.sort(_largest(contributions.sum(axis=1 - axis)))
+            shown = np.sort(
+                _largest(
+                    contributions.sum(axis=1 - axis), self._most_levels(features[axis])
+                )
+            )
             grids[axis], effect = grids[axis][shown], effect.take(shown, axis)
         names = tuple(self._short_names[j] for j in features)
         return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
 
 
-def _largest(contributions: Floats) -> Ints:
+def _largest(contributions: Floats, most: int) -> Ints:
     """Return the levels that make up most of an effect."""
-    return np.argsort(-contributions, kind="stable")[:_MAX_LEVELS]
+    return np.argsort(-contributions, kind="stable")[:most]

@@ -7,12 +7,14 @@ from skde.chebyshev.inference._extrapolation import (
     collinear_margin,
     sampling_margin,
 )
+from skde.chebyshev.inference._frequencies import Frequencies
 from skde.chebyshev.inference._inference import Inference, learn_intervals
 from skde.chebyshev.inference._sobol import sobol_indices
 
 __all__ = [
     "Anova",
     "Covariance",
+    "Frequencies",
     "HeldOut",
     "Inference",
     "assess",

@@ -33,6 +33,8 @@ class Inference:
     mixing: tuple[Floats, Floats, Floats] | None
     #: For each target, what :func:`learn_intervals` returned.
     intervals: list[dict[str, Any] | None]
+    #: The fields of the effects' ``Frequencies``, or None if they were not stored.
+    frequencies: dict[str, Any] | None
 
     @cached_property
     def effects(self) -> Anova:

@@ -1,0 +1,154 @@
+"""The rating table or scorecard: each effect by level, or at points of its curve."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy.stats import norm
+
+from skde._data import Schema
+from skde._summary import Summary
+from skde._utils import Floats, check_count, check_real
+from skde.chebyshev._inputs import column_index
+from skde.chebyshev.inference import Frequencies, Inference
+from skde.chebyshev.model import MISSING
+
+#: The usual points of a number: alone, in a pair, and in a larger interaction.
+_POINTS = (11, 5, 3)
+#: Alone, a column of no more values than this is listed at them all.
+_FEW_VALUES = 31
+#: An interaction of more combinations lists only those that training had.
+_MAX_COMBINATIONS = 2000
+_DAY = 86400
+_MULTIPLIED = {"log": "the mean", "logit": "the odds", "softmax": "each class's odds"}
+
+
+def effect_table(
+    inference: Inference,
+    names: list[str],
+    outputs: list[dict[str, Any]],
+    points: Any,
+    level: float,
+) -> Summary:
+    """``names`` include the cycles', and ``outputs`` label each output's rows."""
+    check_real(level, "level", 0, 1, "neither")
+    model, given = inference.model, {}
+    if isinstance(points, Mapping):
+        for key, values in points.items():
+            j = column_index(names, key, "points")
+            given[j] = model.schema.read_values(j, names[j], values)
+    elif points is not None:
+        check_count(points, "points", 2, 10**4)
+    count = None if isinstance(points, Mapping) else points
+    rows = [
+        row
+        for place in range(len(inference.effects.features))
+        for row in _rows(inference, place, names, outputs, given, count, level)
+    ]
+    baseline = inference.effects.baseline
+    if model.link in _MULTIPLIED:
+        what, baseline = _MULTIPLIED[model.link], np.exp(baseline)
+        caption = f"The estimates multiply {what}, from a base of "
+    else:
+        what = "the square root of " * (model.link == "sqrt")
+        caption = f"The estimates add to {what}the prediction, from a base of "
+    return Summary(rows, caption + ", ".join(f"{each:.6g}" for each in baseline) + ".")
+
+
+def _rows(
+    inference: Inference,
+    place: int,
+    names: list[str],
+    outputs: list[dict[str, Any]],
+    given: dict[int, Floats],
+    count: int | None,
+    level: float,
+) -> Iterator[dict[str, Any]]:
+    model, effect = inference.model, inference.effects.features[place]
+    known = Frequencies(**inference.frequencies) if inference.frequencies else None
+    grids = [
+        given[j] if j in given else _grid(inference, j, count, len(effect))
+        for j in effect
+    ]
+    shape, shares = list(map(len, grids)), {}
+    if known:
+        places, found = known.on_grid(model, place, effect, grids)
+        shares = dict(zip(map(tuple, places.tolist()), found.tolist(), strict=True))
+    is_whole = prod(shape) <= _MAX_COMBINATIONS or given.keys() >= set(effect)
+    cells = list(
+        np.ndindex(*shape) if is_whole or not (effect[1:] and known) else shares
+    )
+    if not cells:
+        return
+    at = np.column_stack(
+        [g[i] for g, i in zip(grids, np.transpose(cells), strict=True)]
+    )
+    labels = [_shown(model.schema, j, x) for j, x in zip(effect, at.T, strict=True)]
+    values = list(zip(*labels, strict=True)) if effect[1:] else labels[0]
+    name = " & ".join(names[j] for j in effect)
+    for output, which in enumerate(outputs):
+        estimates, errors = inference.effect(effect, at, output)
+        width = norm.ppf((1 + level) / 2) * (np.nan if errors is None else errors)
+        figures = np.c_[estimates, estimates - width, estimates + width]
+        if model.link in _MULTIPLIED:
+            figures = np.exp(figures.clip(-700, 700))
+        for cell, value, own in zip(cells, values, figures.tolist(), strict=True):
+            row = {"effect": name} | which | {"value": value}
+            row |= dict(zip(("estimate", "low", "high"), own, strict=True))
+            yield row | {"share": shares.get(cell, 0.0 if known else np.nan)}
+
+
+def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats:
+    """Return a column's levels, its few values, or round numbers across its range."""
+    basis, schema = inference.model.bases[j], inference.model.schema
+    assert basis.averages is not None
+    known, wanted = inference.frequencies, count or _POINTS[min(order, 3) - 1]
+    values = (
+        known["values"][j]
+        if known
+        else np.linspace(basis.knots[0], basis.knots[-1], 101)
+    )
+    is_many = len(values) > (wanted if count or order > 1 else _FEW_VALUES)
+    if j in (levels := schema.levels):
+        values = np.arange(len(levels[j])) * 1.0
+    elif is_many and basis.period:
+        values = np.linspace(0, basis.period, count or 12 // min(order, 3), False)
+    elif is_many:
+        # By quantiles alone, a table would pass over a long tail.
+        places = np.linspace(0, 2, len(values)) + (values - values[0]) / np.ptp(values)
+        points = np.interp(np.linspace(0, 3, wanted), places, values)
+        is_long = (
+            schema.kind_of(j) in ("date", "duration") and np.ptp(values) > 30 * _DAY
+        )
+        unit = _DAY if is_long else 1
+        is_whole = is_long or not np.any(values % 1)
+        values = unit * _rounded(points / unit, 0 if is_whole else 300)
+    return np.r_[values, [np.nan] * bool(basis.averages[MISSING])]
+
+
+def _rounded(points: Floats, most_digits: int) -> Floats:
+    """Drop the digits that are small beside the gaps, and stay within the ends."""
+    gaps = np.minimum(np.diff(points, prepend=-np.inf), np.diff(points, append=np.inf))
+    digits = np.minimum(-np.floor(np.log10(gaps / 3)), most_digits).astype(int).tolist()
+    found = list(map(round, points.tolist(), digits))
+    for end, inwards in ((0, 1), (-1, -1)):
+        if inwards * (found[end] - points[end]) < 0:
+            found[end] = round(found[end] + inwards * 10.0 ** -digits[end], digits[end])
+    return np.unique(found)
+
+
+def _shown(schema: Schema, j: int, x: Floats) -> list[Any]:
+    """Return numbers as the levels or times that they stand for, and NaN as None."""
+    kind, levels = schema.kind_of(j), schema.levels.get(j)
+    origin = datetime(1970, 1, 1, tzinfo=UTC if j in schema.utc_offsets else None)
+
+    def shown(value: float) -> Any:
+        if levels is not None:
+            return levels[int(value)]
+        if kind == "date":
+            return origin + timedelta(seconds=value)
+        return timedelta(seconds=value) if kind == "duration" else value
+
+    return [None if np.isnan(value) else shown(value) for value in x.tolist()]
