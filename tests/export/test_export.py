@@ -203,9 +203,9 @@ def test_what_cannot_be_exported_says_why(rng):
         to_onnx(DEChebyshevRegressor(), X)
     with pytest.raises(ValueError, match="2 features"):
         to_onnx(DEChebyshevRegressor(1).fit(X, y), X[:, :2])
-    frame = pd.DataFrame({"a": X[:, 0], "kind": classes(y, 3)})
+    frame = pd.DataFrame({"a": X[:, 0], "kind": rng.choice(["1", "2"], len(y))})
     with pytest.raises(ValueError, match=r"hold text: \['kind'\]"):
-        to_onnx(DummyRegressor().fit(frame, y), frame)
+        to_onnx(Ridge().fit(frame, y), frame)
 
     class Unknown(DummyRegressor):
         pass

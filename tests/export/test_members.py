@@ -70,6 +70,7 @@ def test_each_of_scikit_learns_models(kind, seed):
     check_new_rows(model, seed, has_missing=get_tags(model).input_tags.allow_nan)
 
 
+@pytest.mark.filterwarnings("ignore:The solver 'liblinear':FutureWarning")
 @without_skl2onnx
 @pytest.mark.parametrize(
     ("model", "seed"),
