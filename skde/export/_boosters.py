@@ -19,6 +19,7 @@ _LIGHTGBM_LINKS = {
     **dict.fromkeys(["quantile", "mape"], identity),
     **dict.fromkeys(["poisson", "gamma", "tweedie"], exp),
 }
+_XGBOOST_LOGITS = ("binary:logistic", "multi:softprob")
 _XGBOOST_LINKS = {
     **dict.fromkeys(["reg:squarederror", "reg:squaredlogerror"], identity),
     **dict.fromkeys(["reg:absoluteerror", "reg:pseudohubererror"], identity),
@@ -85,18 +86,19 @@ def _xgboost(model: Any, rows: Rows) -> Raw:
         booster = booster[: model.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     dump, objective = learner["gradient_booster"]["model"], learner["objective"]["name"]
+    if objective not in (_XGBOOST_LOGITS if is_classifier(model) else _XGBOOST_LINKS):
+        raise NotImplementedError(f"its objective is {objective}")
+    link, n_outputs = _XGBOOST_LINKS.get(objective), max(dump["tree_info"]) + 1
+    base = np.array(json.loads(learner["learner_model_param"]["base_score"]))
+    if objective == "binary:logistic" or link is exp:
+        base = np.log(base) if link else logit(base)
     # Parallel trees come output by output, and must take turns instead.
-    n_outputs = max(dump["tree_info"]) + 1
     order = np.argsort(dump["tree_info"], kind="stable").reshape(n_outputs, -1).T
     trees = [_xgboost_tree(dump["trees"][i]) for i in order.flat]
+    for first, start in zip(trees, np.broadcast_to(base, n_outputs), strict=False):
+        first.value[:] += np.float32(start)
     raw = sum_of_trees(trees, rows.as_singles().matrix(), n_outputs)
-    base = np.array(json.loads(learner["learner_model_param"]["base_score"]))
-    if is_classifier(model) and objective in ("binary:logistic", "multi:softprob"):
-        return logits(raw + (logit(base) if n_outputs == 1 else base), n_outputs)
-    if is_classifier(model) or objective not in _XGBOOST_LINKS:
-        raise NotImplementedError(f"its objective is {objective}")
-    link = _XGBOOST_LINKS[objective]
-    return raw + (np.log(base) if link is exp else base), link
+    return (raw, link) if link else logits(raw, n_outputs)
 
 
 #: By name, since neither library need be installed.

@@ -113,6 +113,7 @@ def splice(
         block.tensor.apply("Identity", output=given.name)
     graph.constants |= {x.name: numpy_helper.to_array(x) for x in inner.initializer}
     graph.opsets = {x.domain: x.version for x in converted.opset_import} | graph.opsets
+    graph.functions |= {each.name: each for each in converted.functions}
     for node in inner.node:
         _copy(node, graph)
     types = {x.name: x.type.tensor_type for x in inner.output}

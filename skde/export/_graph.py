@@ -44,6 +44,8 @@ class Graph:
         self.opsets, self.prefix, self.names = OPSETS | {"": opset}, prefix, set(taken)
         self.nodes: list[Node] = []
         self.constants: dict[str, NDArray[Any]] = {}
+        #: The ONNX functions that another library's nodes call, by name.
+        self.functions: dict[str, Any] = {}
 
     @property
     def opset(self) -> int:
@@ -140,7 +142,11 @@ class Graph:
         # By default it would be onnx's newest, which runtimes take a while to accept.
         version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
         return helper.make_model(
-            graph, opset_imports=opsets, ir_version=version, producer_name="skde"
+            graph,
+            functions=list(self.functions.values()),
+            opset_imports=opsets,
+            ir_version=version,
+            producer_name="skde",
         )
 
 

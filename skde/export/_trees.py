@@ -1,4 +1,4 @@
-"""Sums of decision trees, in double precision."""
+"""Sums of decision trees, in the precision of their leaves."""
 
 from typing import Any, NamedTuple
 
@@ -52,7 +52,11 @@ def sum_of_trees(trees: list[Tree], X: Tensor, n_outputs: int) -> Tensor:
         target_ids=owners[is_leaf].tolist(),
         target_weights_as_tensor=np.arange(is_leaf.sum(), dtype=np.float64),
     )
-    table = nodes.value[is_leaf].astype(np.float64).reshape(is_leaf.sum(), -1)
+    table = nodes.value[is_leaf].reshape(is_leaf.sum(), -1)
     values = X.graph.constant(table).apply("Gather", leaves.cast(np.int64))
     values = values.shaped(len(trees) * table.shape[1] // n_outputs, n_outputs)
+    if table.dtype == np.float32:
+        # In single precision the order of the additions shows, so keep to the trees'.
+        sums = values.apply("CumSum", X.graph.constant(1))
+        return sums.apply("Gather", X.graph.constant(-1), axis=1).doubles()
     return values.apply("ReduceSum", X.graph.constant(np.array([1])), keepdims=0)

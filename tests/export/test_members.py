@@ -12,7 +12,7 @@ from sklearn import ensemble, linear_model
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -140,14 +140,19 @@ def test_the_default_stacks_and_a_pipeline_before_a_network(seed):
 # LightGBM makes up names for the columns of an array.
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_lightgbm_and_xgboost(model, seed):
-    # XGBoost adds up its trees in float32.
+    # XGBoost applies its links in float32.
     is_single = type(model).__name__.startswith("XGB")
     model = clone(model).set_params(n_estimators=10, n_jobs=1, verbosity=is_single - 1)
     check_new_rows(model, seed, 1e-5 if is_single else 1e-9, has_missing=True)
 
 
 @without_skl2onnx
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_xgboost_rounds_alike_far_from_zero(rng):
+    X = rng.normal(size=(200, 3))
+    check(XGBRegressor(n_jobs=1).fit(X, 101325 + X[:, 0]), 2 * X)
+
+
+@without_skl2onnx
 def test_a_booster_that_stopped_early(rng):
     X, y = rng.normal(size=(200, 3)), rng.normal(size=200)
     model = XGBRegressor(early_stopping_rounds=5, n_jobs=1)
@@ -172,6 +177,14 @@ def test_a_booster_that_stopped_early(rng):
 def test_trees_within_what_skl2onnx_converts(model, seed):
     has_missing = not type(model).__name__.startswith("AdaBoost")
     check_new_rows(model, seed, 1e-6, has_missing=has_missing)
+
+
+@needs_skl2onnx
+def test_a_step_whose_nodes_call_a_function(rng):
+    X = rng.normal(size=(60, 3)).astype(np.float32)
+    y, X[::7, 0] = X.sum(axis=1), np.nan
+    model = make_pipeline(KNNImputer(), DEChebyshevRegressor(1)).fit(X, y)
+    assert_allclose(run(to_onnx(model, X), X)[0][:, 0], model.predict(X), atol=1e-5)
 
 
 @needs_skl2onnx
