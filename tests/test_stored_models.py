@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from runners import in_onnx, in_sqlite, predicted
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
 from stored_models import cases, innermost, observe
@@ -19,6 +20,8 @@ from support import ROOT
 
 import skde
 from skde._migrations import FORMAT
+from skde.export import to_onnx, to_sql
+from skde.export._inputs import read_inputs
 
 #: The commit of each format that was released.
 RELEASES = {1: "8a98d00", 7: "e097fbf"}
@@ -26,6 +29,12 @@ CASES = cases(max(RELEASES))
 every_case = pytest.mark.parametrize(
     ("version", "name"), [(v, name) for v in RELEASES for name in cases(v)]
 )
+NETWORKS = [
+    (version, name)
+    for version in RELEASES
+    for name, (model, _) in cases(version).items()
+    if hasattr(model, "to_sympy")
+]
 # One worker stores the models for all of these tests.
 pytestmark = pytest.mark.xdist_group("stored models")
 
@@ -104,6 +113,29 @@ def test_a_stored_model_fits_again(stored_by, version, name):
     assert vars(innermost(opened)).keys() == vars(innermost(new)).keys()
     for model in (pickle.loads(record["unfitted"]), opened):
         assert_array_equal(model.fit(*data).predict(X), new.predict(X))
+
+
+@pytest.mark.parametrize(("version", "name"), NETWORKS)
+def test_a_stored_network_exports_rightly_or_asks_for_a_new_fit(
+    stored_by, version, name
+):
+    model, X = pickle.loads(read(stored_by(version), name)["fitted"]), CASES[name][1][0]
+    table = X if hasattr(X, "columns") else pd.DataFrame(X).add_prefix("x")
+    table = table.assign(
+        **{c: table[c].dt.total_seconds() for c in table.select_dtypes("m8")}
+    )
+    for export in (
+        lambda: in_sqlite(to_sql(model, "rows"), table),
+        lambda: in_onnx(to_onnx(model, X), read_inputs(model, X)),
+    ):
+        try:
+            found = export()
+        except ValueError as error:
+            found = str(error)
+        if isinstance(found, str):
+            assert "Fit the model again" in found
+        else:
+            assert_allclose(found, predicted(model, X), 1e-9, 1e-9)
 
 
 def test_stored_intervals_refuse_weights_whose_scale_they_lack(stored_by):

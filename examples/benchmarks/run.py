@@ -15,6 +15,7 @@ NAMES = (
     "headline",
     "arena",
     "explanations",
+    "exports",
     "raw",
     "stacking",
     "classification",

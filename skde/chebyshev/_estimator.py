@@ -403,8 +403,9 @@ class BaseChebyshev(SearchEstimator, ABC):
 
         It needs the ``sympy`` extra. For a classifier it gives the log-odds, or each
         class's linear predictor. A symbol is named after its column, with underscores
-        for what a program could not take. It stands for a level's place in
-        ``categories_``, or for seconds. No value may be missing, or a fill value.
+        for what a program could not take. It takes the column's own numbers, a time's
+        seconds, or a text's place in ``categories_``. No value may be missing, or a
+        fill value. See the :doc:`guide </formula>`.
 
         Returns
         -------

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from skde._utils import EPSILON
+from skde._utils import EPSILON, feature_names
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
-from skde.export._chebyshev import linear_predictor, means, read_levels
+from skde.export._chebyshev import predict_network, read_levels
 from skde.export._graph import ML, Rows, Tensor, as_labels, joined
 from skde.export._others import last_step, other_outputs
 from skde.stacking import (
@@ -60,7 +60,7 @@ def predict(model: Any, rows: Rows, n_targets: int) -> Tensor:
     model, rows = last_step(model, rows)
     match model:
         case DEChebyshevRegressor():
-            return means(model, rows.matrix())
+            return predict_network(model, rows)
         case DEBlendRegressor():
             X, places = rows.matrix(), np.arange(rows.width)
             return joined(
@@ -84,7 +84,7 @@ def classify(model: Any, rows: Rows) -> tuple[Tensor, Tensor]:
     model, rows = last_step(model, rows)
     match model:
         case DEChebyshevClassifier():
-            logits = linear_predictor(model, rows.matrix())
+            logits = predict_network(model, rows)
             logits = logits * [0, 1] if len(model.classes_) == 2 else logits
             chances = logits.apply("Softmax", axis=1)
             return _decide(model, logits, chances), chances
@@ -130,9 +130,7 @@ def _folds(average: FoldAverage) -> list[Any]:
 
 def _standardized(model: Any, rows: Rows) -> Rows:
     schema, scaler = model.schema_, model.scaler_
-    if any(schema.kinds[j] in ("text", "any") for j in schema.categories):
-        raise ValueError("it was fitted on text; encode that before the model.")
-    X = read_levels(schema, rows.matrix())
+    X = read_levels(schema, feature_names(model), rows)
     if model.one_hot_:
         X = joined(
             [

@@ -8,6 +8,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from skde._utils import Floats, Ints
+from skde.chebyshev._estimator import BaseChebyshev
+from skde.chebyshev._inputs import read_offset
 from skde.export._graph import Block, Graph, Rows, Tensor, as_labels
 from skde.export._inputs import read_inputs
 from skde.export._models import outputs
@@ -20,7 +22,7 @@ _CHECKED_ROWS, _CHECKED_MISSING = 2000, 20
 _TOLERANCES = 1e-3, 1e-2
 
 
-def to_onnx(model: Any, X: Any) -> Any:
+def to_onnx(model: Any, X: Any, *, offset: Any = None) -> Any:
     """Convert a fitted model, or a pipeline that holds one, to ONNX.
 
     The :doc:`guide </export>` says what converts, and how closely.
@@ -33,6 +35,9 @@ def to_onnx(model: Any, X: Any) -> Any:
         Rows like those to be predicted, which set the inputs' types. They go in as one
         matrix, ``"X"``. A table that holds text, or a frame whose columns a
         ``ColumnTransformer`` picks, gives an input for each column instead.
+    offset : array-like, default=None
+        For a Chebyshev model, those rows' offsets. They add an input, ``"offset"``, of
+        doubles with a column for each linear predictor.
 
     Returns
     -------
@@ -48,9 +53,12 @@ def to_onnx(model: Any, X: Any) -> Any:
     """
     check_is_fitted(model)
     inputs = read_inputs(model, X)
+    if offset is not None:
+        inputs = _with_offset(model, inputs, offset)
     checked = _checked_rows(inputs)
     X, inputs = take(X, checked), {name: x[checked] for name, x in inputs.items()}
-    graph, predicted = Graph(taken=inputs), model.predict(X)
+    given = {} if offset is None else {"offset": inputs["offset"]}
+    graph, predicted = Graph(taken=inputs), model.predict(X, **given)
     rows = Rows(
         [Block(Tensor(graph, k), x.dtype, x.shape[1]) for k, x in inputs.items()]
     )
@@ -60,7 +68,8 @@ def to_onnx(model: Any, X: Any) -> Any:
         if np.ndim(predicted) > 1:
             raise ValueError("A multilabel model cannot be exported to ONNX.")
         labels, width = as_labels(predicted), len(model.classes_)
-        values = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        if hasattr(model, "predict_proba"):
+            values = model.predict_proba(X, **given)
         ends = {graph.new_name("label"): labels}
     else:
         values, ends = np.reshape(predicted, (len(checked), -1)), {}
@@ -73,6 +82,16 @@ def to_onnx(model: Any, X: Any) -> Any:
     converted = graph.to_model(type(model).__name__, inputs, ends)
     _check(_run(converted, inputs), labels, values, model)
     return converted
+
+
+def _with_offset(model: Any, inputs: dict[str, Any], offset: Any) -> dict[str, Any]:
+    if not isinstance(model, BaseChebyshev) or "offset" in inputs:
+        raise ValueError(
+            "An offset needs a Chebyshev model on its own, and no other input named "
+            "'offset'."
+        )
+    shape = len(next(iter(inputs.values()))), model.model_.coef.shape[1]
+    return inputs | {"offset": read_offset(model, offset, *shape)}
 
 
 def _checked_rows(inputs: dict[str, NDArray[Any]]) -> Ints:

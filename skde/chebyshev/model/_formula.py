@@ -1,37 +1,99 @@
-"""A fitted network as SymPy expressions. It is imported only when it is asked for."""
+"""Print a model's description in SymPy. It is imported only when it is asked for."""
 
 import keyword
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy
+from sympy.core.parameters import distribute
+from sympy.printing.c import C99CodePrinter
 
-from skde.chebyshev.model._basis import MISSING, FeatureBasis, warp
+from skde.chebyshev.model._description import linear_predictors, predictions
+from skde.chebyshev.model._expression import Node, in_order
 from skde.chebyshev.model._model import ChebyshevModel
 
 #: Beyond this degree, powers would cancel each other's digits.
 _MAX_EXPANDED_DEGREE = 8
-#: Names that printed programs use for functions.
-_TAKEN = {"acos", "asinh", "cos", "exp", "fabs", "fmax", "fmin", "pow", "math", "numpy"}
+#: What printed programs call, in Python, NumPy, C and Fortran.
+_FUNCTIONS = """abs acos amax amin arccos arcsinh asarray asinh builtins cos dble equal
+exp fabs floor fmax fmin functools log math max maximum merge min minimum modulo nan
+numpy pow reduce select sign sin sqrt"""
+#: With room for a suffix, within Fortran's 63 characters.
+_MAX_NAME = 55
+
+
+class asinh(sympy.asinh):
+    """SymPy's own cannot be printed in Fortran."""
+
+    def _fcode(self, printer: Any) -> str:
+        z = f"({printer._print(self.args[0])})"
+        return f"sign(log(abs({z}) + sqrt({z}**2 + 1)), {z})"
+
+
+class floor(sympy.floor):
+    """Nor can this one, and Fortran's gives an integer."""
+
+    def _fcode(self, printer: Any) -> str:
+        z = printer._print(self.args[0])
+        return f"({z} - modulo({z}, 1d0))"
+
+
+class Piecewise(sympy.Piecewise):
+    """Within a function, SymPy's own prints a zero as an integer beside a real."""
+
+    def _fcode(self, printer: Any) -> str:
+        *cases, (text, _) = (map(printer._print, pair) for pair in self.args)
+        for value, condition in reversed(cases):
+            text = f"merge(dble({value}), dble({text}), {condition})"
+        return text
+
+
+_OPERATORS = {
+    "add": sympy.Add,
+    "subtract": lambda x, y: x - y,
+    "multiply": sympy.Mul,
+    "divide": lambda x, y: x / y,
+    "where": lambda condition, x, y: Piecewise((x, condition), (y, True)),
+}
+#: To simplify these takes SymPy long.
+_UNEVALUATED = {
+    "arcsinh": asinh,
+    "cos": sympy.cos,
+    "equal": sympy.Eq,
+    "exp": sympy.exp,
+    "floor": floor,
+    "maximum": sympy.Max,
+    "minimum": sympy.Min,
+    "sin": sympy.sin,
+}
 
 
 def formulas(model: ChebyshevModel, names: list[str]) -> list[Any]:
-    symbols, (listed, slots) = _symbols(names), model.terms.factors
-    mapped = {
-        j: None if model.bases.has_levels[j] else _mapped(model.bases[j], symbols[j])
-        for j in model.terms.highest()
-    }
-    factors = [1, *(_factor(k, symbols[j], mapped[j]) for j, k in listed[1:].tolist())]
-    products = [1, *(sympy.Mul(*(factors[i] for i in term)) for term in slots)]
-    predictors = (
-        sympy.Add(*(_number(w) * p for w, p in zip(own, products, strict=True) if w))
-        for own in model.coef.T
-    )
-    return [
-        _predicted(eta, model.link, ceiling)
-        for eta, ceiling in zip(predictors, model.active_ceilings, strict=True)
-    ]
+    model = _within_domain(model)
+    outputs = predictions(model, linear_predictors(model, None), limit=np.inf)
+    symbols, printed = _symbols(names), dict[Node, Any]()
+
+    def show(value: Any) -> Any:
+        return printed[value] if isinstance(value, Node) else _number(value)
+
+    # Multiplied out, a large origin would take the digits of a column's values.
+    with distribute(False):
+        for node in in_order(outputs):
+            is_cell = node.op == "number"
+            args = map(show, node.args)
+            printed[node] = symbols[node.data] if is_cell else _print(node, *args)
+    return [show(output) for output in outputs]
+
+
+def _within_domain(model: ChebyshevModel) -> ChebyshevModel:
+    """Drop the changes of the clocks beyond it, which would swamp the formula."""
+    kept = {}
+    for j, (changes, offsets) in model.schema.utc_offsets.items():
+        first, last = changes.searchsorted(model.bases.knots[j, [0, -1]], "right")
+        kept[j] = changes[first:last], offsets[first : last + 1]
+    return replace(model, schema=replace(model.schema, utc_offsets=kept))
 
 
 def _number(value: float) -> Any:
@@ -41,60 +103,59 @@ def _number(value: float) -> Any:
 
 def _symbols(names: list[str]) -> list[Any]:
     """Printers copy names into programs, so each must be a name and nothing more."""
-    taken, symbols = set(_TAKEN), []
-    for name in names:
-        name = re.sub(r"[^0-9A-Za-z_]+", "_", name)
-        name = name if name[:1].isalpha() else f"x_{name}"
-        while name in taken or keyword.iskeyword(name):
-            name += "_"
-        taken.add(name)
-        symbols.append(sympy.Symbol(name))
-    return symbols
+    reserved = {*_FUNCTIONS.split(), *C99CodePrinter.reserved_words}
+    spelt = [re.sub(r"[^0-9A-Za-z_]+", "_", name)[:_MAX_NAME] for name in names]
+    taken, symbols = set(), {}
+    # A name that needs no change has the first claim to it.
+    for j in sorted(range(len(names)), key=lambda j: spelt[j] != names[j]):
+        name = spelt[j] if spelt[j].strip("_") else f"x{j}"
+        name = name if name[0].isalpha() else f"x_{name}"
+        name += "_" * (name.lower() in reserved or keyword.iskeyword(name))
+        # Fortran ignores case.
+        while name.lower() in taken:
+            name = f"{name.rstrip('_')}_{j}"
+        taken.add(name.lower())
+        symbols[j] = sympy.Symbol(name)
+    return [symbols[j] for j in range(len(names))]
 
 
-def _mapped(basis: FeatureBasis, x: Any) -> Any:
-    knots = basis.knots
-    if basis.width < np.inf:
-        x = sympy.asinh(_scaled(x, basis.centre, 1 / basis.width), evaluate=False)
-        knots = warp(knots, basis.centre, basis.width)
-    knots, first = np.unique(knots, return_index=True)
-    if len(knots) < 2:
-        return _number(basis.mapped_knots[-1])
-    images = basis.mapped_knots[first]
-    slopes = np.diff(images) / np.diff(knots)
-    u = _scaled(x, knots[0], slopes[0]) + _number(images[0])
-    for knot, jump in zip(knots[1:-1], np.diff(slopes), strict=True):
-        if abs(jump) > 1e-12 * slopes[0]:
-            u += _number(jump) * sympy.Max(0, x - _number(knot), evaluate=False)
-    return u
+def _apply(op: str, *args: Any) -> Any:
+    args = tuple(a if isinstance(a, sympy.Basic) else _number(a) for a in args)
+    if op in _OPERATORS:
+        return _OPERATORS[op](*args)
+    return _UNEVALUATED[op](*args, evaluate=False)
 
 
-def _scaled(x: Any, origin: float, factor: float) -> Any:
-    # Multiplied out, a large origin would take the digits of x.
-    return sympy.Mul(_number(factor), x - _number(origin), evaluate=False)
+def _sum(constant: float, weights: Any, terms: Any) -> Any:
+    parts = (_number(w) * term for w, term in zip(weights, terms, strict=True) if w)
+    return sympy.Add(_number(constant), *parts)
 
 
-def _factor(number: int, x: Any, u: Any) -> Any:
-    if number == MISSING:
-        return sympy.Integer(0)
-    if u is None:
-        return sympy.Piecewise((1, sympy.Eq(x, number - 1)), (0, True))
-    if number <= _MAX_EXPANDED_DEGREE:
-        stand_in = sympy.Dummy()
-        return sympy.chebyshevt_poly(number, stand_in).xreplace({stand_in: u})
-    within = sympy.Max(-1, sympy.Min(1, u, evaluate=False), evaluate=False)
-    return sympy.cos(number * sympy.acos(within, evaluate=False), evaluate=False)
+def _print(node: Node, x: Any, *others: Any) -> Any:
+    """Tables become sums, since compilers limit how deep conditions may nest.
 
-
-def _predicted(total: Any, link: str, ceiling: float) -> Any:
-    """Undo a regressor's link, with the straight line past its ceiling."""
-    if link not in ("sqrt", "log"):
-        return total
-    if link == "sqrt":
-        total = sympy.Max(0, total, evaluate=False)
-    below = total
-    if ceiling < np.inf:
-        below = sympy.Min(total, _number(ceiling), evaluate=False)
-    if link == "sqrt":
-        return below * (2 * total - below)
-    return sympy.exp(below, evaluate=False) * (1 + total - below)
+    No maximum is with zero, which Fortran would be given as an integer.
+    """
+    match node.op, node.data:
+        case "sum", (constant, weights):
+            return _sum(constant, weights, [x, *others])
+        case "lookup", (keys, values, default):
+            hits = (_apply("where", _apply("equal", x, key), 1, 0) for key in keys)
+            return _sum(default, values - default, hits)
+        case "step", (edges, values):
+            passed = (_apply("floor", x - _number(edge - 2)) for edge in edges)
+            steps = (_apply("minimum", _apply("maximum", p, 1), 2) - 1 for p in passed)
+            return _sum(values[0], np.diff(values), steps)
+        case "interp", (knots, images, slopes):
+            hinges = [
+                _apply("maximum", x, k or 1e-300) - _number(k) for k in knots[1:-1]
+            ]
+            jumps = np.diff(slopes, prepend=0)
+            return _sum(images[0], jumps, [x - _number(knots[0]), *hinges])
+        case "chebyshev", degree if degree <= _MAX_EXPANDED_DEGREE:
+            stand_in = sympy.Dummy()
+            return sympy.chebyshevt_poly(degree, stand_in).xreplace({stand_in: x})
+        case "chebyshev", degree:
+            within = _apply("maximum", _apply("minimum", x, 1), -1)
+            return _apply("cos", degree * sympy.acos(within, evaluate=False))
+    return _apply(node.op, x, *others)
