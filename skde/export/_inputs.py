@@ -49,5 +49,7 @@ def _as_input(column: Any, dtype: Any) -> NDArray[Any]:
         is_text = column.kind == "text"
     if not is_text:
         return column.numbers()
-    words = ["" if value is None else str(value) for value in column.values]
+    # Beside a missing value, pandas would spell the interval (0, 3] as (0.0, 3.0].
+    declared = {None: ""} | {level: str(level) for level in column.order or ()}
+    words = [declared.get(value, str(value)) for value in column.values]
     return np.array(words, object)[column.rows]

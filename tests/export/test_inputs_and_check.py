@@ -10,6 +10,7 @@ from onnx_graphs import check
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.tree import DecisionTreeRegressor
 
+from skde import DEStackingClassifier
 from skde.export import to_onnx
 from skde.export._inputs import read_inputs
 
@@ -20,7 +21,7 @@ def test_each_kind_of_column():
             "text": [None, "a"],
             "no text": pd.Series([None, None], dtype="string"),
             "iso": ["2024-06-30", None],
-            "band": pd.cut([np.nan, 1], [0.5, 2.5]),
+            "band": pd.cut([np.nan, 1], [0, 2]),
             "code": pd.Categorical([7, None]),
             "flag": [True, False],
             "count": pd.array([None, 3], "Int64"),
@@ -33,7 +34,7 @@ def test_each_kind_of_column():
         ["", "a"],
         ["", ""],
         ["2024-06-30", ""],
-        ["", "(0.5, 2.5]"],
+        ["", "(0, 2]"],
         [7, np.nan],
     ]
     expected += [[1, 0], [np.nan, 3], [1, np.nan], [np.nan, 60], [120, np.nan]]
@@ -50,6 +51,18 @@ def test_tables_that_are_not_from_pandas():
     for X in (rows, np.array(rows, object), frame):
         inputs = read_inputs(Ridge(), X)
         assert {k: x.dtype.char for k, x in inputs.items()} == {"x0": "d", "x1": "O"}
+
+
+def test_columns_may_have_the_names_of_nodes_and_outputs(rng):
+    names = ["label", "probabilities", "constant", "cast", "a b/é:0"]
+    X = pd.DataFrame(rng.normal(size=(90, 5)), columns=names)
+    y = X.label > 0
+    X["constant"] = rng.choice(list("abc"), 90)
+    model = DEStackingClassifier(cv=2).fit(X, y)
+    assert [each.name for each in to_onnx(model, X).graph.input] == names
+    check(model, X)
+    with pytest.raises(ValueError, match="a different name for each column"):
+        to_onnx(model, X.rename(columns={"cast": ""}))
 
 
 def test_the_file_is_in_a_format_that_old_runtimes_read(rng):
