@@ -16,6 +16,7 @@ NAMES = (
     "arena",
     "explanations",
     "exports",
+    "forecast",
     "raw",
     "stacking",
     "classification",

@@ -10,9 +10,7 @@ from skde._utils import Floats
 
 _HOUR, _DAY, _WEEK, _YEAR = 3600, 86400, 7 * 86400, 365.2425
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-#: Dates must span so many periods, or a cycle could not be told from a trend.
-_FEWEST_PERIODS = 1.5
-#: And they must fall on this share of one. Yearly dates drift by a day, for instance.
+#: Dates must fall on this share of a period. Yearly dates drift by a day, for instance.
 _LEAST_ARC = 0.02
 #: A time zone is followed for so long before and after the median date.
 _ZONE_MARGIN = 50 * _YEAR * _DAY
@@ -31,8 +29,8 @@ class Cycle(NamedTuple):
         return np.floor(values / self.unit) if self.levels else values / self.unit
 
     def is_seen_in(self, seconds: Floats) -> bool:
-        """Tell whether these distinct, sorted times could show the cycle."""
-        if seconds[-1] - seconds[0] < _FEWEST_PERIODS * self.period * self.unit:
+        """Tell whether these distinct, sorted times go round the cycle, and vary on it."""
+        if seconds[-1] - seconds[0] < self.period * self.unit:
             return False
         values = np.unique(self(seconds))
         widest = np.diff(values, append=values[0] + self.period).max()

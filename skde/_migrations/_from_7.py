@@ -69,6 +69,7 @@ def _network(state: State) -> None:
         "warps": state.pop("warp_"),
         "margin": state.pop("margin_"),
         "reach": state.pop("reach_"),
+        "damping": np.ones(len(kinds)),
         "directions": state.pop("_directions"),
         "extrapolation": state["extrapolation"],
         "n_levels": n_levels * (n_levels > 2),

@@ -28,7 +28,13 @@ from skde.chebyshev._settings import (
     read_rules,
 )
 from skde.chebyshev._target_loss import TargetLoss
-from skde.chebyshev.inference import Anova, Frequencies, Inference, sobol_indices
+from skde.chebyshev.inference import (
+    Anova,
+    Frequencies,
+    Inference,
+    damp_trends,
+    sobol_indices,
+)
 from skde.chebyshev.model import EXTRAPOLATIONS, ChebyshevModel
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._transfer import Choice
@@ -131,6 +137,11 @@ class BaseChebyshev(SearchEstimator, ABC):
         ]
         task.say(f"candidates, by their held-out loss:\n{Summary(self._selection)!r}")
 
+    def _series(self, rows: Rows, choices: list[Choice]) -> list[int]:
+        """Return the dates that make a time series, by cycles or by serial errors."""
+        found = {j for j, _ in rows.schema.cycles} | {each.time for each in choices}
+        return [j for j in found if j is not None and self.domain is None]
+
     def _record(self, rows: Rows, fit: Fit, choices: list[Choice]) -> None:
         self._model, sample = fit.model, fit.outcomes[0].sample
         shown = 0 if len(choices) == 1 and fit.loadings is None else slice(None)
@@ -139,6 +150,9 @@ class BaseChebyshev(SearchEstimator, ABC):
         self.loss_curve_ = mean_curve(fit.histories)
         self.n_iter_ = len(self.loss_curve_)
         anova = Anova.of(fit.model.expansion, sample.X, sample.weights)
+        fit.model = self._model = fit.model.with_bases(
+            damping=damp_trends(fit.model, anova, self._series(rows, choices))
+        )
         frequencies = Frequencies.of(fit.model, anova.features, rows.X, rows.weights)
         self._inference: dict[str, Any] = {
             "anova": anova._asdict(),

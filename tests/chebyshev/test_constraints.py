@@ -1,4 +1,4 @@
-"""The terms that users choose: interactions, degrees, periods, orders and directions."""
+"""Terms that users choose: interactions, degrees, periods, orders and directions."""
 
 from functools import partial
 

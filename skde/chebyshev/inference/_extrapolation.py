@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skde._utils import EPSILON, Floats
+from skde.chebyshev.inference._anova import Anova
 from skde.chebyshev.inference._covariance import Covariance
 from skde.chebyshev.model import ChebyshevModel, Expansion
 from skde.chebyshev.selection._working import WorkingData
@@ -28,6 +29,22 @@ def choose_reach(model: ChebyshevModel, part: Covariance, spread: float) -> Floa
             trend = abs(part.coef[1 + own] @ (is_main[own] & (degrees % 2 == 1)))
             reach[j] = max(spread / drift, _LEAST_REACH * np.clip(trend / drift, 1, 10))
     return reach
+
+
+def damp_trends(model: ChebyshevModel, anova: Anova, dates: list[int]) -> Floats:
+    """Return how much of its slope each trend keeps (Gardner and McKenzie, 1985).
+
+    That follows from the regression of its rise in one quarter of the dates on that in
+    the quarter before. A steady or a quickening trend keeps it all.
+    """
+    damping = np.ones(len(model.bases))
+    for j in dates:
+        X = np.tile(model.bases.knots[:, 0], (5, 1))
+        X[:, j] = np.linspace(X[0, j], model.bases.knots[j, -1], 5)
+        rises = np.diff(anova.design(model.expansion, (j,), X) @ model.coef, axis=0)
+        if size := np.sum(rises[:-1] ** 2):
+            damping[j] = np.clip(np.vdot(rises[1:], rises[:-1]) / size, 0, 1) ** 3
+    return damping
 
 
 def collinear_margin(

@@ -51,6 +51,8 @@ class FeatureBasis:
     #: the line starts, and how many further on a value is still believed.
     margin: float
     reach: float
+    #: The share of the chord's slope that the line has.
+    damping: float
     is_monotone: bool
     extrapolation: str
     #: Zero unless there are three levels or more. Two are like any two numbers.
@@ -140,7 +142,7 @@ class FeatureBasis:
     def _chord(self, x: Floats, degree: int) -> Floats:
         chord = self.values(x, degree) - polynomials(self.middle, degree + 1)
         chord[MISSING] = 0
-        return chord / (1 + self.margin)
+        return chord * (self.damping / (1 + self.margin))
 
     def extensions(self, x: Floats, degree: int) -> Floats:
         """Return what the factors gain beyond the domain, on a line from its middle."""
@@ -190,6 +192,7 @@ class Bases:
     warps: Floats
     margin: Floats
     reach: Floats
+    damping: Floats
     directions: Ints
     extrapolation: str
     n_levels: Ints
@@ -214,6 +217,7 @@ class Bases:
             warps=np.tile([0, np.inf], (n_features, 1)),
             margin=np.zeros(n_features),
             reach=np.full(n_features, np.inf),
+            damping=np.ones(n_features),
             directions=directions,
             extrapolation=extrapolation,
             n_levels=n_levels,
@@ -229,6 +233,7 @@ class Bases:
         rule = (
             self.margin[j],
             self.reach[j],
+            self.damping[j],
             bool(self.directions[j]),
             self.extrapolation,
             int(self.n_levels[j]),

@@ -81,4 +81,4 @@ def _choose_units(
     report.add(
         "units", [blocked.model], blocked.model, reason, [", by blocks of dates"]
     )
-    return blocked._replace(report=report)
+    return blocked._replace(report=report, time=time)

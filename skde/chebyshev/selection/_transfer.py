@@ -33,6 +33,8 @@ class Choice(NamedTuple):
     #: What to add to the intercept after the fit.
     shift: float = 0.0
     report: Sequence[dict[str, Any]] = ()
+    #: The column of dates along which the errors run on, if they do.
+    time: int | None = None
 
     @property
     def bases(self) -> Bases:
