@@ -30,7 +30,9 @@ class Cycle(NamedTuple):
 
     def is_seen_in(self, seconds: Floats) -> bool:
         """Tell whether these distinct, sorted times go round the cycle, and vary on it."""
-        if seconds[-1] - seconds[0] < self.period * self.unit:
+        length = self.period * self.unit
+        # Monthly dates, for one, stand for their months, whatever their weekdays.
+        if np.ptp(seconds) < length or np.diff(seconds).min() >= length:
             return False
         values = np.unique(self(seconds))
         widest = np.diff(values, append=values[0] + self.period).max()

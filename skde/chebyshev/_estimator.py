@@ -18,7 +18,7 @@ from skde._utils import Floats, check_choice, feature_names, mean_curve
 from skde._weights import Family, Method, Problem, SearchSettings, Solution
 from skde.chebyshev._diagnostics import warn_of_shortfalls
 from skde.chebyshev._effect_table import effect_table
-from skde.chebyshev._fitting import Fit, fit_choices
+from skde.chebyshev._fitting import Fit, damp_series, fit_choices
 from skde.chebyshev._inputs import Rows, read_offset, read_rows
 from skde.chebyshev._selecting import keep_evident_cycles, select
 from skde.chebyshev._settings import (
@@ -32,7 +32,6 @@ from skde.chebyshev.inference import (
     Anova,
     Frequencies,
     Inference,
-    damp_trends,
     sobol_indices,
 )
 from skde.chebyshev.model import EXTRAPOLATIONS, ChebyshevModel
@@ -137,11 +136,6 @@ class BaseChebyshev(SearchEstimator, ABC):
         ]
         task.say(f"candidates, by their held-out loss:\n{Summary(self._selection)!r}")
 
-    def _series(self, rows: Rows, choices: list[Choice]) -> list[int]:
-        """Return the dates that make a time series, by cycles or by serial errors."""
-        found = {j for j, _ in rows.schema.cycles} | {each.time for each in choices}
-        return [j for j in found if j is not None and self.domain is None]
-
     def _record(self, rows: Rows, fit: Fit, choices: list[Choice]) -> None:
         self._model, sample = fit.model, fit.outcomes[0].sample
         shown = 0 if len(choices) == 1 and fit.loadings is None else slice(None)
@@ -150,9 +144,8 @@ class BaseChebyshev(SearchEstimator, ABC):
         self.loss_curve_ = mean_curve(fit.histories)
         self.n_iter_ = len(self.loss_curve_)
         anova = Anova.of(fit.model.expansion, sample.X, sample.weights)
-        fit.model = self._model = fit.model.with_bases(
-            damping=damp_trends(fit.model, anova, self._series(rows, choices))
-        )
+        if self.domain is None:
+            fit.model = self._model = damp_series(fit, choices, anova)
         frequencies = Frequencies.of(fit.model, anova.features, rows.X, rows.weights)
         self._inference: dict[str, Any] = {
             "anova": anova._asdict(),

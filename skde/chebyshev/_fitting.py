@@ -12,11 +12,13 @@ from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss
 from skde.chebyshev._unseen_levels import tilt_averages
 from skde.chebyshev.inference import (
+    Anova,
     Covariance,
     HeldOut,
     assess,
     choose_reach,
     collinear_margin,
+    damp_trend,
 )
 from skde.chebyshev.model import ChebyshevModel, monotone_constraint
 from skde.chebyshev.model._terms import union
@@ -158,6 +160,16 @@ def _fit_target(
     fit.model = fit.model.with_bases(reach=reach, margin=margin)
     predictions, held_out = family.predictions(eta), [each for _, each in assessed]
     fit.outcomes.append(Outcome(family, rater, predictions, choice.observed, held_out))
+
+
+def damp_series(fit: Fit, choices: list[Choice], anova: Anova) -> ChebyshevModel:
+    """Damp the dates that make a time series, by their cycles or by serial errors."""
+    model, parts = fit.model, [part for part in fit.covariances if part]
+    dates = {j for j, _ in model.schema.cycles} | {each.time for each in choices}
+    damping = np.ones(len(model.bases))
+    for j in (j for j in model.terms.highest() if j in dates):
+        damping[j] = damp_trend(model, anova, parts, choices[0].observed.X, j)
+    return model.with_bases(damping=damping)
 
 
 def _working_spread(choice: Choice, k: int) -> float:

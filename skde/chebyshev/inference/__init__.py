@@ -5,7 +5,7 @@ from skde.chebyshev.inference._covariance import Covariance, HeldOut, assess
 from skde.chebyshev.inference._extrapolation import (
     choose_reach,
     collinear_margin,
-    damp_trends,
+    damp_trend,
     sampling_margin,
 )
 from skde.chebyshev.inference._frequencies import Frequencies
@@ -21,7 +21,7 @@ __all__ = [
     "assess",
     "choose_reach",
     "collinear_margin",
-    "damp_trends",
+    "damp_trend",
     "learn_intervals",
     "sampling_margin",
     "sobol_indices",

@@ -1,6 +1,7 @@
 """Decide, from a fit's uncertainty, how each feature goes on beyond its domain."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -31,20 +32,31 @@ def choose_reach(model: ChebyshevModel, part: Covariance, spread: float) -> Floa
     return reach
 
 
-def damp_trends(model: ChebyshevModel, anova: Anova, dates: list[int]) -> Floats:
-    """Return how much of its slope each trend keeps (Gardner and McKenzie, 1985).
+def damp_trend(
+    model: ChebyshevModel, anova: Anova, parts: list[Covariance], X: Floats, j: int
+) -> float:
+    """Return how much of its slope a date's line keeps (Gardner and McKenzie, 1985).
 
-    That follows from the regression of its rise in one quarter of the dates on that in
-    the quarter before. A steady or a quickening trend keeps it all.
+    That follows from the regression of the trend's rise in one quarter of the dates on
+    that in the quarter before, so a steady or quickening trend keeps it all. A slope
+    that is uncertain on the rows ``X`` is also shrunk, as by James and Stein.
     """
-    damping = np.ones(len(model.bases))
-    for j in dates:
-        X = np.tile(model.bases.knots[:, 0], (5, 1))
-        X[:, j] = np.linspace(X[0, j], model.bases.knots[j, -1], 5)
-        rises = np.diff(anova.design(model.expansion, (j,), X) @ model.coef, axis=0)
-        if size := np.sum(rises[:-1] ** 2):
-            damping[j] = np.clip(np.vdot(rises[1:], rises[:-1]) / size, 0, 1) ** 3
-    return damping
+    (low, high), X = model.bases.knots[j, [0, -1]], X[:: len(X) // 200 + 1]
+
+    def at(rows: Floats, dates: Floats | float) -> Floats:
+        return np.where(np.arange(X.shape[1]) == j, np.c_[dates], rows)
+
+    quarters = at(X[:1], np.linspace(low, high, 5))
+    rises = np.diff(anova.design(model.expansion, (j,), quarters) @ model.coef, axis=0)
+    size = np.sum(rises[:-1] ** 2)
+    persistence = np.vdot(rises[1:], rises[:-1]) / size if size else 1
+    signal, noise = 1e-300, 0.0
+    for part in parts:
+        design = partial(part.expansion(model).design, extends=False)
+        chord = design(at(X, high)) - design(at(X, (low + high) / 2))
+        signal += np.sum((chord @ part.coef) ** 2)
+        noise += np.sum((chord @ part.root) ** 2)
+    return float(np.clip(persistence, 0, 1) ** 3 * max(signal - noise, 0) / signal)
 
 
 def collinear_margin(

@@ -84,7 +84,9 @@ class EmpiricalBayes:
     @property
     def aic(self) -> float:
         """The loss to expect on new rows, by Akaike's criterion."""
-        return float(self.glm.loss + 2 * self.dispersion * self.edf.sum())
+        return float(
+            self.glm.loss + 2 * self.dispersion * np.sum(self.edf * self._inflation)
+        )
 
     def fit(self, variances: Floats) -> None:
         """Find the MAP estimate under these prior variances, roughly."""

@@ -93,4 +93,6 @@ def in_blocks(
     # A row without a date has no neighbours.
     units = np.where(np.isnan(data.X[:, j]), len(blocks) + data.units, units)
     units = np.unique(units, return_inverse=True)[1]
+    # More rows of the same span lie closer together.
+    inflation *= len(data.y) / len(dates)
     return replace(data, units=units, is_grouped=True, share=1.0, inflation=inflation)
