@@ -29,7 +29,7 @@ class Cycle(NamedTuple):
         return np.floor(values / self.unit) if self.levels else values / self.unit
 
     def is_seen_in(self, seconds: Floats) -> bool:
-        """Tell whether these distinct, sorted times go round the cycle, and vary on it."""
+        """Tell whether distinct, sorted times go round the cycle, and vary on it."""
         length = self.period * self.unit
         # Monthly dates, for one, stand for their months, whatever their weekdays.
         if np.ptp(seconds) < length or np.diff(seconds).min() >= length:

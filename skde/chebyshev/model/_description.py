@@ -165,5 +165,5 @@ def _extended(basis: FeatureBasis, x: Value) -> tuple[Factors, Factors | None]:
         return value, None
     beyond = np.maximum(overshoot - basis.margin, 0) if basis.margin else overshoot
     fading = np.prod([np.maximum(beyond / basis.reach, 1)] * basis.fading)
-    believed = beyond / fading / (1 + basis.margin)
+    believed = beyond / fading * (basis.damping / (1 + basis.margin))
     return value, lambda k: believed * (value(k) - polynomials(middle, k)[k, 0])

@@ -109,7 +109,7 @@ def test_shares_are_those_of_the_training_weight(tariff):
     assert list(table) == ["effect", "value", "estimate", "low", "high", "share"]
     assert_allclose(table.groupby("effect").share.sum(), 1)
     assert ((table.low < table.estimate) & (table.estimate < table.high)).all()
-    rows = {name: own for name, own in table.groupby("effect")}
+    rows = dict(list(table.groupby("effect")))
     areas = X.area.fillna("none")
     expected = [
         weights @ (areas == (v or "none")) for v in rows["area"].value.fillna("")
