@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from math import prod
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,9 @@ def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats
     )
     is_many = len(values) > (wanted if count or order > 1 else _FEW_VALUES)
     if j in (levels := schema.levels):
-        values = np.arange(len(levels[j])) * 1.0
+        names, values = levels[j], np.arange(len(levels[j])) * 1.0
+        if j in schema.categories and j not in schema.ordered:
+            values = values[sorted(range(len(names)), key=lambda i: _rank(names[i]))]
     elif is_many and basis.period:
         values = np.linspace(0, basis.period, count or 12 // min(order, 3), False)
     elif is_many:
@@ -126,6 +129,12 @@ def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats
         is_whole = is_long or not np.any(values % 1)
         values = unit * _rounded(points / unit, 0 if is_whole else 300)
     return np.r_[values, [np.nan] * bool(basis.averages[MISSING])]
+
+
+def _rank(level: Any) -> tuple[bool, bool, Any]:
+    """Sort numbers, then other levels by their text, and a missing one last."""
+    is_number = isinstance(level, Real)
+    return level is None, not is_number, level if is_number else str(level)
 
 
 def _rounded(points: Floats, most_digits: int) -> Floats:

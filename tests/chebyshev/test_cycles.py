@@ -3,6 +3,7 @@
 import warnings
 from datetime import timedelta
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -60,24 +61,26 @@ def test_hours_and_weekdays_are_forecast_across_a_change_of_clocks(zone, rng):
     )
 
 
-@pytest.mark.parametrize("frequency", ["D", "W", "MS", "QS"])
-def test_a_growing_seasonal_series_is_forecast(frequency):
-    end = "2019-12-31" if frequency in "DW" else "2041-12-31"
-    when = pd.date_range("2012-01-01", end, freq=frequency)
-    angles, t = 2 * np.pi * when.day_of_year / 365.25, np.linspace(0, 1, len(when))
-    signal = np.exp(3 + t + 0.3 * np.sin(angles) + 0.1 * np.cos(2 * angles)).to_numpy()
-    X, is_new, held = when.to_frame(False, "when"), t > 0.85, []
-    for seed in range(6):
+def test_growing_seasonal_series_are_forecast():
+    held = []
+    for frequency, seed in product(["D", "W", "MS", "QS"], range(6)):
+        end = "2019-12-31" if frequency in "DW" else "2041-12-31"
+        when = pd.date_range("2012-01-01", end, freq=frequency)
+        angles, t = 2 * np.pi * when.day_of_year / 365.25, np.linspace(0, 1, len(when))
+        signal = np.exp(
+            3 + t + 0.3 * np.sin(angles) + 0.1 * np.cos(2 * angles)
+        ).to_numpy()
         y = signal * np.exp(
             0.03 * serial_noise(np.random.default_rng(seed), len(t), 0.4)
         )
+        X, is_new = when.to_frame(False, "when"), t > 0.85
         model = exact().fit(X[~is_new], y[~is_new])
         assert model.cycle_names_ == ["when (time of year)"]
         assert rmse(model.predict(X[is_new]) / signal[is_new], 1) < 0.06
         low, high = model.predict_interval(X[is_new]).T
-        held.append((low < y[is_new]) & (y[is_new] < high))
+        held.append(np.mean((low < y[is_new]) & (y[is_new] < high)))
     # One series' errors go together, so coverage holds only over many.
-    assert np.mean(held) > 0.8
+    assert np.mean(held) > 0.85
 
 
 def test_without_evidence_a_date_is_only_a_number():
