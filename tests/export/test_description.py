@@ -13,6 +13,8 @@ from support import fits_noise, shop
 from skde import DEChebyshevClassifier, DEChebyshevRegressor, DEStackingRegressor
 from skde.chebyshev.model import Terms
 from skde.export import to_onnx, to_sql
+from skde.export._chebyshev import predict_network
+from skde.export._graph import Block, Graph, Rows, Tensor
 from skde.export._inputs import read_inputs
 
 WORDS = ["O'Neil", 'a "b"; -- c', "/* {0} */\n?", "Москва", "東京", "Maßstab", "a.*[\\"]
@@ -229,12 +231,13 @@ def test_a_slope_that_is_one_in_single_precision():
 
 @fits_noise
 def test_a_model_wider_than_sqlite_allows(rng):
-    X = pd.DataFrame(rng.normal(size=(30, 400))).add_prefix("c")
+    X = pd.DataFrame(rng.normal(size=(30, 700))).add_prefix("c")
     model = regressor(1).fit(X, X.c0)
-    pairs = np.sort([rng.choice(400, 2, replace=False) for _ in range(100)])
+    pairs = np.sort([rng.choice(700, 2, replace=False) for _ in range(100)])
     terms = [*model.model_.terms.listed(), *(((j, 1), (k, 1)) for j, k in pairs)]
     coef = rng.normal(size=(1 + len(terms), 1))
     model._model = replace(model.model_, terms=Terms.of(terms), coef=coef)
+    assert to_sql(model, "rows").count("AS (SELECT") > 15
     check(model, 1.2 * X)
 
 
@@ -253,6 +256,25 @@ def test_a_default_stack_reads_text_and_dates_in_onnx(rng):
     X.loc[:5, "region"] = ["North ", "new", None] * 2
     graph, inputs = to_onnx(model, X), read_inputs(model, X)
     assert_allclose(in_onnx(graph, inputs), predicted(model, X), 0, 1e-5)
+
+
+@fits_noise
+@pytest.mark.filterwarnings("ignore:Column 'same' holds none of the levels")
+def test_columns_that_hold_nothing_or_one_value(rng):
+    holes = rng.random((2, 80)) < 0.5
+    X = pd.DataFrame({"none": np.nan, "same": "a", "x": np.where(holes[0], 3, np.nan)})
+    X["word"] = np.where(holes[1], "a", None)
+    new = X.assign(none=1.0, same="b", x=X.x * rng.normal(size=80))
+    check(regressor().fit(X, holes.sum(axis=0)), new)
+    constant = DEChebyshevClassifier(optimizer="exact")
+    check(constant.fit(X[["none"]], np.arange(80) % 3), new[["none"]])
+
+
+def test_text_is_refused_under_an_opset_without_regular_expressions():
+    X = pd.DataFrame({"word": list("abc") * 9})
+    rows = Rows([Block(Tensor(Graph(opset=19), "word"), object, 1)])
+    with pytest.raises(ValueError, match="Text needs opset 20"):
+        predict_network(regressor(1).fit(X, X.word == "a"), rows)
 
 
 def test_an_empty_batch(rng):
