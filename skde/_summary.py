@@ -26,6 +26,8 @@ class Summary(list[dict[str, Any]]):
         What to show below them.
     """
 
+    caption = ""
+
     def __init__(self, rows: Iterable[dict[str, Any]] = (), caption: str = "") -> None:
         super().__init__(rows)
         self.caption = caption
