@@ -125,19 +125,11 @@ class _Printer:
                 # Runtimes lack it in double precision.
                 size = (x.apply("Abs") + (x * x + 1).apply("Sqrt")).apply("Log")
                 return x.apply("Sign") * size
-            case "multiply" | "divide", _ if _is_nearly_one(node.args[1]):
-                # onnxruntime would drop it as a one. Doubling loses no digit.
-                undo = 2 if node.op == "divide" else 0.5
-                return x.apply(_OPERATORS[node.op], 2 * others[0]) * undo
             case "maximum", _:
                 return (x < others[0]).where(others[0], x)
             case "minimum", _:
                 return (x > others[0]).where(others[0], x)
         return x.apply(_OPERATORS[node.op], *others)
-
-
-def _is_nearly_one(value: Value) -> bool:
-    return not isinstance(value, Node) and abs(value - 1) < np.finfo(np.float32).eps
 
 
 def _gather(x: Tensor, rows: Any) -> Tensor:

@@ -102,6 +102,13 @@ class Graph:
         is_text = np.asarray(x).dtype.kind == "U"
         return self.constant(x if is_text else np.asarray(x, float))
 
+    def is_nearly_one(self, x: Any) -> bool:
+        """Tell whether it is a lone double that rounds to one in single precision."""
+        value = np.asarray(
+            self.constants.get(x.name, ()) if isinstance(x, Tensor) else x
+        )
+        return bool(value.size == 1 and value != 1 and value.astype(np.float32) == 1)
+
     def needed_for(self, outputs: Iterable[str]) -> tuple[list[Node], dict[str, Any]]:
         """Return the nodes and constants on which these outputs depend."""
         needed, nodes = set(outputs), []
@@ -151,7 +158,9 @@ class Graph:
 
 
 def _operator(op: str, order: int = 1) -> Callable[["Tensor", Any], "Tensor"]:
-    return lambda self, other: self.graph.node(op, *(self, other)[::order])
+    return lambda self, other: (
+        self.apply(op, other) if order > 0 else self.graph.node(op, other, self)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +181,12 @@ class Tensor:
     at_least, at_most = _operator("Max"), _operator("Min")
 
     def apply(self, op: str, *others: Any, **attributes: Any) -> "Tensor":
+        if op in ("Mul", "Div") and self.graph.is_nearly_one(others[0]):
+            # onnxruntime would drop it as a one. Doubling loses no digit.
+            doubled = self.graph.node(
+                op, self, self.graph.node("Add", *others, *others)
+            )
+            return doubled * (2 if op == "Div" else 0.5)
         return self.graph.node(op, self, *others, **attributes)
 
     def clip(self, low: Any, high: Any) -> "Tensor":

@@ -256,3 +256,17 @@ def test_fill_values_are_missing_in_the_graph_too(rng):
     model = DEChebyshevRegressor(**EXACT).fit(X, y)
     assert list(model.model_.schema.fill_values) == [0, 2]
     check(model, X)
+
+
+def test_intervals_may_be_spelt_as_pandas_does_beside_a_missing_value(rng):
+    X = pd.DataFrame({"band": pd.cut(rng.uniform(0, 10, 90), [0, 3, 6, 9])})
+    model = DEChebyshevRegressor(**EXACT).fit(X, rng.normal(X.band.cat.codes, 0.1))
+    spelt = X.assign(
+        band=["" if v != v else f"({v.left:.1f}, {v.right:.1f}]" for v in X.band]
+    )
+    assert_allclose(run(to_onnx(model, X), spelt)[0][:, 0], model.predict(X), 1e-9)
+
+
+def test_a_scale_of_nearly_one_is_not_dropped(rng):
+    x = (1 + 2e-8) * StandardScaler().fit_transform(rng.normal(size=(50, 1)))
+    check(make_pipeline(StandardScaler(), Ridge()).fit(x, 1e3 * x[:, 0]), x)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,6 +115,12 @@ class Cells:
                 f"Column {self.names[j]!r} has levels that are bytes, or are spelt "
                 "alike. Convert them to text, and fit the model again."
             )
+        # Beside a missing value, pandas spells the interval (0, 3] as (0.0, 3.0].
+        for v, code in known:
+            if isinstance(getattr(v, "left", None), Real):
+                exact.setdefault(
+                    str(type(v)(1.0 * v.left, 1.0 * v.right, v.closed)), code
+                )
         if self.schema.kinds[j] == "boolean":
             exact = _spelt_truths(known)
         return Levels(self.names[j], exact, *self._other_codes(j))
