@@ -138,6 +138,15 @@ def test_a_stored_network_exports_rightly_or_asks_for_a_new_fit(
             assert_allclose(found, predicted(model, X), 1e-9, 1e-9)
 
 
+@pytest.mark.parametrize(("version", "name"), NETWORKS)
+def test_a_stored_network_has_a_table_without_shares(stored_by, version, name):
+    model = pickle.loads(read(stored_by(version), name)["fitted"])
+    table = pd.DataFrame(model.effect_table(3))
+    assert list(table.effect.unique()) == model.effect_names_
+    assert np.isfinite(table.estimate).all()
+    assert table.share.isna().all()
+
+
 def test_stored_intervals_refuse_weights_whose_scale_they_lack(stored_by):
     (_, (X, *_)), record = CASES["link, Poisson"], read(stored_by(7), "link, Poisson")
     with pytest.raises(ValueError, match="Fit the model again"):

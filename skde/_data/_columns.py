@@ -1,6 +1,7 @@
 """Split any table into columns, each of one kind, whatever library it came from."""
 
 from datetime import time, tzinfo
+from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -41,6 +42,13 @@ class Column(NamedTuple):
     def zone(self) -> tzinfo | None:
         first = next((value for value in self.values if value is not None), None)
         return getattr(self.example or first, "tzinfo", None)
+
+    @property
+    def holds_objects(self) -> bool:
+        """Whether its values are of no known kind, as intervals are."""
+        kinds = Number, np.bool_, type(None)
+        is_boxed = self.kind == "number" and self.values.dtype == object
+        return is_boxed and not all(isinstance(v, kinds) for v in self.values)
 
     def distinct(self) -> tuple[list[Any], Ints]:
         """Return the different values, with None for missing, and each row's index."""

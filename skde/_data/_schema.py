@@ -99,7 +99,7 @@ class Schema:
         for j, column in enumerate(columns):
             is_text = column.kind == "text" and categorical is not None
             is_declared = j in listed or (
-                column.is_categorical and (by_dtype or is_text)
+                column.is_categorical and (by_dtype or is_text or column.holds_objects)
             )
             if is_text and not is_declared:
                 dates, others = parse_dates(column)
@@ -255,6 +255,8 @@ class Schema:
             column = column._replace(kind="number", values=values)
         if kind not in ("any", "ticks"):
             _check_kind(column, kind)
+        if column.kind == "date" and any(source == j for source, _ in self.cycles):
+            _check_zone(column, j in self.utc_offsets)
         try:
             return column.numbers()
         except (TypeError, ValueError) as error:
@@ -334,6 +336,16 @@ def _dates_in(column: Column) -> Column:
             stacklevel=2,
         )
     return dates
+
+
+def _check_zone(column: Column, had_zone: bool) -> None:
+    if had_zone != (column.zone is not None):
+        now, then = ("no", "one") if had_zone else ("a", "none")
+        warnings.warn(
+            f"Column {column.name!r} has {now} time zone, where training had {then}. "
+            "Dates without one are taken for UTC, which may shift their hours.",
+            stacklevel=2,
+        )
 
 
 def _check_kind(column: Column, expected: str) -> None:

@@ -86,7 +86,7 @@ def _network(state: State) -> None:
         "ceilings": state.pop("_ceilings"),
     }
     state["_model"], state["_selection"] = Record("ChebyshevModel", 8, model), []
-    state["_inference"] = _inference(state, coef)
+    state["_inference"], state["_has_offset"] = _inference(state, coef), False
 
 
 def _terms(factors: Any) -> Any:

@@ -229,8 +229,8 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             As in :meth:`fit`.
-        offset : array-like, default=None
-            As in :meth:`fit`. None is zero.
+        offset : float or array-like, default=None
+            As in :meth:`fit`. None is zero, with a warning if the fit had one.
 
         Returns
         -------
@@ -252,8 +252,8 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
             As in :meth:`fit`.
         level : float, default=0.9
             The confidence level, in (0, 1).
-        offset : array-like, default=None
-            As in :meth:`fit`. None is zero.
+        offset : float or array-like, default=None
+            As in :meth:`fit`. None is zero, with a warning if the fit had one.
 
         Returns
         -------

@@ -1,6 +1,7 @@
 """What the Chebyshev regressor and classifier share: the fit, and views of it."""
 
 import sys
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -142,6 +143,7 @@ class BaseChebyshev(SearchEstimator, ABC):
         self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
         self.penalty_ = fit.penalties[shown, 1:]
         self.loss_curve_ = mean_curve(fit.histories)
+        self._has_offset = bool(rows.offset.any())
         self.n_iter_ = len(self.loss_curve_)
         anova = Anova.of(fit.model.expansion, sample.X, sample.weights)
         if self.domain is None:
@@ -265,8 +267,16 @@ class BaseChebyshev(SearchEstimator, ABC):
         return read_new_rows(self, self.model_.schema, X)
 
     def _offset(self, offset: Any, X: Floats) -> Floats | float:
-        n_outputs = self._model.coef.shape[1]
-        return 0.0 if offset is None else read_offset(self, offset, len(X), n_outputs)
+        if offset is not None:
+            return read_offset(self, offset, len(X), self._model.coef.shape[1])
+        if self._has_offset:
+            warnings.warn(
+                "The model was fitted with an offset, but none was given here, so it "
+                "is taken for zero. Scorers and cross_val_predict cannot pass one on. "
+                "To predict without it, give offset=0.",
+                stacklevel=3,
+            )
+        return 0.0
 
     def explain(self, X: ArrayLike, by: str = "effect") -> Floats:
         """Split each row's prediction into main effects and interactions.
@@ -371,8 +381,8 @@ class BaseChebyshev(SearchEstimator, ABC):
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
             As in :meth:`fit`.
-        offset : array-like, default=None
-            As in :meth:`fit`. None is zero.
+        offset : float or array-like, default=None
+            As in :meth:`fit`. None is zero, with a warning if the fit had one.
 
         Returns
         -------

@@ -106,6 +106,7 @@ def _fit_target(
     link = family.link
     expansion = replace(chosen.expansion, bases=fit.model.bases)
     penalty = scale * np.r_[0, chosen.penalty]
+    penalties = choice.alpha * penalty if choice.alpha else scale * chosen.penalties
     is_balanced = link is LOG and bool(loss.method.power) and choice.rules.alpha is None
     capped = y.copy()
     if is_balanced and family.power > 1:
@@ -116,7 +117,7 @@ def _fit_target(
         rows.weights,
         method.loss,
         monotone_constraint(expansion),
-        np.tile(choice.alpha * penalty, link.n_predictors),
+        np.tile(penalties, link.n_predictors),
         choice.start,
         link,
         expand=expansion.design,

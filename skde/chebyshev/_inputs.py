@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,14 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from skde._data import Schema, find_fill_values
-from skde._utils import Floats, Ints, check_sample_weight, number_groups, refuse_masks
+from skde._utils import (
+    Floats,
+    Ints,
+    check_real,
+    check_sample_weight,
+    number_groups,
+    refuse_masks,
+)
 
 
 @dataclass(frozen=True)
@@ -86,8 +94,9 @@ def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:
 
 def read_offset(estimator: Any, offset: Any, n_rows: int, n_outputs: int) -> Floats:
     """Return it with a column for each output. None is zero."""
-    if offset is None:
-        return np.broadcast_to(0.0, (n_rows, n_outputs))
+    if offset is None or isinstance(offset, Real):
+        check_real(offset or 0, "offset", -np.inf, np.inf, "neither")
+        return np.broadcast_to(float(offset or 0), (n_rows, n_outputs))
     refuse_masks(offset=offset)
     shapes: list[tuple[int, ...]] = [(n_rows, n_outputs)]
     # A shift of all the classes would change nothing.

@@ -76,7 +76,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     scaling : {"auto", "minmax", "smooth", "quantile"}, default="auto"
         Map features to [-1, 1] linearly, by a logarithm-like warp, or piecewise
         between quantiles. ``"auto"`` chooses from the data. A column that ``degree``
-        names stays linear, as does a lone feature with a given ``degree`` or ``alpha``.
+        names stays linear, as do a lone feature with a given ``degree`` or ``alpha``,
+        and given terms with ``alpha=0``.
     domain : (low, high), default=None
         The interval mapped to [-1, 1]. Each end is a number or a date, or an array
         with one per feature. None means the range of the training rows.
@@ -351,8 +352,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             As in :meth:`fit`.
         return_std : bool, default=False
             Whether to return the standard errors too.
-        offset : array-like, default=None
-            As in :meth:`fit`. None is zero.
+        offset : float or array-like, default=None
+            As in :meth:`fit`. None is zero, with a warning if the fit had one.
 
         Returns
         -------
@@ -392,8 +393,8 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         sample_weight : array-like of shape (n_samples,), default=None
             Each new row's exposure, on the scale of the weights in :meth:`fit`. A
             lighter row is noisier. None means a mix of weights like training's.
-        offset : array-like, default=None
-            As in :meth:`fit`. None is zero.
+        offset : float or array-like, default=None
+            As in :meth:`fit`. None is zero, with a warning if the fit had one.
 
         Returns
         -------

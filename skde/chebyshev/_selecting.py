@@ -27,12 +27,11 @@ def keep_evident_cycles(
     """Leave out the other cycles, which then have no bearing on the fit."""
     if not (cycles := rows.schema.cycles):
         return rows, rules
-    own, columns = np.split(np.arange(rows.X.shape[1]), [-len(cycles)])
     samples = _table(rows, losses, rules).draw(rules.bases)
     samples = [data.under(losses[0].working_family) for data in samples]
-    kept = evident_cycles(samples, rules, columns)
-    cycles = [cycles[j] for j in kept - len(own)]
-    return rows.with_cycles(cycles), rules.narrow(np.r_[own, kept])
+    kept, own = evident_cycles(samples, rules, rows.schema), len(rows.schema.kinds)
+    rules = rules.narrow(np.array([*range(own), *kept]))
+    return rows.with_cycles([cycles[j - own] for j in kept]), rules
 
 
 def select(

@@ -116,7 +116,7 @@ def _read_period(
         raise ValueError(f"periodic names column {key!r}, which {cause}.")
     is_time = schema.kinds[j] in ("date", "duration")
     if is_time != isinstance(period, DURATIONS):
-        kind = "a duration, as its column holds times" if is_time else "a number"
+        kind = "a duration, such as timedelta(days=7)" if is_time else "a number"
         raise ValueError(f"periodic[{key!r}] must be {kind}, got {period!r}.")
     period = as_numbers([period])[0] if is_time else period
     check_real(period, f"periodic[{key!r}]", 0, np.inf, "neither")

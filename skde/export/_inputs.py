@@ -1,6 +1,5 @@
 """From a user's table to the arrays that a graph is fed."""
 
-from numbers import Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -40,13 +39,8 @@ def _as_input(column: Any, dtype: Any) -> NDArray[Any]:
         return column.numbers().astype(np.float32)
     if column.kind == "empty":
         is_text = dtype in (nw.String, nw.Object, nw.Categorical, nw.Enum)
-    elif column.kind == "number" and column.values.dtype == object:
-        # Levels may be any objects, such as intervals.
-        is_text = not all(
-            isinstance(v, Number | np.bool_ | None) for v in column.values
-        )
     else:
-        is_text = column.kind == "text"
+        is_text = column.kind == "text" or column.holds_objects
     if not is_text:
         return column.numbers()
     # Beside a missing value, pandas would spell the interval (0, 3] as (0.0, 3.0].

@@ -272,3 +272,11 @@ def test_settings_that_cannot_take_effect_are_refused(settings, message, rng):
     X["when"] = pd.date_range("2024-01-01", periods=100)
     with pytest.raises(ValueError, match=message):
         exact(**settings).fit(X, y)
+
+
+def test_intervals_are_levels_whatever_columns_are_listed(rng):
+    X = pd.DataFrame({"code": rng.integers(0, 3, 90), "x": rng.uniform(0, 9, 90)})
+    X, y = X.assign(x=pd.cut(X.x, [0, 3, 6, 9])), X.code + X.x // 3
+    assert_allclose(
+        exact(categorical_features=["code"]).fit(X, y).predict(X), y, atol=1e-6
+    )

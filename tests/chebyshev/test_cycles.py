@@ -99,6 +99,32 @@ def test_without_evidence_a_date_is_only_a_number():
     assert n_kept <= 2
 
 
+@pytest.mark.parametrize("rho", [0.8, 1])
+def test_a_wandering_level_is_no_season(rho):
+    X, n_kept = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=800)}), 0
+    for seed in range(8):
+        y = lfilter([1], [1, -rho], np.random.default_rng(seed).normal(size=800))
+        with warnings.catch_warnings(action="ignore"):
+            n_kept += len(exact(max_terms=100).fit(X, y).cycle_names_)
+    assert n_kept <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_peak_of_one_week_is_forecast(seed):
+    when = pd.date_range("2018-01-01", periods=312, freq="W")
+    X, signal = when.to_frame(False, "when"), 100 + 60 * (when.isocalendar().week == 51)
+    y = np.random.default_rng(seed).normal(signal.to_numpy(float), 3)
+    assert exact().fit(X[:260], y[:260]).predict(X[260:]).max() > 150
+
+
+def test_a_time_zone_that_comes_or_goes_draws_a_warning():
+    X, signal = hourly(20, "Asia/Tokyo")
+    naive = X.assign(when=X.when.dt.tz_localize(None))
+    for old, new in ((X, naive), (naive, X)):
+        with pytest.warns(UserWarning, match="'when' has (a|no) time zone"):
+            exact().fit(old, signal).predict(new)
+
+
 def test_a_trend_that_has_turned_is_not_followed_far(rng):
     when = pd.date_range("2020-01-01", periods=900)
     level = np.interp(range(900), [0, 150, 300, 600], [0, 6, 0, 6]) + np.sin(

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 import statsmodels.api as sm
@@ -11,7 +12,7 @@ from scipy.optimize import linprog
 from scipy.special import expit, logit, softmax
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import log_loss, mean_poisson_deviance, r2_score
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -70,8 +71,10 @@ def test_without_a_link_an_offset_is_taken_off_the_target(loss, rng):
     y, weights = np.sin(3 * X[:, 0]) + rng.normal(0, 0.1, 150), rng.uniform(1, 2, 150)
     model = exact(loss=loss).fit(X, y + offset, weights, offset=offset)
     plain = exact(loss=loss, link="identity").fit(X, y, weights)
-    assert_allclose(model.predict(X), plain.predict(X), atol=1e-5)
-    assert_allclose(model.predict(X, offset=offset), model.predict(X) + offset)
+    assert_allclose(model.predict(X, offset=0), plain.predict(X), atol=1e-5)
+    assert_allclose(
+        model.predict(X, offset=offset), model.predict(X, offset=0) + offset
+    )
     assert_allclose([model.loss_, model.cv_loss_], [plain.loss_, plain.cv_loss_], 1e-4)
 
 
@@ -99,11 +102,16 @@ def test_an_exposure_as_an_offset_does_as_well_as_a_weight(seed):
     y, (old, new) = rng.poisson(exposure * rate), np.split(np.arange(6000), [1500])
     model = exact(loss="poisson").fit(X[old], y[old], offset=np.log(exposure[old]))
     peer = exact(loss="poisson").fit(X[old], (y / exposure)[old], exposure[old])
-    errors = [rmse(np.log(m.predict(X[new])), np.log(rate[new])) for m in (model, peer)]
+    errors = [
+        rmse(np.log(m.predict(X[new], offset=0)), np.log(rate[new]))
+        for m in (model, peer)
+    ]
     assert errors[0] < 1.25 * errors[1]
     offset = np.log(exposure[new])
     found, std = model.predict(X[new], True, offset)
-    assert_allclose([found, std], exposure[new] * np.array(model.predict(X[new], True)))
+    assert_allclose(
+        [found, std], exposure[new] * np.array(model.predict(X[new], True, 0))
+    )
     assert model.cv_loss_ == pytest.approx(mean_poisson_deviance(y[new], found), 0.12)
     low, high = model.predict_interval(X[new], offset=offset).T
     assert 0.86 < np.mean((low <= y[new]) & (y[new] <= high)) < 0.96
@@ -137,7 +145,9 @@ def test_a_classifier_learns_only_what_the_offset_lacks(n_classes, seed):
 def test_each_target_may_have_its_own(rng):
     X, offset = rng.uniform(-1, 1, (60, 2)), rng.normal(size=(60, 12))
     Y = X @ rng.normal(size=(2, 12))
-    assert_allclose(exact().fit(X, Y + offset, offset=offset).predict(X), Y, atol=1e-7)
+    assert_allclose(
+        exact().fit(X, Y + offset, offset=offset).predict(X, offset=0), Y, atol=1e-7
+    )
     shared = exact(1).fit(X, Y + offset[:, :1], offset=offset[:, 0])
     assert_allclose(
         shared.predict(X, offset=offset[:, 1]), Y + offset[:, [1]], atol=1e-7
@@ -166,7 +176,7 @@ def test_it_is_routed_like_other_metadata(rng):
 
 
 @pytest.mark.parametrize(
-    "offset", [np.ones(5), np.full(30, np.nan), np.ones((30, 2)), 1.0]
+    "offset", [np.ones(5), np.full(30, np.nan), np.ones((30, 2)), np.inf]
 )
 def test_a_bad_one_is_named(offset, rng):
     X, y = rng.normal(size=(30, 2)), np.arange(30) % 3
@@ -175,6 +185,31 @@ def test_a_bad_one_is_named(offset, rng):
             model.fit(X, y, offset=offset)
     with pytest.raises(ValueError, match="offset"):
         exact(1).fit(X, X[:, 0]).predict(X, offset=offset)
+
+
+def test_one_that_is_forgotten_draws_a_warning(rng):
+    X, offset = rng.normal(size=(60, 2)), rng.normal(size=60)
+    with pytest.warns(UserWarning, match="fitted with an offset"):
+        cross_val_predict(exact(1), X, X[:, 0] + offset, params={"offset": offset})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_plain_glm_on_skewed_columns_and_an_empty_level(seed):
+    rng = np.random.default_rng(seed)
+    codes, x = rng.choice([0, 1, 3, 4], 800), rng.lognormal(size=800)
+    X = pd.DataFrame(
+        {"x": x, "band": pd.Categorical.from_codes(codes, list("abcde"), True)}
+    )
+    offset = rng.normal(size=800)
+    y = rng.poisson(np.exp(offset + np.log(x) / 2 + codes / 2))
+    model = DEChebyshevRegressor(1, alpha=0, loss="poisson", random_state=seed)
+    peer = sm.GLM(
+        y, np.c_[x, codes[:, None] == [0, 1, 3, 4]], sm.families.Poisson(), offset
+    )
+    found = model.fit(X, y, offset=offset).predict(X, offset=offset)
+    assert_allclose(found, peer.fit(tol=1e-13).mu, 1e-7)
+    rates = model.predict(pd.DataFrame({"x": 1.0, "band": list("bcd")}), offset=0)
+    assert rates[0] < rates[1] < rates[2]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -12,6 +12,9 @@ from skde._weights import Design, PenalizedGLM
 from skde.chebyshev.model import Expansion, Terms
 from skde.chebyshev.selection._working import WorkingData
 
+#: With no penalty, this one picks the least of coefficients that fit equally well.
+_TIE_BREAKER = 1e-11
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -42,7 +45,13 @@ class Candidate:
     @property
     def penalties(self) -> Floats:
         """The whole penalty on each coefficient, the free intercept first."""
-        return self.alpha * np.r_[0, self.penalty]
+        if self.alpha:
+            return self.alpha * np.r_[0, self.penalty]
+        # The rows may not determine these, as at a level that has none.
+        terms, bases = self.terms, self.data.bases
+        is_loose = bases.indicates(terms.features, terms.numbers)
+        is_loose |= (bases.periods[terms.features] > 0) & (terms.numbers != 0)
+        return _TIE_BREAKER * np.r_[0, is_loose.any(axis=1)]
 
     @property
     def expansion(self) -> Expansion:

@@ -1,10 +1,13 @@
 """Keep the cycles of dates for which there is evidence."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from skde._utils import Ints
+from skde._data import CYCLES, Schema
+from skde._utils import Floats
+from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._effects import eliminate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._scaling import scalings
@@ -15,19 +18,84 @@ from skde.chebyshev.selection._working import WorkingData
 _MAX_TARGETS = 5
 #: Chance gives a weekday's shrunk effect a higher Wald statistic in about 1 fit of 100.
 _LEAST_WALD = 12
+#: Over more periods than this, a wandering level is not mistaken for a cycle.
+_FEW_PERIODS = 20
+_BINS_PER_PERIOD = 12
+#: The variances to try for each part of a series, relative to its noise.
+_VARIANCES = np.r_[0, np.logspace(-1.5, 3, 7)]
+#: A random walk without a cycle exceeds it in about 1 fit of 20.
+_LEAST_DEVIANCE = 4
 
 
-def evident_cycles(samples: list[WorkingData], rules: TermRules, cycles: Ints) -> Ints:
-    """Return those of these columns that are significant beside all the others."""
-    is_kept = np.zeros(len(cycles), bool)
+def evident_cycles(
+    samples: list[WorkingData], rules: TermRules, schema: Schema
+) -> list[int]:
+    """Return the columns of those that are significant beside all the others."""
+    kept, sources = set(), schema.sources
     bases = scalings(samples[0], rules, "minmax")[0]
     for data in samples[:: -(-len(samples) // _MAX_TARGETS)]:
-        steps = eliminate(select_terms(replace(data, bases=bases), rules), is_even=True)
-        found = [
-            j
-            for effect in steps
-            if steps[effect].strength > _LEAST_WALD
-            for j in effect
-        ]
-        is_kept |= np.isin(cycles, found)
-    return cycles[is_kept]
+        model = select_terms(replace(data, bases=bases), rules)
+        steps = eliminate(model, is_even=True)
+        strong = [each for each in steps if steps[each].strength > _LEAST_WALD]
+        for j in range(len(schema.kinds), len(sources)):
+            partners = {sources[k] for each in strong if j in each for k in each}
+            # A cycle that differs by group may not show in their mean.
+            if len(partners) > 1 or (partners and _repeats(model, schema, j)):
+                kept.add(j)
+    return sorted(kept)
+
+
+def _repeats(model: Candidate, schema: Schema, j: int) -> bool:
+    """Tell a cycle from a level that wanders, on the mean of each part of a period."""
+    source, kind = schema.cycles[j - len(schema.kinds)]
+    data, glm, cycle = model.data, model.glm, CYCLES[kind]
+    times = schema.local_time(source, data.X[:, source])
+    turns, is_dated = times / (cycle.period * cycle.unit), ~np.isnan(times)
+    if not 1 <= np.ptp(turns[is_dated]) <= _FEW_PERIODS:
+        return True
+    count = len(cycle.levels) or _BINS_PER_PERIOD
+    places = count * (turns[is_dated] - np.nanmin(turns))
+    is_own = [bool({j, source} & set(each)) for each in model.terms.effects()]
+    information = data.family.information(glm.eta) + 1e-12 * data.information
+    partial = glm.design.predict(glm.coef * np.r_[0, is_own]) + glm.score / information
+    series = zip(partial, data.weights * information, strict=True)
+    # A narrow peak at the edge of a bin would fall on either side in turn.
+    for (values, weights), shift in product(series, (0.25, 0.75)):
+        bins = (places + shift).astype(np.intp)
+        totals = np.bincount(bins, weights[is_dated]).astype(float)
+        means = np.bincount(bins, (weights * values)[is_dated])[totals > 0]
+        steps, totals = np.flatnonzero(totals) / count, totals[totals > 0]
+        if (
+            len(steps) > 3
+            and _seasonal_deviance(steps, means / totals, totals) > _LEAST_DEVIANCE
+        ):
+            return True
+    return False
+
+
+def _seasonal_deviance(t: Floats, y: Floats, weights: Floats) -> float:
+    """Return what a season gains over a line, a random walk and noise (Harvey, 1989).
+
+    That is twice the logarithm of the ratio of their restricted likelihoods. ``t`` is
+    in periods.
+    """
+    # Contrasts that take out the line.
+    Q = np.linalg.qr(np.c_[np.ones(len(t)), t], "complete").Q[:, 2:]
+    y, noise, lags = y @ Q, Q.T * (weights.mean() / weights) @ Q, t[:, None] - t
+    walk, harmonics = -Q.T @ np.abs(lags) @ Q, np.arange(1, 7)
+    waves = np.cos(2 * np.pi * lags[..., None] * harmonics)
+    seasons = [Q.T @ (waves @ harmonics**-decay) @ Q for decay in (0.0, 3.0)]
+
+    def deviance(covariance: Floats) -> float:
+        root = np.linalg.cholesky(covariance)
+        misfit = np.sum(np.linalg.solve(root, y) ** 2) + 1e-300
+        return float(len(y) * np.log(misfit) + 2 * np.log(root.diagonal()).sum())
+
+    found = np.reshape(
+        [
+            deviance(noise + a * walk + b * season)
+            for b, a, season in product(_VARIANCES, _VARIANCES, seasons)
+        ],
+        (len(_VARIANCES), -1),
+    )
+    return float(found[0].min() - found.min())

@@ -19,6 +19,9 @@ def scalings(data: WorkingData, rules: TermRules, scaling: str) -> list[Bases]:
     if scaling == "auto" and rules.is_curve:
         # A curve of a given degree or penalty is meant as a polynomial in x.
         names = names[: 1 + (rules.is_open and rules.degree_caps.max() > 2)]
+    if scaling == "auto" and rules.is_fixed and rules.alpha == 0:
+        # Given terms with no penalty are meant as a plain GLM.
+        names = names[:1]
     makers = {"smooth": smooth_bases, "quantile": quantile_bases}
     # Under "auto", a column of a given degree is meant as a polynomial in itself.
     is_bent = data.bases.is_polynomial & ~(
