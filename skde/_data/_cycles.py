@@ -12,6 +12,8 @@ _HOUR, _DAY, _WEEK, _YEAR = 3600, 86400, 7 * 86400, 365.2425
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 #: Dates must fall on this share of a period. Yearly dates drift by a day, for instance.
 _LEAST_ARC = 0.02
+#: The mean resultant length of the phases within an hour, but not within a month.
+_SAME_PHASE = 0.995
 #: A time zone is followed for so long before and after the median date.
 _ZONE_MARGIN = 50 * _YEAR * _DAY
 
@@ -37,6 +39,18 @@ class Cycle(NamedTuple):
         values = np.unique(self(seconds))
         widest = np.diff(values, append=values[0] + self.period).max()
         return bool(widest < (1 - _LEAST_ARC) * self.period)
+
+    def follows_from(self, x: Floats, seconds: Floats) -> bool:
+        """Tell whether a column holds the cycle already, on rows sorted by time."""
+        _, first, codes = np.unique(x, True, True)
+        last = np.zeros(len(first), np.intp)
+        last[codes] = np.arange(len(codes))
+        # Rows that are close in time agree in any column that changes slowly.
+        recurs = seconds[last] - seconds[first] > self.period * self.unit / 2
+        angles = 2 * np.pi * self(seconds) / self.period
+        lengths = np.hypot(*(np.bincount(codes, f(angles)) for f in (np.cos, np.sin)))
+        n_rows = np.count_nonzero(recurs[codes])
+        return bool(n_rows > len(x) / 10 and lengths @ recurs > _SAME_PHASE * n_rows)
 
 
 CYCLES = {

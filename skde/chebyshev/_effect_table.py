@@ -104,7 +104,6 @@ def _rows(
 def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats:
     """Return a column's levels, its few values, or round numbers across its range."""
     basis, schema = inference.model.bases[j], inference.model.schema
-    assert basis.averages is not None
     known, wanted = inference.frequencies, count or _POINTS[min(order, 3) - 1]
     values = (
         known["values"][j]
@@ -128,7 +127,8 @@ def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats
         unit = _DAY if is_long else 1
         is_whole = is_long or not np.any(values % 1)
         values = unit * _rounded(points / unit, 0 if is_whole else 300)
-    return np.r_[values, [np.nan] * bool(basis.averages[MISSING])]
+    has_missing = basis.averages is not None and bool(basis.averages[MISSING])
+    return np.r_[values, [np.nan] * has_missing]
 
 
 def _rank(level: Any) -> tuple[bool, bool, Any]:

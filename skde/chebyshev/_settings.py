@@ -80,11 +80,23 @@ def offered_cycles(estimator: Any, rows: Rows) -> list[tuple[int, str]]:
     found = []
     for j, x in enumerate(rows.X.T):
         if schema.kinds[j] == "date" and j not in barred:
-            times = np.unique(schema.local_time(j, x[~np.isnan(x)]))
             found += [
-                (j, k) for k in CYCLES if len(times) and CYCLES[k].is_seen_in(times)
+                (j, kind) for kind in _new_cycles(rows.X, schema.local_time(j, x))
             ]
     return found
+
+
+def _new_cycles(X: Floats, seconds: Floats) -> Iterator[str]:
+    """Yield those that these times could show, and that no column holds already."""
+    dated = np.flatnonzero(~np.isnan(seconds))
+    times, first = np.unique(seconds[dated], return_index=True)
+    some = np.unique(np.random.default_rng(0).integers(len(times) or 1, size=10_000))
+    for kind, cycle in CYCLES.items() if len(times) else ():
+        columns = X[dated[first[some]]].T
+        if cycle.is_seen_in(times) and not any(
+            cycle.follows_from(x, times[some]) for x in columns
+        ):
+            yield kind
 
 
 def read_bases(estimator: Any, rows: Rows) -> Bases:

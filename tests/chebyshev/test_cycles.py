@@ -125,6 +125,15 @@ def test_a_time_zone_that_comes_or_goes_draws_a_warning():
             exact().fit(old, signal).predict(new)
 
 
+def test_a_column_of_the_users_own_takes_the_place_of_its_cycle(rng):
+    X, signal = hourly(40)
+    X["price"] = rng.normal(size=160).repeat(6)
+    own = {"h": X.when.dt.hour, "name": X.when.dt.day_name()}
+    for name, left in (("h", "weekday"), ("name", "hour")):
+        model = exact().fit(X.assign(**{name: own[name]}), rng.normal(signal, 0.3))
+        assert model.cycle_names_ == [f"when ({left})"]
+
+
 def test_a_trend_that_has_turned_is_not_followed_far(rng):
     when = pd.date_range("2020-01-01", periods=900)
     level = np.interp(range(900), [0, 150, 300, 600], [0, 6, 0, 6]) + np.sin(

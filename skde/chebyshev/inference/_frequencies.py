@@ -37,7 +37,9 @@ class Frequencies(NamedTuple):
             own = [found._merged(j, effect, j in levels)[codes[j]] for j in effect]
             rows = own[0]
             for more in own[1:]:
-                rows = np.unique(rows * 2**16 + more, return_inverse=True)[1]
+                rows = rows * (more.max() + 1) + more
+                if rows.max() > len(rows):
+                    rows = np.unique(rows, return_inverse=True)[1]
             totals, last = np.bincount(rows, weights), np.zeros(rows.max() + 1, np.intp)
             last[rows] = np.arange(len(rows))
             bins = np.array([each[last[totals > 0]] for each in own], np.uint16)
