@@ -109,10 +109,7 @@ def read_bases(estimator: Any, rows: Rows) -> Bases:
             periods[j] = _read_period(key, period, j, schema, directions[j])
     for j, (_, kind) in enumerate(schema.cycles, len(schema.kinds)):
         periods[j] = 0 if CYCLES[kind].levels else CYCLES[kind].period
-    domain, n_levels = (
-        _read_domain(estimator.domain, rows),
-        np.zeros(n_columns, np.intp),
-    )
+    domain, n_levels = _read_domain(estimator.domain, rows), np.zeros_like(directions)
     domain[:, periods > 0] = np.outer([0, 1], periods[periods > 0])
     for j, levels in schema.levels.items():
         domain[:, j] = 0, max(len(levels) - 1, 0)
@@ -230,15 +227,14 @@ def read_rules(
     # A cycle is missing only with its date.
     has_missing &= (is_ordered | ~bases.has_levels) & (columns < len(schema.kinds))
     n_indicators = bases.n_levels * (caps > 0) * (degrees == 0)
-    caps[bases.has_levels] = (caps * is_ordered).clip(0, _MAX_RANK_DEGREE)[
-        bases.has_levels
-    ]
+    ranks = is_ordered * np.minimum(caps, np.where(degrees, degrees, _MAX_RANK_DEGREE))
+    caps = np.where(bases.has_levels, ranks, caps)
     caps = np.where(degrees, np.minimum(caps, degrees * bases.factors_per_degree), caps)
 
     cst, groups = estimator.interaction_cst, _read_groups(estimator)
     order = _ORDERS[cst] if isinstance(cst, str) else len(bases)
     order = min(order, given["max_interaction"] or order)
-    if order == 1 and (given["degree"] or degrees.any()):
+    if order == 1 and (isinstance(cst, str) or degrees.any()):
         given["max_interaction"] = 1
     if degrees.any() and given["max_interaction"] and (degrees > 0)[caps > 1].all():
         # Every column has its degree, so the terms are their tensor product.

@@ -202,6 +202,7 @@ def market(rng, n_rows, wide=1):
     ids=["default", "search alone", "median", "counts", "classes"],
 )
 @pytest.mark.filterwarnings("ignore:The search was still improving")
+@pytest.mark.slow
 def test_directions_hold_at_every_level_near_and_far(model, rng):
     X, signal = market(rng, 1500)
     y = rng.normal(signal, 0.3)

@@ -61,6 +61,7 @@ def test_hours_and_weekdays_are_forecast_across_a_change_of_clocks(zone, rng):
     )
 
 
+@pytest.mark.slow
 def test_growing_seasonal_series_are_forecast():
     held = []
     for frequency, seed in product(["D", "W", "MS", "QS"], range(6)):
@@ -83,6 +84,7 @@ def test_growing_seasonal_series_are_forecast():
     assert np.mean(held) > 0.85
 
 
+@pytest.mark.slow
 def test_without_evidence_a_date_is_only_a_number():
     n_kept = 0
     for seed in range(20):
@@ -99,6 +101,7 @@ def test_without_evidence_a_date_is_only_a_number():
     assert n_kept <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rho", [0.8, 1])
 def test_a_wandering_level_is_no_season(rho):
     X, n_kept = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=800)}), 0
@@ -145,6 +148,7 @@ def test_a_trend_that_has_turned_is_not_followed_far(rng):
     assert abs(found[1] - found[0]) < 1
 
 
+@pytest.mark.slow
 def test_a_long_series_does_not_learn_its_weather(rng):
     when = pd.date_range("1950-01-01", periods=26_000)
     signal = 2 * np.cos(2 * np.pi * when.day_of_year.to_numpy() / 365.25)

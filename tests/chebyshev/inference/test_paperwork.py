@@ -204,6 +204,7 @@ def test_probability_intervals_are_those_of_a_logistic_regression(rng):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
+@pytest.mark.slow
 def test_probability_intervals_hold_the_true_probability(n_classes):
     held = []
     for seed in range(8):
