@@ -94,6 +94,7 @@ class BaseChebyshev(SearchEstimator, ABC):
         settings = self._search_settings()
         rows = read_rows(self, X, y, self._read_targets, sample_weight, groups, offset)
         rows, losses = self._losses(rows, sample_weight is not None)
+        self._has_offset = bool(rows.offset.any())
         rows = rows.with_cycles(offered_cycles(self, rows))
         rules = read_rules(self, rows, losses, read_bases(self, rows))
         rows, rules = keep_evident_cycles(rows, losses, rules)
@@ -143,7 +144,6 @@ class BaseChebyshev(SearchEstimator, ABC):
         self.alpha_ = np.array([choice.alpha for choice in choices])[shown]
         self.penalty_ = fit.penalties[shown, 1:]
         self.loss_curve_ = mean_curve(fit.histories)
-        self._has_offset = bool(rows.offset.any())
         self.n_iter_ = len(self.loss_curve_)
         anova = Anova.of(fit.model.expansion, sample.X, sample.weights)
         if self.domain is None:
