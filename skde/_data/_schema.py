@@ -163,13 +163,9 @@ class Schema:
         }
 
     def kind_of(self, j: int) -> str:
-        return (
-            self.kinds[j]
-            if j < len(self.kinds)
-            else "text"
-            if j in self.levels
-            else "number"
-        )
+        if j < len(self.kinds):
+            return self.kinds[j]
+        return "text" if j in self.levels else "number"
 
     def names(self, features: list[str]) -> list[str]:
         """Return the names of the table's columns, followed by those of the cycles."""

@@ -153,7 +153,7 @@ def test_a_declared_level_without_rows_lies_between_its_neighbours(rng):
     same = pl.DataFrame(
         {"grade": [v if v == v else None for v in X.grade]}, {"grade": enum}
     )
-    assert_allclose(exact().fit(same, y).predict(new), exact().fit(X, y).predict(new))
+    assert_allclose(exact().fit(same, y).coef_, exact().fit(X, y).coef_)
 
 
 @pytest.mark.parametrize("seed", range(4))

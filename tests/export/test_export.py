@@ -205,7 +205,7 @@ def test_what_cannot_be_exported_says_why(rng):
         to_onnx(DEChebyshevRegressor(1).fit(X, y), X[:, :2])
     frame = pd.DataFrame({"a": X[:, 0], "kind": rng.choice(["1", "2"], len(y))})
     with pytest.raises(ValueError, match=r"hold text: \['kind'\]"):
-        to_onnx(Ridge().fit(frame, y), frame)
+        to_onnx(make_pipeline(StandardScaler(), Ridge()).fit(frame, y), frame)
 
     class Unknown(DummyRegressor):
         pass
