@@ -46,7 +46,8 @@ def to_sql(
     keep : str or sequence of str, default=()
         Columns to return first, such as a key.
     offset : str or sequence of str, default=None
-        The column that holds the offset, or one for each linear predictor.
+        The column that holds the offset, or one for each linear predictor. None is
+        zero.
 
     Returns
     -------

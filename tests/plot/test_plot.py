@@ -183,3 +183,20 @@ def test_sensitivities(rng):
     widths = [[bar.get_width() for bar in bars] for bars in display.bars_]
     assert_allclose(widths, [[1, 0.25], [0.75, 0]], atol=1e-9)
     assert display.ax_.get_yticklabels()[1].get_text() == "a"
+
+
+def test_ordered_levels_and_weekdays_are_drawn_in_order(rng):
+    sizes, when = list("SMLXA"), pd.date_range("2024-01-01", periods=400)
+    codes = rng.integers(0, 5, 400)
+    X = pd.DataFrame(
+        {"size": pd.Categorical.from_codes(codes, sizes, True), "day": when}
+    )
+    y = rng.normal((codes - 2.0) ** 2 + when.day_of_week % 3, 0.1)
+    model = DEChebyshevRegressor(optimizer="exact").fit(X, y)
+    display = ChebyshevDisplay.from_estimator(
+        model, X, features=["size", "day (weekday)"]
+    )
+    labels = [[text.get_text() for text in ax.get_xticklabels()] for ax in display.ax_]
+    assert labels == [sizes, when[:7].day_name().tolist()]
+    heights = [bar.get_height() for bar in display.bars_[0]]
+    assert_allclose(np.diff(heights), [-3, -1, 1, 3], atol=0.1)
