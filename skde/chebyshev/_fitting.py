@@ -175,7 +175,6 @@ def damp_series(fit: Fit, choices: list[Choice], anova: Anova) -> ChebyshevModel
 
 def _working_spread(choice: Choice, k: int) -> float:
     """Return the standard deviation of the working response of IRLS."""
-    data, glm = choice.model.data, choice.model.glm
-    information = data.family.information(glm.eta)[k] + 1e-12 * data.information
-    response = (glm.eta - data.added)[k] + glm.score[k] / information
-    return float(np.sqrt(np.cov(response, aweights=data.weights * information, ddof=0)))
+    model, (residuals, weights) = choice.model, choice.model.working_residuals()
+    response = model.glm.eta - model.data.added + residuals
+    return float(np.sqrt(np.cov(response[k], aweights=weights[k], ddof=0)))

@@ -48,20 +48,15 @@ def select(
     ) -> Iterator[Choice]:
         families = [losses[0].working_family, *links]
         methods = [loss.surrogate for loss in losses]
-        return choose_models(table, plain, methods, families, rules, scaling)
+        return choose_models(table, methods, families, rules, scaling)
 
-    plain, table, choices, components = (
-        rules.bases,
-        _table(rows, losses, rules),
-        [],
-        None,
-    )
+    table, choices, components = _table(rows, losses, rules), [], None
     if rows.groups is None and rules.alpha is None:
         kinds, categorical = enumerate(rows.schema.kinds), rows.schema.categories
         dates = [j for j, kind in kinds if kind == "date" and j not in categorical]
         table = replace(table, time=time_column(rows.X, dates))
     if len(losses) >= FEWEST_TARGETS and not rows.offset.any():
-        components = Components.of(rows, losses, table.draw(plain), rules)
+        components = Components.of(rows, losses, table.draw(rules.bases), rules)
     if components:
         scores = replace(table, Y=components.scores, offset=0 * components.scores)
         found = choose(scores, [PLAIN_LOSS] * len(components.loadings), rules)

@@ -146,14 +146,10 @@ class Inference:
         self, X: Floats, level: float, offset: Floats | float = 0.0
     ) -> Floats:
         """Return a classifier's, by the delta method: shape (n_rows, n_classes, 2)."""
-        eta, variances = (
-            self.model.linear_predictor(X, offset),
-            self.standard_errors(X) ** 2,
-        )
+        eta = self.model.linear_predictor(X, offset)
+        variances = self.standard_errors(X) ** 2
         if eta.shape[1] == 1:
-            eta, variances = (
-                np.c_[np.zeros(len(X)), each] for each in (eta, variances)
-            )
+            eta, variances = np.c_[0 * eta, eta], np.c_[0 * eta, variances]
         bounds, sides = [], norm.ppf([(1 - level) / 2, (1 + level) / 2])
         for k in range(eta.shape[1]):
             others, rest = np.delete(eta, k, axis=1), np.delete(variances, k, axis=1)

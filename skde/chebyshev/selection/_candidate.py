@@ -90,6 +90,12 @@ class Candidate:
         """Those of least squares. Adding the optimism gives the held-out ones."""
         return self.glm.score[0]
 
+    def working_residuals(self) -> tuple[Floats, Floats]:
+        """Return those of IRLS and their weights, by linear predictor."""
+        data, glm = self.data, self.glm
+        information = data.family.information(glm.eta) + 1e-12 * data.information
+        return glm.score / information, data.weights * information
+
     @cached_property
     def losses(self) -> Floats:
         """Each row's loss under the fit without its unit."""

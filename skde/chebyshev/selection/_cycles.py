@@ -23,7 +23,7 @@ _FEW_PERIODS = 20
 _BINS_PER_PERIOD = 12
 #: The variances to try for each part of a series, relative to its noise.
 _VARIANCES = np.r_[0, np.logspace(-1.5, 3, 7)]
-#: A random walk without a cycle exceeds it in about 1 fit of 20.
+#: A random walk without a cycle exceeded it in 3 simulated series of 40.
 _LEAST_DEVIANCE = 4
 
 
@@ -56,9 +56,9 @@ def _repeats(model: Candidate, schema: Schema, j: int) -> bool:
     count = len(cycle.levels) or _BINS_PER_PERIOD
     places = count * (turns[is_dated] - np.nanmin(turns))
     is_own = [bool({j, source} & set(each)) for each in model.terms.effects()]
-    information = data.family.information(glm.eta) + 1e-12 * data.information
-    partial = glm.design.predict(glm.coef * np.r_[0, is_own]) + glm.score / information
-    series = zip(partial, data.weights * information, strict=True)
+    residuals, precisions = model.working_residuals()
+    partial = glm.design.predict(glm.coef * np.r_[0, is_own]) + residuals
+    series = zip(partial, precisions, strict=True)
     # A narrow peak at the edge of a bin would fall on either side in turn.
     for (values, weights), shift in product(series, (0.25, 0.75)):
         bins = (places + shift).astype(np.intp)

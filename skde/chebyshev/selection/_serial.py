@@ -26,9 +26,8 @@ def _by_date(model: Candidate, j: int) -> tuple[Floats, float, float]:
 
     Also return a date's sum of squares about that mean, and its number of rows.
     """
-    data, glm, is_dated = model.data, model.glm, ~np.isnan(model.data.X[:, j])
-    information = data.family.information(glm.eta) + 1e-12 * data.information
-    weights, residuals = data.weights * information, glm.score / information
+    data, is_dated = model.data, ~np.isnan(model.data.X[:, j])
+    residuals, weights = model.working_residuals()
     weights, residuals = weights[:, is_dated], residuals[:, is_dated]
     days = np.unique(data.X[is_dated, j], return_inverse=True)[1]
     sizes, totals = (

@@ -28,7 +28,6 @@ _MAX_VOTERS = 5
 
 def choose_models(
     table: Table,
-    plain: Bases,
     methods: list[Method],
     families: list[Family],
     rules: TermRules,
@@ -38,12 +37,12 @@ def choose_models(
 
     The first family is the loss's. Any others are there to be tried against it.
     """
-    samples = [data.under(families[0]) for data in table.draw(plain)]
+    samples = [data.under(families[0]) for data in table.draw(rules.bases)]
     options = scalings(samples[0], rules, scaling)
 
     def choose(target: int, options: list[Bases]) -> Choice:
         def draw(size: int) -> WorkingData:
-            return table.draw(plain, size)[target]
+            return table.draw(rules.bases, size)[target]
 
         def on(view: Callable[[WorkingData], WorkingData]) -> Choice:
             report, settings = Report(), (methods[target], options, families[1:], rules)
