@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from skde.optimize._base import Optimizer
 from skde.optimize._constraints import Constraints, check_constraints, objective_values
 from skde.optimize._convergence import CheckedRule
 from skde.optimize._de import DE
-from skde.optimize._domains import Domain, as_domain
+from skde.optimize._domains import Box, Domain, as_domain
 from skde.optimize._loop import evolve, first_generation
 from skde.optimize._lshade import LSHADE
 from skde.optimize._mde import MDE
@@ -55,10 +55,12 @@ def get_optimizer(optimizer: str | Optimizer) -> Optimizer:
 
 
 def minimize(
-    objective: Callable[[Floats], ArrayLike],
+    objective: Callable[..., ArrayLike],
     domain: Domain | Bounds | ArrayLike,
     optimizer: str | Optimizer = "lshade",
     *,
+    args: Sequence[Any] | None = (),
+    x0: ArrayLike | None = None,
     init: ArrayLike | None = None,
     max_iter: int | None = None,
     max_evals: int | None = None,
@@ -67,6 +69,7 @@ def minimize(
     vectorized: bool = True,
     n_jobs: int | None = None,
     callback: Callable[[OptimizeResult], bool | None] | None = None,
+    rng: Seed | np.random.SeedSequence | np.random.BitGenerator = None,
     random_state: Seed = None,
 ) -> OptimizeResult:
     """Minimise a function by a population search.
@@ -83,6 +86,12 @@ def minimize(
         Where to search.
     optimizer : {"lshade", "de", "mde", "pso"} or Optimizer, default="lshade"
         The algorithm.
+    args : tuple, default=()
+        Further arguments of the objective, which is called as
+        ``objective(x, *args)``. Constraints and the callback do not get them.
+    x0 : array-like of shape (n_parameters,), default=None
+        A first guess, which is scored first, ahead of any ``init``. It must lie in
+        the domain, once its ``integer`` parameters are rounded.
     init : array-like of shape (n_points, n_parameters), default=None
         Starting points, projected onto the domain. Draws from the domain fill
         any places left; of too many points, the best are kept.
@@ -112,9 +121,13 @@ def minimize(
         result does not depend on it.
     callback : callable, default=None
         Called after each generation with a result holding ``x``, ``fun``,
-        ``nit`` and ``nfev``. Returning True stops the search.
+        ``nit`` and ``nfev``. Returning True or raising ``StopIteration`` stops the
+        search, which returns its best point so far.
+    rng : int, Generator, SeedSequence or BitGenerator, default=None
+        Seed, as :func:`numpy.random.default_rng` takes it.
     random_state : int, Generator or RandomState, default=None
-        Seed. The global random state is never used.
+        The same, under scikit-learn's name; give only one. The global random state
+        is never used.
 
     Returns
     -------
@@ -135,18 +148,23 @@ def minimize(
     >>> result.x.round(5), result.success
     (array([ 1., -2.]), True)
     """
-    scorer = Objective(objective, vectorized, n_jobs)
+    scorer = Objective(objective, args, vectorized, n_jobs)
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback must be callable or None, got {callback!r}.")
     domain, optimizer = as_domain(domain), get_optimizer(optimizer)
     starts = None if init is None else _check_init(init, domain)
+    if x0 is not None:
+        guess = _check_x0(x0, domain)
+        starts = guess if starts is None else np.vstack([guess, starts])
     for name, budget in (("max_iter", max_iter), ("max_evals", max_evals)):
         if budget is not None:
             check_count(budget, name, 1)
     if max_iter is None and max_evals is None:
         max_iter = 1000 + 50 * domain.n_parameters
     check_real(tol, "tol", 0)
-    rng = make_rng(random_state)
+    if rng is not None and random_state is not None:
+        raise TypeError("rng and random_state are both the seed; give only one.")
+    rng = make_rng(random_state) if rng is None else np.random.default_rng(rng)
     limits = None
     if listed := check_constraints(constraints):
         limits = Constraints(listed, domain.sample(1, rng)[0])
@@ -156,11 +174,17 @@ def minimize(
             result.update(fun=float(objective_values(result.fun)), nfev=scorer.n_evals)
         return result
 
+    def should_stop(best: OptimizeResult) -> bool | None:
+        try:
+            return callback is not None and callback(report(best))
+        except StopIteration:
+            return True
+
     record = Record(
         partial(limits.rank, scorer) if limits else scorer,
         max_iter or math.inf,
         max_evals or math.inf,
-        None if callback is None else lambda best: callback(report(best)),
+        None if callback is None else should_stop,
     )
     region = Region(domain, limits)
     size = optimizer._first_size(domain.n_parameters, max_evals)
@@ -178,6 +202,24 @@ def minimize(
         if result.fun == math.inf:
             result.message += f" x violates a constraint by {violation:.3g}."
     return result
+
+
+def _check_x0(x0: ArrayLike, domain: Domain) -> Floats:
+    """Return the guess as a population of one."""
+    if np.shape(x0) != (domain.n_parameters,):
+        raise ValueError(
+            f"x0 must have shape ({domain.n_parameters},), got {np.shape(x0)}."
+        )
+    point = check_array([x0], dtype=np.float64, input_name="x0")
+    # A box holds its points exactly, but a sum of one is subject to rounding.
+    slack = 1e-8
+    if isinstance(domain, Box):
+        point, slack = np.where(domain.integer, np.rint(point), point), 0
+    if len(outside := np.flatnonzero(abs(domain.project(point) - point) > slack)):
+        raise ValueError(
+            f"x0 lies outside the domain in parameters {outside.tolist()}."
+        )
+    return point
 
 
 def _check_init(init: ArrayLike, domain: Domain) -> Floats:

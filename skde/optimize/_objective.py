@@ -1,6 +1,6 @@
 """Calling the user's objective, and checking what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any
 
@@ -17,10 +17,16 @@ class Objective:
     """Maps points to one score each, and counts them in ``n_evals``."""
 
     def __init__(
-        self, function: Callable[[Floats], Any], vectorized: bool, n_jobs: int | None
+        self,
+        function: Callable[..., Any],
+        args: Iterable[Any] | None,
+        vectorized: bool,
+        n_jobs: int | None,
     ) -> None:
         if not callable(function):
             raise TypeError(f"objective must be callable, got {function!r}.")
+        if not (args is None or np.iterable(args)):
+            raise TypeError(f"args must be a tuple, such as ({args!r},).")
         check_flag(vectorized, "vectorized")
         if n_jobs is not None:
             if (
@@ -37,6 +43,7 @@ class Objective:
                     "whole population in one call."
                 )
         self._function = function
+        self._args = () if args is None else tuple(args)
         self._vectorized = vectorized
         self._n_jobs = n_jobs
         self.n_evals = 0
@@ -45,7 +52,7 @@ class Objective:
         if not self._vectorized:
             scores = self._one_by_one(points)
         elif self.n_evals:
-            scores = _check_shape(self._function(points), len(points))
+            scores = _check_shape(self._function(points, *self._args), len(points))
         else:
             scores = self._first_call(points)
         self.n_evals += len(points)
@@ -58,7 +65,7 @@ class Objective:
             # A sum over the wrong axis of a square array has the right shape.
             return np.r_[self._first_call(points[:1]), self._first_call(points[1:])]
         try:
-            scores = self._function(points)
+            scores = self._function(points, *self._args)
         except (TypeError, ValueError, IndexError) as error:
             error.add_note(
                 f"objective was given {size} points, one per row of an array of "
@@ -71,9 +78,10 @@ class Objective:
         # Each call gets its own array, as it would in another process.
         rows = [point.copy() for point in points]
         if effective_n_jobs(self._n_jobs) == 1:
-            results = [self._function(row) for row in rows]
+            results = [self._function(row, *self._args) for row in rows]
         else:
-            results = Parallel(self._n_jobs)(map(delayed(self._function), rows))
+            call = delayed(self._function)
+            results = Parallel(self._n_jobs)(call(row, *self._args) for row in rows)
         return np.array([_one_number(result) for result in results])
 
 
