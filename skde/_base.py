@@ -27,18 +27,30 @@ from skde.optimize import Optimizer, get_optimizer
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
+class _Mismatch(Exception):
+    """A user's loss is not what it was taken for, at the fitted result."""
+
+
 def atomic_fit(fit: Fit) -> Fit:
-    """Start a fit from a clean slate, and undo it if it fails or is interrupted."""
+    """Start a fit from a clean slate, and undo it if it fails or is interrupted.
+
+    After a mismatch it starts again, since the loss has a say in every choice.
+    """
     managed = with_callbacks(fit)
 
     @functools.wraps(fit)
     def wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = dict(vars(self))
-        for name in before:
-            if name.endswith("_") and not name.startswith("_"):
-                delattr(self, name)
+        vars(self).pop("_n_mismatches", None)
         try:
-            return managed(self, *args, **kwargs)
+            while True:
+                for name in list(vars(self)):
+                    if name.endswith("_") and not name.startswith("_"):
+                        delattr(self, name)
+                try:
+                    return managed(self, *args, **kwargs)
+                except _Mismatch:
+                    self._n_mismatches += 1
         except BaseException:
             self.__dict__ = before
             raise
@@ -58,6 +70,8 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
     verbose: int
     #: Whose settings ``optimizer__*`` are under ``optimizer="auto"``.
     _usual_optimizer = "de"
+    #: How often the last fit had to start again; see :meth:`_confirm`.
+    _n_mismatches = 0
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, including those of an optimiser or loss given by name.
@@ -114,9 +128,15 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
         n_classes = None if classes is None else len(classes)
         prober = Prober(y, weights / weights.sum(), n_classes, members)
-        method = choose_method(loss, prober)
-        self._check_solver(method)
+        method = choose_method(loss, prober, self._n_mismatches)
+        why = ": it differs from the built-in that it resembles, at that one's optimum"
+        self._check_solver(method, why if self._n_mismatches else "")
         return method
+
+    def _confirm(self, method: Method, prediction: Floats) -> None:
+        """Fit again if the final prediction belies what the loss was taken for."""
+        if method.holds_at and not method.holds_at(prediction):
+            raise _Mismatch
 
     def _check_solver(self, method: Method, where: str = "") -> None:
         if self.optimizer == "exact" and not method.has_solver:

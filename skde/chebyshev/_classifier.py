@@ -16,7 +16,7 @@ from skde._data import is_missing
 from skde._decisions import DecidingClassifier, by_class
 from skde._progress import Task
 from skde._utils import Floats, Seed, check_real, floored_log
-from skde._weights import SearchSettings
+from skde._weights import Prober, SearchSettings
 from skde.chebyshev._estimator import BaseChebyshev
 from skde.chebyshev._fitting import Fit
 from skde.chebyshev._inputs import Rows
@@ -184,20 +184,32 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         method = self._choose_method(y, rows.given_weights, is_weighted, self.classes_)
         self.regrets_ = method.regrets(len(self.classes_))
         self.class_offsets_ = np.zeros(len(self.classes_))
-        loss = TargetLoss.for_classes(method, y, rows.weights, len(self.classes_))
+        # Probes that have misled once are not asked again.
+        prober = (
+            None if self._n_mismatches else Prober(y, rows.weights, len(self.classes_))
+        )
+        loss = TargetLoss.for_classes(method, len(self.classes_), prober)
         return replace(rows, Y=y[:, None]), [loss]
 
     def _conclude(
         self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
-    ) -> None:
+    ) -> list[Floats]:
         ((family, rater, predictions, data, held_out),) = fit.outcomes
         y, eta = rows.Y[data.rows, 0], np.array([each.eta for each in held_out])
         eta = eta if held_out else fit.model.expansion(data.X).T + data.added
         left_out = by_class(family.predictions(eta))
+        fitted = by_class(predictions)
         # Decisions are for new rows, of which a model is less sure than of its own.
         if problem := rater.decision_problem(floored_log(left_out), y, data.weights):
+            own = rater.decision_problem(
+                floored_log(fitted), rows.Y[:, 0], rows.weights
+            )
             solution = self._find_weights(
-                problem, rater, settings, task, lambda w: {"class_offsets_": w}
+                problem,
+                rater.also_on(own),
+                settings,
+                task,
+                lambda w: {"class_offsets_": w},
             )
             self.class_offsets_ = solution.weights
 
@@ -206,7 +218,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
             return rater.rate_predictions(y, rated, weights)
 
         self.loss_, self.cv_loss_ = (
-            rate(rows.Y[:, 0], by_class(predictions), rows.weights),
+            rate(rows.Y[:, 0], fitted, rows.weights),
             np.nan,
         )
         if held_out:
@@ -216,6 +228,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         # model.
         for part in filter(None, self._inference["covariances"]):
             part["root"] = part["root"].astype(np.float32)
+        return [self._as_rated(fitted, self.class_offsets_)]
 
     def _logits(self, X: ArrayLike, offset: Any) -> Floats:
         rows = self._read(X)

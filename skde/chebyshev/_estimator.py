@@ -80,8 +80,11 @@ class BaseChebyshev(SearchEstimator, ABC):
     @abstractmethod
     def _conclude(
         self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
-    ) -> None:
-        """Set ``loss_``, ``cv_loss_``, and all else that needs held-out predictions."""
+    ) -> list[Floats]:
+        """Set ``loss_``, ``cv_loss_``, and all else that needs held-out predictions.
+
+        Return the predictions that ``loss_`` rates, for each target.
+        """
 
     def _links(self, rows: Rows, loss: TargetLoss, rules: TermRules) -> list[Family]:
         """Return the families to try against the loss's own."""
@@ -127,7 +130,9 @@ class BaseChebyshev(SearchEstimator, ABC):
             which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
             if fit.covariances[t]:
                 warn_of_shortfalls(choice.model, choice.rules, which, self._names)
-        self._conclude(rows, fit, settings, task)
+        rated = self._conclude(rows, fit, settings, task)
+        for loss, prediction in zip(losses, rated, strict=True):
+            self._confirm(loss.method, prediction)
         task.end(dict)
 
     def _announce(self, choices: list[Choice], kind: str, task: Task) -> None:

@@ -302,7 +302,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
 
     def _conclude(
         self, rows: Rows, fit: Fit, settings: SearchSettings, task: Task
-    ) -> None:
+    ) -> list[Floats]:
         model, data, self.components_ = fit.model, fit.outcomes[0].sample, fit.loadings
         link, losses = model.mean_link, np.full((len(fit.outcomes), 2), np.nan)
         offset, errors = rows.offset[data.rows], np.ones(len(losses))
@@ -330,6 +330,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
             self._model = model.with_bases(
                 margin=np.maximum(model.bases.margin, margin)
             )
+        return [outcome.predictions for outcome in fit.outcomes]
 
     @overload
     def predict(

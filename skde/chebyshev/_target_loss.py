@@ -79,12 +79,11 @@ class TargetLoss:
         ]
 
     @classmethod
-    def for_classes(
-        cls, method: Method, y: Any, weights: Floats, n_classes: int
-    ) -> Self:
+    def for_classes(cls, method: Method, n_classes: int, prober: Prober | None) -> Self:
         family = family_of_classes(n_classes)
-        prober = Prober(y, weights, n_classes)
-        if method.wants_likelihood or prober.ignores_confidence(method.loss):
+        if method.wants_likelihood or (
+            prober and prober.ignores_confidence(method.loss)
+        ):
             return cls(method, under_link(LOG_LOSS, family), family)
         return cls(method, under_link(LOG_LOSS, family), family, True)
 

@@ -1,6 +1,7 @@
 """How each family of losses is fitted. Nothing else asks what kind a loss is."""
 
 from dataclasses import replace
+from functools import partial
 
 from skde import losses
 from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective
@@ -11,7 +12,7 @@ from skde._weights.methods._linked import under_link
 from skde._weights.methods._parts import Robustness
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import Quadratic
-from skde._weights.methods._recognition import recognise
+from skde._weights.methods._recognition import agrees, recognise
 from skde._weights.methods._smooth import LOG_LOSS, Dispersed, Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
 from skde._weights.methods._trimmed import Trimming
@@ -44,15 +45,21 @@ _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
 ]
 
 
-def choose_method(loss: losses.Loss, prober: Prober) -> Method:
-    """Return how to fit a loss. A user's own is fitted as the built-in it equals."""
+def choose_method(loss: losses.Loss, prober: Prober, n_mismatches: int = 0) -> Method:
+    """Return how to fit a loss. A user's own is fitted as the built-in it equals.
+
+    Each mismatch at a fitted result rules out a shortcut: first the built-in, and
+    then taking the loss for a metric on labels.
+    """
     is_built_in = type(loss).__module__ == losses.__name__
     if not is_built_in or isinstance(loss, losses.FunctionLoss):
-        twin, convert = recognise(loss, prober) or (None, None)
-        if twin and convert:
-            return replace(_by_kind(twin), given=loss, convert=convert)
-        if prober.sees_only_labels(loss):
-            return _deciding(loss)
+        if not n_mismatches and (found := recognise(loss, prober)):
+            twin, convert = found
+            check = partial(agrees, loss, twin, convert, prober)
+            return replace(_by_kind(twin), given=loss, convert=convert, holds_at=check)
+        if n_mismatches < 2 and prober.sees_only_labels(loss):
+            check = partial(prober.rates_as_labels, loss)
+            return replace(_deciding(loss), holds_at=check)
     return _by_kind(loss)
 
 
@@ -61,7 +68,19 @@ def _by_kind(loss: losses.Loss) -> Method:
     if family is Deciding:
         return _deciding(loss)
     level = loss.quantile if isinstance(loss, losses.Quantile) else None
-    return family(loss, level, isinstance(loss, losses.RowLoss))
+    # A subclass that changes the values cannot inherit a solver for the old ones.
+    if _overrides(loss, "evaluate") or _overrides(loss, "row_losses"):
+        if isinstance(loss, losses.SmoothLoss) and _overrides(loss, "derivatives"):
+            family = Smooth
+        elif family is not Stepwise and not _overrides(loss, "slopes"):
+            family, level = BlackBox, None
+    is_additive = isinstance(loss, losses.RowLoss) and not _overrides(loss, "evaluate")
+    return family(loss, level, is_additive)
+
+
+def _overrides(loss: losses.Loss, name: str) -> bool:
+    method = getattr(type(loss), name, None)
+    return method is not None and not method.__module__.startswith(losses.__name__)
 
 
 def _deciding(loss: losses.Loss) -> Method:

@@ -1,7 +1,7 @@
 """How a family of losses is fitted: its solver, its search plan and its robustness."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -38,6 +38,8 @@ class Method:
     #: The user's own loss, if ``loss`` stands in for it, and the map to its values.
     given: Loss | None = None
     convert: Objective = np.asarray
+    #: If the method was inferred from probes: whether a prediction bears that out.
+    holds_at: Callable[[Floats], bool] | None = field(default=None, kw_only=True)
 
     has_solver: ClassVar[bool] = False
     #: Whether the loss is a family's deviance, so that a GLM's fit is the fit under it.
@@ -63,6 +65,10 @@ class Method:
     ) -> Problem | None:
         """Return the problem in the classes' offsets, if the loss rates labels."""
         return None
+
+    def also_on(self, problem: Problem | None) -> Self:
+        """Return how to find decisions that must serve a second problem too."""
+        return self
 
     def regrets(self, n_classes: int) -> Floats | None:
         """Return the cost of each mistake, if decisions go by expected cost."""

@@ -4,6 +4,9 @@ A decision adds an offset to each class's log-probability. Weights fitted to the
 of the metric itself did worse on fresh rows.
 """
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 from scipy.special import softmax
 
@@ -26,10 +29,15 @@ _MAX_ROWS = 100_000
 _FIRST_SPREAD = 2.0
 
 
+@dataclass(frozen=True)
 class Deciding(Method):
     """Its problem has log-probabilities for a design, and offsets for weights."""
 
+    second: Problem | None = None
     wants_likelihood = decides = True
+
+    def also_on(self, problem: Problem | None) -> Self:
+        return replace(self, second=problem)
 
     def for_weights(self) -> Method:
         return LOG_LOSS
@@ -54,7 +62,9 @@ class Deciding(Method):
         return SearchPlan(LSHADE(min(10 + 6 * n_classes, 50)), min(20 * n_classes, 120))
 
     def _rater(self, problem: Problem) -> Objective:
-        return _stepped(problem)
+        # The optimum may lie at a cliff, such as a quota, and must clear it in both.
+        raters = [_stepped(each) for each in (problem, self.second) if each]
+        return lambda offsets: np.max([rate(offsets) for rate in raters], axis=0)
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         rate = self._rater(problem)

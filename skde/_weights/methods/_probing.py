@@ -106,12 +106,15 @@ class Prober:
         """Tell whether a loss depends on the likeliest class, and on nothing else."""
         values = set()
         for index in (0, 1, 30, 60, 90, 110) if self.n_classes else ():
-            soft = self.prediction(index)
-            labels = 1 * (soft > 0.5) if soft.ndim == 1 else soft.argmax(axis=1)
-            values.add(value := self.rate(loss, soft))
-            if value != self.rate(loss, self.with_labels(labels)):
+            if not self.rates_as_labels(loss, soft := self.prediction(index)):
                 return False
+            values.add(self.rate(loss, soft))
         return len(values) > 1
+
+    def rates_as_labels(self, loss: Loss, soft: Floats) -> bool:
+        """Tell whether a loss is the same for probabilities as for their labels."""
+        labels = 1 * (soft > 0.5) if soft.ndim == 1 else soft.argmax(axis=1)
+        return self.rate(loss, soft) == self.rate(loss, self.with_labels(labels))
 
     def ignores_confidence(self, loss: Loss) -> bool:
         """Tell whether a loss is the same if the odds of all classes are squared."""

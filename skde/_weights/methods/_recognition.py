@@ -46,16 +46,9 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
         rises = theirs[1:] - theirs[0]
         return (rises[1] * ours[1] - rises[0] * ours[2]) / np.abs(rises).sum()
 
-    def agrees(twin: Loss, convert: Conversion) -> bool:
-        def rise(prediction: Floats) -> float:
-            return convert.factor * prober.rate(twin, prediction) ** convert.power
-
-        rounding = 64 * EPSILON * abs(convert.offset)
-        rounding += 1e-9 * abs(rise(prober.ordinary()))
-        return all(
-            np.isclose(own(index) - convert.offset, rise(probe(index)), 1e-6, rounding)
-            for index in range(2, prober.n_predictions)
-        )
+    def always_agrees(twin: Loss, convert: Conversion) -> bool:
+        is_close = _comparison(twin, convert, prober, 1e-6)
+        return all(is_close(own(i), probe(i)) for i in range(2, prober.n_predictions))
 
     with np.errstate(all="ignore"):
         for twin in _candidates(loss, prober, misfit):
@@ -63,9 +56,33 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
                 values = first_values(twin) ** power
                 factor = (first[1] - first[0]) / (values[1] - values[0])
                 convert = Conversion(first[0] - factor * values[0], factor, power)
-                if 0 < factor < np.inf and agrees(twin, convert):
+                if 0 < factor < np.inf and always_agrees(twin, convert):
                     return _as_named(twin, convert)
     return None
+
+
+def agrees(
+    loss: Loss, twin: Loss, convert: Conversion, prober: Prober, prediction: Floats
+) -> bool:
+    """Tell whether a recognised loss still equals its twin on a real prediction."""
+    with np.errstate(all="ignore"):
+        # Looser than on the probes, since real predictions have ties to break.
+        is_close = _comparison(twin, convert, prober, 1e-4)
+        return is_close(prober.rate(loss, prediction), prediction)
+
+
+def _comparison(
+    twin: Loss, convert: Conversion, prober: Prober, rtol: float
+) -> Callable[[float, Floats], bool]:
+    """Return a test of whether a value is what the twin says of a prediction."""
+
+    def rise(prediction: Floats) -> float:
+        return convert.factor * prober.rate(twin, prediction) ** convert.power
+
+    rounding = 64 * EPSILON * abs(convert.offset) + 1e-9 * abs(rise(prober.ordinary()))
+    return lambda value, prediction: bool(
+        np.isclose(value - convert.offset, rise(prediction), rtol, rounding)
+    )
 
 
 def _as_named(twin: Loss, convert: Conversion) -> tuple[Loss, Conversion]:
