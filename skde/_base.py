@@ -123,9 +123,12 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         weighted: bool,
         classes: Any = None,
         members: Floats | None = None,
+        groups: NDArray[Any] | None = None,
     ) -> Method:
         """Return how to fit the loss to these rows, which all have weight."""
-        loss = check_loss(self.loss, y, weights, weighted=weighted, classes=classes)
+        loss = check_loss(
+            self.loss, y, weights, weighted=weighted, classes=classes, groups=groups
+        )
         n_classes = None if classes is None else len(classes)
         prober = Prober(y, weights / weights.sum(), n_classes, members)
         method = choose_method(loss, prober, self._n_mismatches)

@@ -81,8 +81,11 @@ class Problem:
         return replace(self, X=X, y=self.y[rows], sample_weight=weights, offset=offset)
 
     def sample(self, size: int) -> Self:
-        """Return the problem on at most ``size`` rows, the same on every call."""
-        if len(self.y) <= size:
+        """Return the problem on at most ``size`` rows, the same on every call.
+
+        A metric on groups keeps all its rows, so that it sees no group in part.
+        """
+        if len(self.y) <= size or self.loss.row_groups is not None:
             return self
         rows = np.random.default_rng(0).choice(len(self.y), size, replace=False)
         return self.take(np.sort(rows))

@@ -38,6 +38,7 @@ from skde.chebyshev.inference import (
 from skde.chebyshev.model import EXTRAPOLATIONS, ChebyshevModel
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._transfer import Choice
+from skde.losses._names import takes_groups
 
 #: What the effects add up to, under each link.
 _SCALES = {"identity": "y", "sqrt": "sqrt(y)", "log": "log(y)"}
@@ -94,6 +95,11 @@ class BaseChebyshev(SearchEstimator, ABC):
         self, X: ArrayLike, y: ArrayLike, sample_weight: Any, groups: Any, offset: Any
     ) -> None:
         check_settings(self)
+        if takes_groups(self.loss, optional=groups is not None):
+            raise ValueError(
+                f"loss={self.loss!r} takes groups, which only a blend or a stack can "
+                "give it. Fit this model under another loss, as a member of one."
+            )
         settings = self._search_settings()
         rows = read_rows(self, X, y, self._read_targets, sample_weight, groups, offset)
         rows, losses = self._losses(rows, sample_weight is not None)

@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable
+from copy import copy
 from traceback import walk_tb
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from skde._utils import Floats, floored_log
@@ -22,7 +24,8 @@ class FunctionLoss(Loss):
     ----------
     function : callable
         Lower is better. For a classifier it gets the labels and probabilities:
-        of the second class if there are two, else a column per class.
+        of the second class if there are two, else a column per class. If it has a
+        ``groups`` parameter, that gets the rows' group labels.
     classes : ndarray, default=None
         The labels that class numbers stand for; None for regression.
     total_weight : float, default=None
@@ -44,8 +47,17 @@ class FunctionLoss(Loss):
         self.classes = classes
         self.total_weight = total_weight
 
-    def _rate(self, y: NDArray[Any], prediction: Floats, **weights: Floats) -> float:
-        return self.function(y, prediction, **weights)
+    def with_groups(self, groups: NDArray[Any] | None) -> Self:
+        if not asks_for_groups(self.function, optional=groups is not None):
+            return self
+        if groups is None:
+            raise ValueError(f"loss={self.function!r} needs groups: pass them to fit.")
+        bound = copy(self)
+        bound.row_groups = groups
+        return bound
+
+    def _rate(self, y: NDArray[Any], prediction: Floats, **extra: Any) -> float:
+        return self.function(y, prediction, **extra)
 
     def evaluate(self, y: NDArray[Any], predictions: Floats, weights: Floats) -> Floats:
         values = np.full(len(predictions), np.inf)
@@ -64,6 +76,8 @@ class FunctionLoss(Loss):
         extra = {}
         if self.total_weight is not None:
             extra["sample_weight"] = weights * self.total_weight
+        if self.row_groups is not None:
+            extra["groups"] = self.row_groups.copy()
         with np.errstate(all="ignore"):
             # Copies, since a function may work in place on its arguments.
             value = self._rate(labels.copy(), prediction.copy(), **extra)
@@ -117,9 +131,11 @@ class ScorerLoss(FunctionLoss):
 
     _remedy = "Build a scorer from an error with greater_is_better=False."
 
-    def _rate(self, y: NDArray[Any], prediction: Floats, **weights: Floats) -> float:
+    def _rate(self, y: NDArray[Any], prediction: Floats, **extra: Any) -> float:
         echo = _Echo() if self.classes is None else _ClassEcho(self.classes)
-        return -self.function(echo, prediction, y, **weights)
+        # Without routing, scikit-learn's scorers pass on nothing but weights.
+        with config_context(enable_metadata_routing="groups" in extra or None):
+            return -self.function(echo, prediction, y, **extra)
 
 
 def _is_refusal(error: ValueError) -> bool:
@@ -132,6 +148,20 @@ def _is_refusal(error: ValueError) -> bool:
     return packages - {"skde", "numpy", "scipy"} == {"sklearn"}
 
 
+def asks_for_groups(function: object, optional: bool) -> bool:
+    """Tell whether a function or scorer has a ``groups`` parameter left to fill.
+
+    One that defaults to None counts only if ``optional`` is set.
+    """
+    if not callable(function) or "groups" in getattr(function, "_kwargs", ()):
+        return False
+    metric = getattr(function, "_score_func", function)
+    found = inspect.signature(metric).parameters.get("groups")
+    return found is not None and (
+        found.default is found.empty or (optional and found.default is None)
+    )
+
+
 def is_scorer(function: Callable[..., float]) -> bool:
     """Tell ``scorer(estimator, X, y)`` from ``f(y_true, y_pred)``."""
     required = [
@@ -140,7 +170,7 @@ def is_scorer(function: Callable[..., float]) -> bool:
         if parameter.default is parameter.empty
         and parameter.kind
         in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-        and parameter.name != "sample_weight"
+        and parameter.name not in ("sample_weight", "groups")
     ]
     return len(required) >= 3 or required[:1] == ["estimator"]
 

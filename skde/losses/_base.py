@@ -25,6 +25,8 @@ class Loss(BaseEstimator, ABC):
     lowest: ClassVar[float] = -np.inf
     #: The link that a model with free weights takes by default.
     link: ClassVar[Link] = IDENTITY
+    #: The group of each row, if the loss is bound to rows by :meth:`with_groups`.
+    row_groups: NDArray[Any] | None = None
 
     @property
     def __name__(self) -> str:
@@ -94,6 +96,10 @@ class Loss(BaseEstimator, ABC):
 
     def with_classes(self, classes: NDArray[Any], shares: Floats) -> Self:
         """Return the loss for these sorted labels, which have these shares of y."""
+        return self
+
+    def with_groups(self, groups: NDArray[Any] | None) -> Self:
+        """Return the loss for rows that have these group labels."""
         return self
 
     def with_scale(self, scale: float) -> Self:

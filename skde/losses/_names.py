@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from skde.losses import _classification as classification
 from skde.losses import _labels as labels
 from skde.losses import _regression as regression
-from skde.losses._adapters import FunctionLoss, ScorerLoss, is_scorer
+from skde.losses._adapters import FunctionLoss, ScorerLoss, asks_for_groups, is_scorer
 from skde.losses._base import ClassificationLoss, Loss
 
 LossLike: TypeAlias = str | Loss | Callable[..., float]
@@ -104,6 +104,12 @@ def get_loss(
     return adapter(loss, classes, total_weight)
 
 
+def takes_groups(loss: object, *, optional: bool = True) -> bool:
+    """Tell whether ``loss`` is a metric on groups, or if ``optional``, can be one."""
+    function = loss.function if isinstance(loss, FunctionLoss) else loss
+    return asks_for_groups(function, optional)
+
+
 def check_loss(
     loss: LossLike,
     y: NDArray[Any],
@@ -111,6 +117,7 @@ def check_loss(
     *,
     weighted: bool,
     classes: NDArray[Any] | None = None,
+    groups: NDArray[Any] | None = None,
 ) -> Loss:
     """Resolve ``loss``, and check that it suits the task and these targets."""
     total_weight = float(weights.sum()) if weighted else None
@@ -123,5 +130,6 @@ def check_loss(
     if classes is not None:
         shares = np.bincount(y, weights, len(classes)) / weights.sum()
         resolved = resolved.with_classes(classes, shares)
+    resolved = resolved.with_groups(groups)
     resolved.check_target(y, weights / weights.sum())
     return resolved

@@ -1,12 +1,17 @@
 """Send sample weights, groups and other fit parameters where they belong."""
 
 import inspect
+from itertools import takewhile
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -16,9 +21,20 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
+from skde._utils import Ints, number_groups
+from skde.losses._names import takes_groups
 from skde.stacking._members import NamedMembers
 
 Params = dict[str, Any]
+
+#: With routing off, these hand their fit parameters to ``estimator``.
+_WRAPPERS = (
+    CalibratedClassifierCV,
+    MultiOutputClassifier,
+    MultiOutputRegressor,
+    RFE,
+    SelectFromModel,
+)
 
 
 def routing_enabled() -> bool:
@@ -49,7 +65,8 @@ def route(
     Without a splitter the members are prefit, and get nothing.
     """
     models = members if splitter else {}
-    if "groups" in params and not _uses_groups(splitter):
+    is_split_by_groups = _uses_groups(splitter)
+    if "groups" in params and not (is_split_by_groups or _rates_groups(top)):
         requests = map(get_routing_for_object, models.values())
         if not (
             routing_enabled() and any(r.consumes("fit", ["groups"]) for r in requests)
@@ -64,7 +81,7 @@ def route(
             for name, model in models.items()
         }
         for_top = _weight_params(top, weights) | _group_params(top, params)
-        return by_member, params, for_top
+        return by_member, params if is_split_by_groups else {}, for_top
 
     # The top layer has a router of its own, since it gets the weights unasked.
     router = MetadataRouter("stack").add(top=top, method_mapping=calls("fit", "fit"))
@@ -78,6 +95,29 @@ def route(
         dict(routed.get("cv", {"split": {}})["split"]),
         _weight_params(top, weights) | for_top,
     )
+
+
+def hold_out_whole_groups(
+    splits: list[tuple[Ints, Ints]], top: Any, groups: Any
+) -> list[tuple[Ints, Ints]]:
+    """Keep from a metric on groups any group that is held out only in part."""
+    if groups is None or not _rates_groups(top):
+        return splits
+    numbers = number_groups(groups, len(groups))
+    unseen = np.delete(numbers, np.concatenate([test for _, test in splits]))
+    is_whole = ~np.isin(numbers, unseen)
+    if not is_whole.any():
+        raise ValueError(
+            "The loss takes groups, but cv holds out no group whole. Use a splitter "
+            "such as cv=GroupKFold()."
+        )
+    return [(a, b[is_whole[b]]) for a, b in splits if is_whole[b].any()]
+
+
+def _rates_groups(estimator: Any) -> bool:
+    """Tell whether its loss, or that of a part of it, is a metric on groups."""
+    settings = estimator.get_params().items()
+    return any(takes_groups(v) for k, v in settings if k.split("__")[-1] == "loss")
 
 
 def _uses_groups(splitter: Any) -> bool:
@@ -96,14 +136,16 @@ def _group_params(estimator: Any, params: Params) -> Params:
         return {}
     if isinstance(estimator, Pipeline):
         # After a step that resamples, the groups no longer match the rows.
-        if any(hasattr(step, "fit_resample") for _, step in estimator.steps):
-            return {}
-        name, last = estimator.steps[-1]
-        return {f"{name}__{k}": v for k, v in _group_params(last, params).items()}
+        steps = takewhile(lambda s: not hasattr(s[1], "fit_resample"), estimator.steps)
+        return {
+            f"{name}__{key}": value
+            for name, step in steps
+            for key, value in _group_params(step, params).items()
+        }
     if isinstance(estimator, TransformedTargetRegressor):
         return _group_params(estimator.regressor, params)
     takes_them = has_fit_parameter(estimator, "groups")
-    if isinstance(estimator, BaseSearchCV | NamedMembers):
+    if isinstance(estimator, BaseSearchCV | RFECV | NamedMembers):
         # A stack refuses groups that its splitter ignores, and a search warns.
         cv = estimator.cv
         takes_them = (
@@ -111,6 +153,10 @@ def _group_params(estimator: Any, params: Params) -> Params:
             and "groups" in inspect.signature(cv.split).parameters
             and _uses_groups(cv)
         )
+        if hasattr(estimator, "_current_top_layer"):
+            takes_them |= _rates_groups(estimator._current_top_layer())
+    elif isinstance(estimator, _WRAPPERS):
+        return _group_params(estimator.estimator, params)
     return {"groups": params["groups"]} if takes_them else {}
 
 

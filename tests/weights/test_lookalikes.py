@@ -117,6 +117,13 @@ def test_a_subclass_does_not_inherit_a_solver_for_other_values():
     assert own.loss_ == pytest.approx(plain.loss_)
 
 
+@pytest.mark.parametrize("estimator", [DEChebyshevRegressor, DEChebyshevClassifier])
+def test_a_metric_on_groups_is_refused(estimator):
+    X, y = rare_class(0, 100)
+    with pytest.raises(ValueError, match="only a blend or a stack"):
+        estimator(loss=lambda y, p, groups: 0.0).fit(X, y, groups=np.arange(100) // 5)
+
+
 def test_exact_refuses_a_mismatch_and_forgets_it():
     X, y = weak_signal(0)
     model = DEChebyshevRegressor(1, loss=spread, optimizer="exact")

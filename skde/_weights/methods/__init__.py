@@ -53,7 +53,9 @@ def choose_method(loss: losses.Loss, prober: Prober, n_mismatches: int = 0) -> M
     """
     is_built_in = type(loss).__module__ == losses.__name__
     if not is_built_in or isinstance(loss, losses.FunctionLoss):
-        if not n_mismatches and (found := recognise(loss, prober)):
+        # A match on these groups would say nothing of others.
+        may_match = not n_mismatches and loss.row_groups is None
+        if may_match and (found := recognise(loss, prober)):
             twin, convert = found
             check = partial(agrees, loss, twin, convert, prober)
             return replace(_by_kind(twin), given=loss, convert=convert, holds_at=check)

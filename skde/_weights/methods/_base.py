@@ -6,7 +6,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from skde._utils import Floats, Ints, robust_scale, weighted_quantile
+from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
 from skde._weights._constraints import Constraint, Convex
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
@@ -73,6 +73,12 @@ class Method:
     def regrets(self, n_classes: int) -> Floats | None:
         """Return the cost of each mistake, if decisions go by expected cost."""
         return None
+
+    def take(self, rows: Ints | Mask) -> Self:
+        """Return the method for some of the rows, which should be whole groups."""
+        if (groups := self.loss.row_groups) is None:
+            return self
+        return replace(self, loss=self.loss.with_groups(groups[rows]))
 
     def with_scale(self, scale: Callable[[], float]) -> Self:
         """Fix the residuals' scale, which is measured only if the loss takes one."""
