@@ -14,6 +14,7 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
+    MetadataRequest,
     MetadataRouter,
     MethodMapping,
     get_routing_for_object,
@@ -112,6 +113,14 @@ def hold_out_whole_groups(
             "such as cv=GroupKFold()."
         )
     return [(a, b[is_whole[b]]) for a, b in splits if is_whole[b].any()]
+
+
+def request_groups(router: MetadataRouter, top: Any) -> None:
+    """Ask for groups on behalf of a metric that takes them."""
+    if _rates_groups(top):
+        request = MetadataRequest(owner="loss")
+        request.fit.add_request(param="groups", alias=True)
+        router.add(loss=request, method_mapping=calls("fit", "fit"))
 
 
 def _rates_groups(estimator: Any) -> bool:
