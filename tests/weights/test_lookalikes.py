@@ -82,6 +82,14 @@ def test_a_quota_on_a_rare_class(degree, seed):
     assert quota(y, model.fit(X, y).predict(X)) > by_hand - 0.01
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("n_rows", [60_000, 110_000])
+def test_a_quota_is_met_on_all_rows_and_not_on_a_sample(n_rows):
+    X, y = rare_class(0, n_rows)
+    model = DEChebyshevClassifier(loss=make_scorer(quota), random_state=0).fit(X, y)
+    assert quota(y, model.predict(X)) > 0.87
+
+
 @pytest.mark.parametrize(
     "metric",
     [

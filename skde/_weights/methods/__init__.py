@@ -61,7 +61,7 @@ def choose_method(loss: losses.Loss, prober: Prober, n_mismatches: int = 0) -> M
             return replace(_by_kind(twin), given=loss, convert=convert, holds_at=check)
         if n_mismatches < 2 and prober.sees_only_labels(loss):
             check = partial(prober.rates_as_labels, loss)
-            return replace(_deciding(loss), holds_at=check)
+            return replace(_deciding(loss), holds_at=check, has_cliff=n_mismatches > 0)
     return _by_kind(loss)
 
 
@@ -85,7 +85,7 @@ def _overrides(loss: losses.Loss, name: str) -> bool:
     return method is not None and not method.__module__.startswith(losses.__name__)
 
 
-def _deciding(loss: losses.Loss) -> Method:
+def _deciding(loss: losses.Loss) -> Deciding:
     is_by_totals = type(loss).evaluate is losses.LabelLoss.evaluate
     return DecidingByTotals(loss) if is_by_totals else Deciding(loss)
 

@@ -5,7 +5,7 @@ of the metric itself did worse on fresh rows.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -33,7 +33,12 @@ _FIRST_SPREAD = 2.0
 class Deciding(Method):
     """Its problem has log-probabilities for a design, and offsets for weights."""
 
+    #: The problem on a model's own training rows, beside that on held-out ones.
     second: Problem | None = None
+    #: Whether the metric is known to jump. Finding where takes all rows, and longer.
+    has_cliff: bool = False
+    #: Starts along each axis, since a metric may be flat all around the origin.
+    _steps: ClassVar[tuple[int, ...]] = (-2, -1, 1, 2)
     wants_likelihood = decides = True
 
     def also_on(self, problem: Problem | None) -> Self:
@@ -44,7 +49,8 @@ class Deciding(Method):
 
     def decision_problem(self, logs: Floats, y: Ints, weights: Floats) -> Problem:
         size = min(_MAX_ROWS, VALUES_AT_ONCE // logs.shape[1])
-        return Problem(logs, y, weights, self.loss, Constraint()).sample(size)
+        problem = Problem(logs, y, weights, self.loss, Constraint())
+        return problem if self.has_cliff else problem.sample(size)
 
     def space(self, problem: Problem, rng: np.random.Generator) -> Space:
         n_classes = problem.n_weights
@@ -55,16 +61,24 @@ class Deciding(Method):
             axes = np.vstack([np.log(shares / shares[0]), axes / n_classes])
         box = Box(-np.ones(len(axes)), 1, bounded=False)
         lower = np.full(len(axes), -np.inf)
-        return Space(box, lambda points: points @ axes, np.zeros((1, len(axes))), lower)
+        far = [step * np.eye(len(axes)) for step in self._steps]
+        init = np.vstack([np.zeros(len(axes)), *far])
+        return Space(box, lambda points: points @ axes, init, lower)
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         n_classes = problem.n_weights
-        return SearchPlan(LSHADE(min(10 + 6 * n_classes, 50)), min(20 * n_classes, 120))
+        budget = 120 if self.has_cliff else min(20 * n_classes, 120)
+        return SearchPlan(LSHADE(min(10 + 6 * n_classes, 50)), budget)
 
     def _rater(self, problem: Problem) -> Objective:
+        if self.second is None:
+            return _stepped(problem)
+        held_out, own = _stepped(problem), _stepped(self.second)
+        if len(problem.y) < len(self.second.y):
+            # That sample favours rare classes, and a user's metric may ignore weights.
+            return own
         # The optimum may lie at a cliff, such as a quota, and must clear it in both.
-        raters = [_stepped(each) for each in (problem, self.second) if each]
-        return lambda offsets: np.max([rate(offsets) for rate in raters], axis=0)
+        return lambda offsets: np.maximum(held_out(offsets), own(offsets))
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         rate = self._rater(problem)
@@ -78,6 +92,7 @@ class DecidingByTotals(Deciding):
     """A metric of the confusion matrix, which can be smoothed."""
 
     loss: LabelLoss
+    _steps = ()
 
     def regrets(self, n_classes: int) -> Floats | None:
         return self.loss.regrets(n_classes)
