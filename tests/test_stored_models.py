@@ -87,8 +87,11 @@ def test_a_stored_model_tells_the_same(stored_by, version, name):
     folder = stored_by(version)
     record, (_, (X, *_)) = read(folder, name), CASES[name]
     opened = pickle.loads(record["fitted"])
-    if (version, name) == (1, "classifier, F1"):
-        # The blend's row is cross-fitted anew, now with a threshold.
+    is_calibrated = getattr(
+        getattr(opened, "final_estimator_", None), "calibration_", None
+    )
+    if is_calibrated or (version, name) == (1, "classifier, F1"):
+        # The blend's row is cross-fitted anew, with today's prior and threshold.
         record["seen"]["summary"][-1].pop("loss")
     stored_again = pickle.loads(pickle.dumps(opened))
     for model in (opened, stored_again, joblib.load(folder / f"{name}.joblib")):

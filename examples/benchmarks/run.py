@@ -20,6 +20,7 @@ NAMES = (
     "raw",
     "stacking",
     "classification",
+    "libraries",
     "grid",
     "folds",
     "chebyshev",

@@ -18,6 +18,10 @@ _RENAMED = {
 def upgrade(kinds: set[str], state: State) -> None:
     if "SearchEstimator" in kinds:
         state |= {new: state.pop(old) for old, new in _RENAMED.items() if old in state}
+    if "BaseBlend" in kinds:
+        state["max_members"] = None
+        if "coef_" in state:
+            state |= {"alpha_": 0.0 * state["shrinkage_"], "cv_loss_": np.nan}
     if "BaseChebyshev" in kinds:
         state |= dict.fromkeys(["max_effects", "interaction_cst", "periodic"])
     if "scaler_" in state:

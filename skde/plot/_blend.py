@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from skde.plot._axes import fitted_model, literal, loss_name, panels
 from skde.stacking import DEBlendClassifier, DEBlendRegressor
 
+_MAX_SHOWN = 30
+
 
 class BlendDisplay:
     """Each member's weight and loss, beside the plain mean's and the blend's.
 
-    Build it with :meth:`from_estimator`.
+    Build it with :meth:`from_estimator`. Of more than 30 members, it shows the best and
+    those of most weight, and sums up the others in a last row.
 
     Parameters
     ----------
@@ -57,8 +60,7 @@ class BlendDisplay:
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Draw a fitted stack or blend.
 
-        A stack's blend shows its cross-fitted loss, as in its ``summary``. A blend
-        alone keeps no rows, and shows its training loss.
+        The blend's loss is cross-fitted, as in ``summary``.
 
         Parameters
         ----------
@@ -76,17 +78,12 @@ class BlendDisplay:
         blend = getattr(model, "final_estimator_", model)
         if not isinstance(blend, DEBlendRegressor | DEBlendClassifier):
             raise ValueError(f"BlendDisplay needs a stack with a blend, got {blend!r}.")
-        if hasattr(model, "summary"):
-            names = [member.name for member in model.members_]
-            blend_loss = model.summary()[-1]["loss"]
-        else:
-            names = [f"member {i}" for i in range(len(blend.member_losses_))]
-            if len(getattr(blend, "feature_names_in_", ())) == len(names):
-                names = list(blend.feature_names_in_)
-            blend_loss = blend.loss_
+        rows = model.summary()
+        # Only a blend stored by skde 0.2.0 or before, or one of a single row, has none.
+        blend_loss = blend.loss_ if np.isnan(rows[-1]["loss"]) else rows[-1]["loss"]
         sign, kind = (-1, "score") if blend.is_score_ else (1, "loss")
         return cls(
-            names=names,
+            names=[row["name"] for row in rows[: len(blend.member_losses_)]],
             weights=np.atleast_2d(blend.coef_).mean(axis=0),
             losses=sign * blend.member_losses_,
             mean_loss=sign * blend.mean_loss_,
@@ -96,22 +93,39 @@ class BlendDisplay:
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw the display; ``ax`` is as in :meth:`from_estimator`."""
-        labels = [literal(name) for name in self.names]
+        weights, losses = np.asarray(self.weights), np.asarray(self.losses)
+        shown = order = np.arange(len(weights))
+        if len(weights) > _MAX_SHOWN:
+            # A score is best at its highest, and a loss at its lowest.
+            sign = -1 if self.loss_label.startswith("score") else 1
+            ranks = np.argsort(np.argsort(sign * losses))
+            order = np.lexsort((ranks, -np.abs(weights)))
+            is_shown = (weights[order] != 0) & (shown < _MAX_SHOWN - 2)
+            shown = order[is_shown | (ranks[order] == 0)]
+        labels = [literal(self.names[i]) for i in shown.tolist()]
+        widths, rest = weights[shown], np.setdiff1d(order, shown)
+        if len(rest):
+            labels.append(f"{len(rest)} others")
+            widths = np.append(widths, weights[rest].sum())
         places = np.arange(len(labels))
         size = (7 + max(map(len, labels)) / 14, 1.6 + 0.27 * len(labels))
         self.ax_ = left, right = panels(ax, 2, 2, size)
         self.figure_ = left.figure
 
-        self.bars_ = left.barh(places, self.weights)
+        self.bars_ = left.barh(places, widths)
         left.bar_label(self.bars_, fmt=lambda w: f"{w:.2f}" if w else "0", padding=3)
         left.set_yticks(places, labels)
         left.set_xlabel("weight")
         left.margins(x=0.2)
 
         # Dots, not bars: the losses differ by little, and may be negative.
-        right.plot(self.losses, places, "o")
+        right.plot(losses[shown], places[: len(shown)], "o")
         right.axvline(self.blend_loss, color="C1", label="blend")
         right.axvline(self.mean_loss, color="0.5", linestyle=":", label="plain mean")
+        if len(rest):
+            # The worst of many would squeeze all the rest together.
+            right.set_xlim(right.get_xlim())
+            right.plot(losses[rest], np.full(len(rest), places[-1]), "C0|", alpha=0.4)
         right.set_yticks(places, [""] * len(places))
         right.set_xlabel(literal(self.loss_label))
         right.locator_params(axis="x", nbins=5)

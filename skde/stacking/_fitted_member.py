@@ -10,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from skde._summary import Summary
 from skde._utils import Floats
 from skde.stacking._defaults import StandardizedClassifier
 from skde.stacking._outputs import Labels, blame, member_columns
@@ -117,31 +116,3 @@ def warn_of_leak(member: FittedMember, y: NDArray[Any]) -> None:
             "that its members have not seen.",
             stacklevel=5,
         )
-
-
-def summarise(
-    members: list[FittedMember],
-    dropped: list[FittedMember],
-    blend: Any,
-    cross_fitted: float,
-    seconds: float,
-) -> Summary:
-    """Return a row for each member, for their mean, and for their fitted blend."""
-    weights = np.atleast_2d(blend.coef_).mean(axis=0)
-    rows = [
-        (member.name, weight, loss, member.fit_time)
-        for member, weight, loss in zip(
-            members, weights, blend.member_losses_, strict=True
-        )
-    ]
-    rows += [(member.name, 0, np.nan, member.fit_time) for member in dropped]
-    rows.append(("mean", np.nan, blend.mean_loss_, np.nan))
-    rows.append(("blend", np.nan, cross_fitted, seconds))
-    errors = {member.name: member.error for member in dropped if member.error}
-    return Summary(
-        {"name": name, "weight": float(weight), "loss": float(loss)}
-        | ({"score": -float(loss)} if blend.is_score_ else {})
-        | {"fit_time": time}
-        | ({"error": errors.get(name)} if errors else {})
-        for name, weight, loss, time in rows
-    )

@@ -1,14 +1,10 @@
-"""Make many members from a grid of settings, and keep the few that a blend needs."""
+"""Make many members from a grid of settings."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
-
-from skde._utils import Floats
-from skde.stacking._fitted_member import FittedMember
 
 
 def members_from_grid(
@@ -43,20 +39,3 @@ def members_from_grid(
         (f"{name}_{i}", clone(estimator).set_params(**clone(dict(setting), safe=False)))
         for i, setting in enumerate(settings)
     ]
-
-
-def prune(
-    members: list[FittedMember],
-    most: int,
-    weigh: Callable[[list[FittedMember]], Floats],
-) -> list[FittedMember]:
-    """Drop the members of least weight, and weigh the rest anew, until few remain."""
-    while True:
-        sizes = np.abs(np.atleast_2d(weigh(members))).sum(axis=0)
-        n_used = int(np.count_nonzero(sizes)) or 1
-        # Half of the excess at a time, since near twins each hold half of their due.
-        n_kept = n_used if n_used <= most else (n_used + most) // 2
-        kept = np.sort(np.argsort(-sizes, kind="stable")[:n_kept])
-        members = [members[i] for i in kept]
-        if n_kept <= most:
-            return members

@@ -42,7 +42,6 @@ from skde.stacking._defaults import StandardizedClassifier, StandardizedRegresso
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
-    summarise,
     take_as_fitted,
     warn_of_leak,
 )
@@ -51,8 +50,7 @@ from skde.stacking._labels import fit_on_labels
 from skde.stacking._members import NamedMembers, is_estimator
 from skde.stacking._outputs import Labels, append, take
 from skde.stacking._routing import calls, check_params, route, routing_enabled
-from skde.stacking._selection import prune
-from skde.stacking.blend import BaseBlend
+from skde.stacking.blend import BaseBlend, summarise
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
 
@@ -176,13 +174,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             fit_blend = self._prepare_blend(held_out, labels, top_params)
             if self.max_members is not None:
                 blank = clone(self.final_estimator_).set_params(verbose=0)
-                self._keep(
-                    prune(
-                        self.members_,
-                        self.max_members,
-                        lambda some: fit_blend(blank, some).coef_,
-                    )
-                )
+                blank.set_params(max_members=self.max_members)
+                coef = np.atleast_2d(fit_blend(blank, self.members_).coef_)
+                kept = compress(self.members_, np.abs(coef).sum(axis=0))
+                self._keep(list(kept) or self.members_[:1])
             if is_staged:
                 batch.run(self.members_, task, folds=False, refit=True)
                 self._drop_failed()
@@ -471,15 +466,12 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 f"{self.final_estimator_!r}."
             )
         blend = self.final_estimator_
-        cross_fitted = blend.cross_fitted_loss(
-            self.oof_predictions_.astype(np.float64),
-            self._oof_target,
-            self._oof_weight,
-            self._oof_groups,
-        )
-        return summarise(
-            self.members_, self.dropped_, blend, cross_fitted, self._blend_seconds
-        )
+        # A blend stored by skde 0.2.0 or before has no estimate of its own.
+        if np.isnan(cv_loss := blend.cv_loss_):
+            rows = self._oof_target, self._oof_weight, self._oof_groups
+            cv_loss = blend.cross_fitted_loss(self.oof_predictions_, *rows)
+        members = [vars(member) for member in self.members_ + self.dropped_]
+        return summarise(blend, members, cv_loss, self._blend_seconds)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe how metadata reaches the members, splitter and top layer.

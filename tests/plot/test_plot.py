@@ -50,6 +50,16 @@ def test_blend_with_many_long_names(regression):
     assert not boxes[0].overlaps(boxes[1])
 
 
+@pytest.mark.parametrize("constraint", ["convex", "ridge"])
+def test_blend_of_300_members(constraint):
+    blend = DEBlendRegressor(constraint=constraint).fit(*predictions(n_members=300))
+    display = BlendDisplay.from_estimator(blend)
+    widths = [bar.get_width() for bar in display.bars_]
+    assert len(widths) <= 30
+    assert sum(widths) == pytest.approx(blend.coef_.sum())
+    assert blend.member_losses_.min() in display.ax_[1].lines[0].get_xdata()
+
+
 @pytest.mark.parametrize("n_axes", [1, 2])
 def test_blend_on_given_axes(n_axes):
     P, y = predictions(n_members=2)

@@ -7,7 +7,7 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
-from skde._weights.methods._base import MANY_ROWS, ExactMethod
+from skde._weights.methods._base import ExactMethod
 from skde._weights.methods._parts import SearchPlan
 from skde.losses import LogLoss, SmoothLoss, Tweedie
 from skde.optimize import DE
@@ -65,13 +65,15 @@ class Likelihood(Smooth):
         return replace(problem, X=true_class, y=np.ones_like(problem.y))
 
     def with_prior(self, problem: Problem, shares: Floats) -> Problem:
-        if len(problem.y) > MANY_ROWS:
-            # It would change next to nothing, and the search's samples would miss it.
-            return problem
-        # On its row, a member alone gives the true class any probability.
+        """Pull each weight towards its share: a Dirichlet prior, shifted by as much.
+
+        The shift bounds the pull at zero, so a member that the rows speak against
+        gets no weight.
+        """
+        rows = (np.eye(len(shares)) + shares[:, None] / shares.sum()) / 2
         return replace(
             problem,
-            X=np.vstack([problem.X, np.eye(len(shares))]),
+            X=np.vstack([problem.X, rows]),
             y=np.r_[problem.y, np.ones(len(shares), problem.y.dtype)],
             sample_weight=np.r_[problem.sample_weight, shares],
         )

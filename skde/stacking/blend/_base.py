@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
+from os.path import commonprefix
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,9 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import SearchEstimator
 from skde._progress import Task
+from skde._summary import Summary
 from skde._utils import (
     Floats,
+    Ints,
     check_choice,
+    check_count,
     check_real,
     check_sample_weight,
     is_auto,
@@ -23,8 +28,10 @@ from skde._utils import (
 )
 from skde._weights import Method, SearchSettings
 from skde.stacking.blend import _cross_fitting as cross_fitting
-from skde.stacking.blend._data import CONSTRAINTS, BlendData
+from skde.stacking.blend._data import CONSTRAINTS, BlendData, Choice
 from skde.stacking.blend._floor import find_floors, floored
+from skde.stacking.blend._pruning import prune
+from skde.stacking.blend._report import summarise
 
 
 class BaseBlend(SearchEstimator, ABC):
@@ -33,8 +40,11 @@ class BaseBlend(SearchEstimator, ABC):
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
     constraint: str
     shrinkage: float | Literal["auto"] | None
+    max_members: int | None
     coef_: Floats
     intercept_: float
+    #: The members to use, if the blend of several targets has chosen them for all.
+    _allowed: Ints | None = None
 
     @abstractmethod
     def _by_member(self, X: Floats) -> Floats:
@@ -44,6 +54,8 @@ class BaseBlend(SearchEstimator, ABC):
         check_choice(self.constraint, "constraint", [*CONSTRAINTS, "auto"])
         if not (self.shrinkage is None or is_auto(self.shrinkage, "shrinkage")):
             check_real(self.shrinkage, "shrinkage", 0, 1, "both")
+        if self.max_members is not None:
+            check_count(self.max_members, "max_members", 1)
         return self._search_settings()
 
     def _check_target(
@@ -89,17 +101,38 @@ class BaseBlend(SearchEstimator, ABC):
         members = floored(data.predictions, self.floor_, self.floor_limits_)
         return replace(data, predictions=members, floor=self.floor_)
 
-    def _choose(self, data: BlendData, settings: SearchSettings) -> tuple[str, float]:
-        """Settle the constraint and the shrinkage."""
-        constraint, shrinkage = self.constraint, self.shrinkage
-        if constraint == "auto":
-            constraint = cross_fitting.choose_constraint(data, settings)
+    def _fit_floors(self, data: BlendData) -> BlendData:
+        self.floor_, self.floor_limits_ = find_floors(
+            data.predictions, data.y, data.weights, data.method.loss.lowest
+        )
+        return self._floored(data)
+
+    def _choose_constraint(self, data: BlendData, settings: SearchSettings) -> Choice:
+        if self.constraint == "auto":
+            return cross_fitting.choose_constraint(data, settings)
+        if self.constraint == "ridge":
+            return cross_fitting.choose_ridge(data)
+        return Choice(self.constraint)
+
+    def _choose_members(
+        self,
+        targets: list[BlendData],
+        settings: SearchSettings,
+        choice: Choice | None = None,
+    ) -> Ints:
+        n_members = targets[0].n_members
+        if self._allowed is not None:
+            return self._allowed
+        if self.max_members is None or self.max_members >= n_members:
+            return np.arange(n_members)
+        pairs = [(d, choice or self._choose_constraint(d, settings)) for d in targets]
+        return prune(pairs, self.max_members, settings)
+
+    def _choose(self, data: BlendData, settings: SearchSettings) -> Choice:
+        choice, shrinkage = self._choose_constraint(data, settings), self.shrinkage
         if shrinkage == "auto":
-            shrinkage = cross_fitting.choose_shrinkage(data, constraint, settings)
-        elif shrinkage is None:
-            prior_rows = data.method.for_weights().prior_rows(data.n_members)
-            shrinkage = prior_rows / (prior_rows + len(data.y))
-        return constraint, float(shrinkage)
+            shrinkage = cross_fitting.choose_shrinkage(data, choice, settings)
+        return choice._replace(shrinkage=float(shrinkage or 0))
 
     def _fit(
         self, X: Floats, y: NDArray[Any], sample_weight: ArrayLike | None, groups: Any
@@ -107,19 +140,23 @@ class BaseBlend(SearchEstimator, ABC):
         settings = self._check_settings()
         data = self._data(X, y, sample_weight, groups)
         lowest = data.method.loss.lowest
-        self.floor_, self.floor_limits_ = find_floors(
-            data.predictions, data.y, data.weights, lowest
-        )
         is_refused = lowest > -np.inf and data.predictions.min(axis=0) <= lowest
-        data = self._floored(data)
+        data = self._fit_floors(data)
         method = data.method.for_weights()
         task = Task.root(self, 1 + (method is not data.method), X, y, sample_weight)
-        self.constraint_, self.shrinkage_ = self._choose(data, settings)
-        problem, to_mix = data.pose(self.constraint_)
+        kept = self._choose_members([data], settings)
+        used = data.select(kept)
+        choice = self._choose(used, settings)
+        self.constraint_, self.alpha_, self.shrinkage_ = choice
+        problem, to_mix = used.pose(choice)
 
         def fitted(w: Floats) -> dict[str, Any]:
-            mix = data.shrink(to_mix(w), self.shrinkage_)
-            return {"intercept_": float(mix[0]), "coef_": mix[1:]}
+            mix, coef = (
+                used.shrink(to_mix(w), choice.shrinkage),
+                np.zeros(data.n_members),
+            )
+            coef[kept] = mix[1:]
+            return {"intercept_": float(mix[0]), "coef_": coef}
 
         solution = self._find_weights(problem, method, settings, task, fitted)
         self.__dict__.update(fitted(solution.weights))
@@ -131,6 +168,11 @@ class BaseBlend(SearchEstimator, ABC):
         # Alone, a member has no floor.
         plain[:-1] = np.where(is_refused, np.inf, plain[:-1])
         self.member_losses_, self.mean_loss_ = plain[:-1], float(plain[-1])
+        predict = partial(self._learn_fold, self._fold_settings(), choice)
+        some, left_out, self.cv_loss_ = cross_fitting.estimate_loss(
+            data, predict, self.loss_
+        )
+        self._use_left_out(some, left_out)
         task.end(dict)
         return self
 
@@ -140,10 +182,32 @@ class BaseBlend(SearchEstimator, ABC):
         """Fit whatever follows the mix, and return what the loss should rate."""
         return mixed
 
+    def _use_left_out(self, data: BlendData, left_out: Floats) -> None:
+        """Learn from cross-fitted predictions, which are NaN if rows are too few."""
+
     def _predict_fold(
         self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
     ) -> Floats:
         return test.predict(mix)
+
+    def _fold_settings(self) -> SearchSettings:
+        return replace(self._check_settings(), rng=np.random.default_rng(0))
+
+    def _learn_fold(
+        self,
+        settings: SearchSettings,
+        choice: Choice | None,
+        train: BlendData,
+        test: BlendData,
+    ) -> Floats:
+        """Fit on some rows and predict others. Without a choice, make one anew."""
+        kept = self._choose_members([train], settings, choice)
+        train, test = train.select(kept), test.select(kept)
+        choice = choice or self._choose(train, settings)
+        mix = cross_fitting.quick_mix(train, choice, settings)
+        return self._predict_fold(
+            train, test, train.shrink(mix, choice.shrinkage), settings
+        )
 
     def cross_fitted_loss(
         self,
@@ -168,15 +232,35 @@ class BaseBlend(SearchEstimator, ABC):
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
     ) -> tuple[BlendData, Floats]:
         data = self._floored(self._data(X, y, sample_weight, groups))
-        settings = replace(self._check_settings(), rng=np.random.default_rng(0))
-        prediction = np.full(data.predictions.shape[:-1], np.nan)
-        for train, test, held_out in cross_fitting.folds(data):
-            constraint, shrinkage = self._choose(train, settings)
-            mix = train.shrink(
-                cross_fitting.quick_mix(train, constraint, settings), shrinkage
-            )
-            prediction[held_out] = self._predict_fold(train, test, mix, settings)
-        return data, prediction
+        predict = partial(self._learn_fold, self._fold_settings(), None)
+        return data, cross_fitting.predict_left_out(data, predict)
+
+    def summary(self) -> Summary:
+        """Compare the members, their plain mean and the blend.
+
+        The blend's loss is ``cv_loss_``, so it can be worse than ``loss_``, or than a
+        member's. Members take their names from the columns, if those have any.
+
+        Returns
+        -------
+        Summary
+            A row per member, then ``"mean"`` and ``"blend"``. The keys are those of a
+            stack's summary, but no ``fit_time`` is known.
+        """
+        check_is_fitted(self)
+        members = [{"name": name} for name in self._member_names()]
+        return summarise(self, members, self.cv_loss_, np.nan)
+
+    def _member_names(self) -> list[str]:
+        """Name each member by what its columns' names begin with, if that is unique."""
+        n_members = len(self.member_losses_)
+        columns = np.reshape(getattr(self, "feature_names_in_", []), (n_members, -1))
+        names = [commonprefix(list(own)) for own in columns]  # noqa: RUF071
+        if columns.shape[1] > 1:
+            names = [name.rstrip(" _-.:") for name in names]
+        if all(names) and len(set(names)) == n_members:
+            return names
+        return [f"member {i}" for i in range(n_members)]
 
     def _check_predictions(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

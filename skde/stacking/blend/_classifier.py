@@ -23,6 +23,8 @@ from skde.stacking.blend._data import BlendData
 
 #: Naive Bayes in single precision, on many features, errs by this much.
 _PROBABILITY_TOLERANCE = 0.02
+#: Shared by all members, or one that was lucky on few rows would take all the weight.
+_PRIOR_ROWS = 5
 
 
 class DEBlendClassifier(DecidingClassifier, BaseBlend):
@@ -42,7 +44,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
     calibrate : bool, default=True
         Give the mix a floor, a temperature and a bias per class, so that its
         probabilities hold on fresh rows. False gives the plain mix.
-    optimizer, shrinkage, max_iter, tol, polish, random_state, verbose
+    optimizer, shrinkage, max_members, max_iter, tol, polish, random_state, verbose
         As in :class:`DEBlendRegressor`.
 
     Attributes
@@ -63,7 +65,9 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         ``softmax(log(mix + floors) / temperature + biases)``.
     is_score_, intercept_, constraint_, shrinkage_, loss_, member_losses_, mean_loss_
         As in :class:`DEBlendRegressor`.
-    floor_, floor_limits_, loss_curve_, n_iter_, n_features_in_, feature_names_in_
+    alpha_, cv_loss_, floor_, floor_limits_, loss_curve_, n_iter_
+        As in :class:`DEBlendRegressor`.
+    n_features_in_, feature_names_in_
         As in :class:`DEBlendRegressor`.
 
     Examples
@@ -84,6 +88,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
+        max_members: int | None = None,
         calibrate: bool = True,
         max_iter: int | None = None,
         tol: float = 1e-7,
@@ -95,6 +100,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         self.optimizer = optimizer
         self.constraint = constraint
         self.shrinkage = shrinkage
+        self.max_members = max_members
         self.calibrate = calibrate
         self.max_iter = max_iter
         self.tol = tol
@@ -169,13 +175,10 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
     def _data(
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
     ) -> BlendData:
-        # Half a row each, or a member that was lucky here would take all the weight.
         data = super()._data(X, y, sample_weight, groups)
         is_noisy = self.shrinkage is None and data.method.prior_rows(1) > 0
         return replace(
-            data,
-            prior_rows=0.5 * self.calibrate,
-            is_steadied=self.calibrate and is_noisy,
+            data, prior_rows=_PRIOR_ROWS * self.calibrate, is_steadied=is_noisy
         )
 
     def _calibration(self, data: BlendData, mixed: Floats) -> dict[str, Any] | None:

@@ -1,104 +1,160 @@
-"""Rate weights, and choose their constraint and shrinkage, on rows left out."""
+"""Rate weights, and choose their settings, on rows left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy.stats import kruskal
 
 from skde._held_out import first_adequate, fold_masks
-from skde._utils import Floats, Mask
+from skde._utils import Floats, Ints, Mask
 from skde._weights import LEAST_SQUARES, SearchSettings, fit_weights
-from skde.stacking.blend._data import CONSTRAINTS, BlendData
+from skde.stacking.blend._data import BlendData, Choice
 
 _SHRINKAGES = np.linspace(0, 1, 11)
+#: Below one, weights could blow up slight differences between members. Those tell
+#: which rows were held out, and are gone once the members are refitted.
+_ALPHAS = np.logspace(6, 0, 13)
 _N_FOLDS = 10
 _BUDGET = 60
-_HUGE_WEIGHT = 4
+#: Every fit is cross-fitted, so that gets a bounded number of rows.
+_MAX_ROWS = 5000
+_N_SEARCHED_FOLDS = 3
+
+#: Learns from its first rows, and predicts its second.
+Learner = Callable[[BlendData, BlendData], Floats]
 
 
-def folds(data: BlendData) -> Iterator[tuple[BlendData, BlendData, Mask]]:
-    """Yield the training rows, the held-out rows and their mask.
+def _folds(data: BlendData) -> Iterator[tuple[BlendData, BlendData]]:
+    """Yield the training rows and the held-out rows."""
+    for held_out in _masks(data, _N_FOLDS):
+        yield data.take(~held_out), data.take(held_out)
 
-    Folds are runs of groups or else of rows, within each class, so that neighbours
-    in time and repeats of a row stay on one side.
+
+def _strata(data: BlendData) -> Ints:
+    return data.y if data.is_classification else np.zeros(len(data.y), np.intp)
+
+
+def _masks(data: BlendData, n_folds: int) -> list[Mask]:
+    """Cut runs of groups or else of rows, within each class.
+
+    So neighbours in time and repeats of a row stay on one side.
     """
-    for held_out in _masks(data):
-        yield data.take(~held_out), data.take(held_out), held_out
-
-
-def _masks(data: BlendData) -> list[Mask]:
     if data.groups is not None:
         distinct, groups = np.unique(data.groups, return_inverse=True)
-        return [m[groups] for m in fold_masks(np.zeros_like(distinct), _N_FOLDS)]
-    strata = data.y if data.is_classification else np.zeros(len(data.y), np.intp)
-    return fold_masks(strata, _N_FOLDS)
+        return [m[groups] for m in fold_masks(np.zeros_like(distinct), n_folds)]
+    return fold_masks(_strata(data), n_folds)
 
 
-def quick_mix(data: BlendData, constraint: str, settings: SearchSettings) -> Floats:
+def _sample(data: BlendData) -> BlendData:
+    """Return evenly spaced rows of each class."""
+    share, strata = _MAX_ROWS / len(data.y), _strata(data)
+    if share >= 1:
+        return data
+    kept = np.zeros(len(strata), bool)
+    for stratum in np.flatnonzero(np.bincount(strata)):
+        rows = np.flatnonzero(strata == stratum)
+        kept[rows[np.arange(0, len(rows) - 0.5, 1 / share).astype(np.intp)]] = True
+    return data.take(kept)
+
+
+def _count_units(data: BlendData) -> int:
+    return len(data.y if data.groups is None else np.unique(data.groups))
+
+
+def predict_left_out(data: BlendData, predict: Learner) -> Floats:
+    """Predict each row from the other folds, or give NaN if there are none."""
+    left_out = np.full(data.predictions.shape[:-1], np.nan)
+    for held_out in _masks(data, _N_FOLDS):
+        left_out[held_out] = predict(data.take(~held_out), data.take(held_out))
+    return left_out
+
+
+def estimate_loss(
+    data: BlendData, predict: Learner, loss: float
+) -> tuple[BlendData, Floats, float]:
+    """Return some rows, their cross-fitted predictions, and the loss on fresh rows.
+
+    ``loss`` is that of the fit on all of ``data``. Too few rows give NaN.
+    """
+    most = _N_FOLDS if data.method.has_solver else _N_SEARCHED_FOLDS
+    some, n_folds = _sample(data), min(max(_MAX_ROWS // len(data.y), 2), most)
+    left_out, own_losses, sizes = np.full(some.predictions.shape[:-1], np.nan), [], []
+    for held_out in _masks(some, n_folds):
+        prediction = predict(train := some.take(~held_out), some)
+        left_out[held_out] = prediction[held_out]
+        if n_folds < _N_FOLDS:
+            own_losses.append(train.rate(prediction[~held_out]))
+            sizes.append(_count_units(train))
+    estimate = np.nan if np.isnan(left_out).any() else some.rate(left_out)
+    if sizes:
+        # These folds learn from far fewer rows than the fit, so they only measure a
+        # training loss's optimism, which is inversely proportional to the rows.
+        optimism = estimate - sum(own_losses) / len(sizes)
+        estimate = loss + optimism * float(np.mean(sizes)) / _count_units(data)
+    return some, left_out, estimate
+
+
+def quick_mix(data: BlendData, choice: Choice, settings: SearchSettings) -> Floats:
     """Fit by the solver if there is one, and otherwise by a short search."""
-    problem, to_mix = data.pose(constraint)
     method = data.method.for_weights()
     if method.has_solver:
-        return to_mix(method.solve(problem))
+        return data.solve(choice)
+    problem, to_mix = data.pose(choice)
     return to_mix(
         fit_weights(problem, method, replace(settings, max_iter=_BUDGET)).weights
     )
 
 
-def choose_constraint(data: BlendData, settings: SearchSettings) -> str:
+def choose_constraint(data: BlendData, settings: SearchSettings) -> Choice:
     """Return the best constraint, or convex if it is within a standard error."""
-    if data.is_classification:
-        return "convex"
-    # Artefacts of the members' folds hold in every row, so cross-fitting believes them.
-    squared = replace(data, method=LEAST_SQUARES)
-    if _has_drift(squared, settings):
-        return "convex"
-    options = CONSTRAINTS[:2] if _leans_on_huge_weights(data) else CONSTRAINTS
+    if data.is_classification or _has_drift(replace(data, method=LEAST_SQUARES)):
+        return Choice("convex")
+    options = Choice("convex"), Choice("nonnegative"), choose_ridge(data)
     losses = [
-        [test.loss(quick_mix(train, c, settings)) for c in options]
-        for train, test, _ in folds(data)
+        [test.loss(quick_mix(train, option, settings)) for option in options]
+        for train, test in _folds(data)
     ]
     margins = np.eye(1, len(options))[0]
     return options[first_adequate(np.transpose(losses), margins)]
 
 
-def _has_drift(data: BlendData, settings: SearchSettings) -> bool:
+def _has_drift(data: BlendData) -> bool:
     """Tell whether the errors change along the rows, as when those are sorted.
 
     Each fold's models then extrapolate, and err in ways that refitted ones do not.
+    That holds in every row, so cross-fitting would believe it.
     """
     runs = fold_masks(np.zeros(len(data.y), np.intp), _N_FOLDS)
     if len(data.y) < 2 * _N_FOLDS:
         return False
-    errors = data.y - data.predict(quick_mix(data, "convex", settings))
+    errors = data.y - data.predict(data.solve(Choice("convex")))
     return bool(np.ptp(errors) and kruskal(*(errors[r] for r in runs)).pvalue < 1e-4)
 
 
-def _leans_on_huge_weights(data: BlendData) -> bool:
-    """Tell whether free weights owe their gain to blowing up slight differences.
-
-    Such a difference between members, or a constant member's change from fold to
-    fold, tells which rows were held out. That is gone once they are refitted.
-    """
-    root = np.sqrt(data.weights)
-    design = root[:, None] * (data.predictions - data.weights @ data.predictions)
-    target = root * (data.y - data.weights @ data.y)
-    axes, sizes, _ = np.linalg.svd(design, full_matrices=False)
-    is_real = sizes > 1e-9 * sizes[0]
-    parts = target @ axes[:, is_real]
-    huge = parts[np.abs(parts) > _HUGE_WEIGHT * sizes[is_real]]
-    noise = max(target @ target - parts @ parts, 0)
-    return bool(huge @ huge > 0.01 * noise)
+def choose_ridge(data: BlendData) -> Choice:
+    """Choose the penalty by squared error, where one factorisation serves them all."""
+    losses = []
+    for train, test in _folds(replace(data, method=LEAST_SQUARES)):
+        problem, to_mix = train.pose(Choice("ridge", alpha=1.0))
+        assert problem.penalty is not None
+        scales, roots = np.sqrt(problem.penalty[1:]), np.sqrt(train.weights)
+        design = problem.X[:, 1:] * roots[:, None] / scales
+        values, axes = np.linalg.eigh(design.T @ design)
+        parts = roots * problem.shifted_y @ design @ axes
+        path = parts / (values.clip(0) + _ALPHAS[:, None]) @ axes.T / scales
+        shift = train.weights @ problem.shifted_y
+        losses.append([test.loss(to_mix(np.r_[shift, w])) for w in path])
+    return Choice("ridge", float(_ALPHAS[first_adequate(np.transpose(losses), 0)]))
 
 
 def choose_shrinkage(
-    data: BlendData, constraint: str, settings: SearchSettings
+    data: BlendData, choice: Choice, settings: SearchSettings
 ) -> float:
     """Return the shrinkage with the lowest cross-fitted loss."""
     losses = []
-    for train, test, _ in folds(data):
-        mix = quick_mix(train, constraint, settings)
+    for train, test in _folds(data):
+        mix = quick_mix(train, choice, settings)
         shrunk = (train.shrink(mix, shrinkage) for shrinkage in _SHRINKAGES)
         losses.append([test.loss(option) for option in shrunk])
     return float(_SHRINKAGES[first_adequate(np.transpose(losses), margin=0)])

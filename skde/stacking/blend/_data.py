@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skde._utils import Floats, Ints, Mask, robust_scale, weighted_quantile
 from skde._weights import (
+    LEAST_SQUARES,
     LOG_LOSS,
     MEDIAN,
     Constraint,
@@ -22,9 +23,16 @@ from skde._weights import (
 from skde.stacking.blend._calibration import count_rows
 from skde.stacking.blend._floor import floored
 
-#: From the most constrained to the least.
-CONSTRAINTS = ("convex", "nonnegative", "free")
+CONSTRAINTS = ("convex", "nonnegative", "ridge", "free")
 _MAX_PILOT_ROWS = 20_000
+
+
+class Choice(NamedTuple):
+    """The settings that cross-fitting may choose, once they are settled."""
+
+    constraint: str
+    alpha: float = 0.0
+    shrinkage: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class BlendData:
     groups: Ints | None = None
     #: What to predict in place of zero or less, if the loss forbids that.
     floor: float | None = None
-    #: How many rows of evidence speak for each member beforehand.
+    #: How many rows of evidence speak for equal weights beforehand.
     prior_rows: float = 0.0
     #: Whether weights go halfway to those of log loss, which follow noise less.
     is_steadied: bool = False
@@ -59,6 +67,11 @@ class BlendData:
         return replace(
             self, predictions=predictions, y=y, weights=weights, groups=groups
         )
+
+    def select(self, members: Ints) -> Self:
+        if len(members) == self.n_members:
+            return self
+        return replace(self, predictions=self.predictions[..., members])
 
     def _problem(self, design: Floats, limits: Constraint) -> Problem:
         return Problem(design, self.y, self.weights, self.method.loss, limits)
@@ -81,15 +94,19 @@ class BlendData:
         problem = self._problem(prediction[..., None], Constraint())
         return float(self.method.rate(problem, np.ones((1, 1)))[0])
 
-    def is_score(self) -> bool:
-        """Tell whether the loss is minus a score, and so negative at its best."""
+    def _least_loss(self) -> float:
+        """Return the loss of perfect predictions."""
         n_classes = self.predictions.shape[1] if self.predictions.ndim == 3 else 2
         y, weights = self.y, self.weights
         prober = Prober(y, weights, n_classes if self.is_classification else None)
-        best = prober.rate(
+        return prober.rate(
             self.method.loss, prober.with_labels(y) if self.is_classification else y
         )
-        return bool(self.method.report(np.array([best]), y, weights)[0] < -1e-9)
+
+    def is_score(self) -> bool:
+        """Tell whether the loss is minus a score, and so negative at its best."""
+        best = np.array([self._least_loss()])
+        return bool(self.method.report(best, self.y, self.weights)[0] < -1e-9)
 
     def plain_losses(self) -> Floats:
         """Return the loss of each member, and then of their mean."""
@@ -112,7 +129,7 @@ class BlendData:
                     break
         return twins
 
-    def pose(self, constraint: str) -> tuple[Problem, Callable[[Floats], Floats]]:
+    def pose(self, choice: Choice) -> tuple[Problem, Callable[[Floats], Floats]]:
         """Return the problem to solve, and the map from its weights to a mix."""
         # Twins are fitted as one and share its weight, or any split would do.
         distinct, owners, counts = np.unique(
@@ -121,7 +138,7 @@ class BlendData:
         design = self.predictions
         if len(distinct) < self.n_members:
             design = design[..., distinct]
-        method = self.method.for_weights()
+        method, constraint = self.method.for_weights(), choice.constraint
         has_intercept = constraint != "convex" or self.method.level is not None
         centres = np.zeros(len(distinct))
         if constraint != "convex":
@@ -129,32 +146,60 @@ class BlendData:
             centres = design[0] + self.weights @ (design - design[0])
         if has_intercept:
             design = np.column_stack([np.ones(len(design)), design - centres])
+        origin = self._convex_mix if constraint == "ridge" else 0.0
 
         def to_mix(w: Floats) -> Floats:
             weights = w[int(has_intercept) :]
             intercept = w[0] - weights @ centres if has_intercept else 0.0
-            return np.r_[intercept, (weights / counts)[owners]]
+            return origin + np.r_[intercept, (weights / counts)[owners]]
 
         limits = {
             "convex": Convex(has_intercept),
             "nonnegative": NonNegative(intercept=True),
-            "free": Constraint(),
-        }[constraint]
-        problem = method.prepare(self._problem(design, limits))
+        }.get(constraint, Constraint())
+        problem = self._problem(design, limits)
+        if constraint == "ridge":
+            penalty = np.r_[0, choice.alpha * self._penalties()[distinct]]
+            offset = self.predict(self._convex_mix)[:, None]
+            problem = replace(problem, penalty=penalty, offset=offset)
+        problem = method.prepare(problem)
         if self.prior_rows:
-            shares = counts * self.prior_rows / count_rows(self.weights)
-            problem = method.with_prior(problem, shares)
+            total = self.prior_rows / count_rows(self.weights)
+            problem = method.with_prior(problem, total * counts / self.n_members)
         return problem, to_mix
 
+    def solve(self, choice: Choice) -> Floats:
+        """Return the best mix, under a loss with a solver."""
+        problem, to_mix = self.pose(choice)
+        return to_mix(self.method.for_weights().solve(problem))
+
     @cached_property
-    def _likeliest(self) -> Floats:
-        problem, to_mix = replace(self, method=LOG_LOSS).pose("convex")
-        return to_mix(LOG_LOSS.solve(problem))
+    def _convex_mix(self) -> Floats:
+        """The solver's convex mix, under the usual loss if this one has no solver."""
+        data = self
+        if not self.method.has_solver:
+            usual = LOG_LOSS if self.is_classification else LEAST_SQUARES
+            data = replace(self, method=usual)
+        return data.solve(Choice("convex"))
+
+    def _penalties(self) -> Floats:
+        """Return the cost of moving each weight by one: a row of its member's errors.
+
+        So a poor member moves less, and the units of the target do not matter.
+        """
+        errors = np.column_stack([self.y, self.predictions - self.y[:, None]])
+        variances = self.weights @ (errors - self.weights @ errors) ** 2
+        variances = np.maximum(variances[1:], 1e-12 * variances[0] or 1.0)
+        # What a unit of squared error is worth under this loss.
+        squared = self.weights @ (self.y - self.predict(self._convex_mix)) ** 2
+        excess = abs(self.loss(self._convex_mix) - self._least_loss())
+        rate = excess / squared if squared and 0 < excess < np.inf else 1.0
+        return rate * variances / count_rows(self.weights)
 
     def shrink(self, mix: Floats, shrinkage: float) -> Floats:
         """Pull a mix towards the plain mean."""
         if self.is_steadied:
-            mix = (mix + self._likeliest) / 2
+            mix = (mix + self._convex_mix) / 2
         if shrinkage == 0:
             return mix
         shrunk = np.r_[0, (1 - shrinkage) * mix[1:] + shrinkage / self.n_members]

@@ -41,15 +41,19 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         which skips the search and leaves ``max_iter``, ``tol``, ``polish`` and
         ``random_state`` unused. ``"auto"`` is DE, or another where that does
         better; ``optimizer__*`` makes it DE.
-    constraint : {"convex", "nonnegative", "free", "auto"}, default="convex"
-        Convex weights are non-negative and sum to one. ``"nonnegative"`` and
-        ``"free"`` drop the sum and add an intercept. ``"auto"`` takes the best by
-        cross-fitting, but stays convex unless that is a standard error behind, or
-        the gain may be an artefact of the folds.
+    constraint : {"convex", "nonnegative", "ridge", "free", "auto"}, default="convex"
+        Convex weights are non-negative and sum to one. The others drop the sum and
+        add an intercept. ``"ridge"`` is free weights, pulled towards the convex ones
+        by a penalty that cross-fitting chooses. ``"auto"`` takes the best of the
+        first three, but stays convex unless that is a standard error behind, or the
+        errors drift along the rows.
     shrinkage : float, "auto" or None, default=None
         How far to pull the weights towards equal, in [0, 1]. ``"auto"`` picks it
-        by cross-fitting. None is 0, except under a metric on ranks, where
-        it is ``n_members / (n_members + n_samples)``.
+        by cross-fitting. None is 0, but under a metric on ranks it moves the weights
+        halfway to those of log loss.
+    max_members : int, default=None
+        The most members that may have weight, over all targets. Those of least
+        weight are dropped, and the rest weighed anew.
     max_iter : int, default=None
         Budget in generations. None suits it to the loss and the polish.
     tol : float, default=1e-7
@@ -77,10 +81,14 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         The blend of each target, if there are several.
     constraint_ : str
         The constraint used.
+    alpha_ : float
+        The penalty on ridge weights, in rows of evidence; otherwise zero.
     shrinkage_ : float
         The shrinkage used.
     loss_ : float
         The blend's loss on the training rows. Losses are averaged over targets.
+    cv_loss_ : float
+        Its loss on fresh rows, as cross-fitting estimates it; NaN if rows are too few.
     is_score_ : bool
         Whether the loss is minus a score, which ``summary`` and the plots then show.
     member_losses_ : ndarray of shape (n_members,)
@@ -111,6 +119,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         optimizer: str | Optimizer = "auto",
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
+        max_members: int | None = None,
         max_iter: int | None = None,
         tol: float = 1e-7,
         polish: bool = True,
@@ -121,6 +130,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         self.optimizer = optimizer
         self.constraint = constraint
         self.shrinkage = shrinkage
+        self.max_members = max_members
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
@@ -175,8 +185,19 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
                 f"target, but it has {X.shape[1]} columns."
             )
         task, self.blends_ = Task.root(self, Y.shape[1], X, Y, sample_weight), []
+        allowed = None
+        if self.max_members is not None:
+            settings, blank = self._check_settings(), clone(self)
+            targets = [
+                blank._fit_floors(
+                    blank._data(X[:, t :: Y.shape[1]], y, sample_weight, groups)
+                )
+                for t, y in enumerate(Y.T)
+            ]
+            allowed = self._choose_members(targets, settings)
         for t, y in enumerate(Y.T):
             self.blends_.append(blend := clone(self))
+            blend._allowed = allowed
             with task.delegate(f"target {t}", blend):
                 blend.fit(X[:, t :: Y.shape[1]], y, sample_weight, groups)
         task.end()
@@ -184,9 +205,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         def each(name: str) -> Any:
             return np.array([getattr(blend, name) for blend in self.blends_])
 
-        for name in ("coef_", "intercept_", "constraint_", "shrinkage_"):
+        for name in ("coef_", "intercept_", "constraint_", "alpha_", "shrinkage_"):
             setattr(self, name, each(name))
-        for name in ("loss_", "member_losses_", "mean_loss_"):
+        for name in ("loss_", "cv_loss_", "member_losses_", "mean_loss_"):
             setattr(self, name, each(name).mean(axis=0))
         self.n_iter_, self.is_score_ = int(each("n_iter_").max()), blend.is_score_
         self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self.blends_])

@@ -84,7 +84,7 @@ def test_auto_constraint_leaves_convex_only_on_evidence():
     )
     assert blend.fit(P / 2, y).constraint_ == "nonnegative"
     P[:, 3] = 2 * P[:, 0] - y
-    assert blend.fit(P, y).constraint_ == "free"
+    assert blend.fit(P, y).constraint_ == "ridge"
 
 
 @pytest.mark.parametrize("shrinkage", [0, 0.5, "auto"])
@@ -148,15 +148,14 @@ def test_both_columns_of_binary_probabilities_draw_a_warning():
         DEBlendClassifier().fit(np.stack([1 - P, P], axis=2).reshape(300, -1), y)
 
 
-def test_step_losses_are_guarded_by_default():
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_step_losses_are_guarded_by_default(calibrate):
     P, y = probabilities(2, n_rows=27)
-    blend = DEBlendClassifier("roc_auc", calibrate=False, random_state=0)
+    blend = DEBlendClassifier("roc_auc", calibrate=calibrate, random_state=0)
     guarded = blend.fit(P, y).coef_
     plain = blend.set_params(shrinkage=0).fit(P, y).coef_
-    assert_allclose(guarded, 0.9 * plain + 0.1 / 3)
-    halfway = (plain + DEBlendClassifier(optimizer="exact").fit(P, y).coef_) / 2
-    blend.set_params(calibrate=True, shrinkage=None).fit(P, y)
-    assert_allclose(blend.coef_, 0.9 * halfway + 0.1 / 3)
+    smooth = DEBlendClassifier(optimizer="exact", calibrate=calibrate).fit(P, y).coef_
+    assert_allclose(guarded, (plain + smooth) / 2)
 
 
 def test_step_loss_on_many_rows_stops_at_its_noise():
