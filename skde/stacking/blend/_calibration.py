@@ -60,7 +60,8 @@ class Calibration(NamedTuple):
             value = z @ z / 2 - n_rows * weights @ logs[true]
             return value, z + n_rows * spreads * gradient
 
-        options = {"ftol": 0, "gtol": 1e-7, "maxfun": 100}
+        # The objective is a sum over rows, so its rounding grows with them.
+        options = {"ftol": 0, "gtol": 1e-8 * n_rows, "maxfun": 100}
         start = np.zeros(len(centre))
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         return cls(*decode(found.x))
