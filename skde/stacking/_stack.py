@@ -49,7 +49,14 @@ from skde.stacking._folds import Batch, make_splits, take_params
 from skde.stacking._labels import fit_on_labels
 from skde.stacking._members import NamedMembers, is_estimator
 from skde.stacking._outputs import Labels, append, take
-from skde.stacking._routing import calls, check_params, route, routing_enabled
+from skde.stacking._routing import (
+    calls,
+    check_params,
+    hold_out_whole_groups,
+    request_groups,
+    route,
+    routing_enabled,
+)
 from skde.stacking.blend import BaseBlend, summarise
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
@@ -126,7 +133,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             for name, model in estimators.items()
         ]
         self._passes_frame = self.passthrough and not is_numeric(X, booleans=True)
-        self._choose_top_layer(target, labels, weights)
+        self._choose_top_layer(target, labels, weights, params.get("groups"))
 
         is_staged = self.max_members is not None and self.refit and splitter is not None
         n_tasks = 1 + (splitter is not None) + is_staged
@@ -139,6 +146,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         else:
             named = target if labels is None else labels[target]
             splits = make_splits(splitter, X, named, split_params, self.random_state)
+            splits = hold_out_whole_groups(
+                splits, self.final_estimator_, params.get("groups")
+            )
             caches = make_caches(memory, members, member_params, X, target)
             batch = Batch(
                 X,
@@ -254,7 +264,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         return "passthrough=True" if self.passthrough else None
 
     def _choose_top_layer(
-        self, y: NDArray[Any], labels: Labels, weights: Floats | None
+        self, y: NDArray[Any], labels: Labels, weights: Floats | None, groups: Any
     ) -> None:
         """Choose the final estimator, and check it before any member is fitted."""
         top, obstacle = self._current_top_layer(), self._blend_obstacle(y)
@@ -276,7 +286,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             )
         self._is_blended = isinstance(top, BaseBlend) and not obstacle
         if self._is_blended:
-            top.check_target(y if labels is None else labels[y], weights, labels)
+            top.check_target(
+                y if labels is None else labels[y], weights, labels, groups
+            )
         elif self.max_members is not None:
             raise ValueError(
                 f"max_members goes by a blend's weights, but the top layer is {top!r}."
@@ -487,6 +499,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 router.add(**{name: member}, method_mapping=calls("fit", "fit"))
             if hasattr(self.cv, "get_n_splits"):
                 router.add(cv=self.cv, method_mapping=calls("fit", "split"))
+        request_groups(router, self._current_top_layer())
         return router.add(
             final_estimator_=self._current_top_layer(),
             method_mapping=calls("predict", "predict"),

@@ -63,6 +63,7 @@ class BaseBlend(SearchEstimator, ABC):
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         classes: Any,
+        groups: ArrayLike | None,
         members: Floats | None = None,
     ) -> tuple[NDArray[Any], Floats, Method]:
         """Return the target, as class numbers if it has labels, and its weights."""
@@ -71,18 +72,27 @@ class BaseBlend(SearchEstimator, ABC):
         kept = slice(None) if weights.all() else weights > 0
         members = None if members is None else members[kept]
         weighted = sample_weight is not None
-        method = self._choose_method(y[kept], weights[kept], weighted, classes, members)
+        if groups is not None:
+            number_groups(groups, len(y))
+            groups = np.asarray(groups)[kept]
+        method = self._choose_method(
+            y[kept], weights[kept], weighted, classes, members, groups
+        )
         return y, weights, method
 
     def check_target(
-        self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
+        self,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        classes: Any = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         """Raise the error that ``fit`` would for these arguments and the settings."""
         refuse_masks(y=y)
         if classes is None and is_classifier(self):
             classes = np.unique(y)
         self._check_settings()
-        self._check_target(y, sample_weight, classes)
+        self._check_target(y, sample_weight, classes, groups)
 
     def _data(
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
@@ -90,11 +100,13 @@ class BaseBlend(SearchEstimator, ABC):
         """Gather the rows of positive weight."""
         refuse_masks(groups=groups)
         classes, members = getattr(self, "classes_", None), self._by_member(X)
-        y, weights, method = self._check_target(y, sample_weight, classes, members)
-        groups = None if groups is None else number_groups(groups, len(y))
-        shares = weights / weights.sum()
-        data = BlendData(members, y, shares, method, classes is not None, groups)
-        data = data if weights.all() else data.take(weights > 0)
+        y, weights, method = self._check_target(
+            y, sample_weight, classes, groups, members
+        )
+        kept = slice(None) if weights.all() else weights > 0
+        groups = None if groups is None else number_groups(groups, len(y))[kept]
+        rows = members[kept], y[kept], weights[kept] / weights.sum()
+        data = BlendData(*rows, method, classes is not None, groups)
         return replace(data, method=method.with_scale(data.residual_scale))
 
     def _floored(self, data: BlendData) -> BlendData:
@@ -162,7 +174,8 @@ class BaseBlend(SearchEstimator, ABC):
         self.__dict__.update(fitted(solution.weights))
         self.loss_curve_ = solution.history
         mixed = data.predict(np.r_[self.intercept_, self.coef_])
-        self.loss_ = data.rate(self._finish(data, mixed, settings, task))
+        self._confirm(data.method, rated := self._finish(data, mixed, settings, task))
+        self.loss_ = data.rate(rated)
         self.n_iter_, self.is_score_ = len(self.loss_curve_), data.is_score()
         plain = data.plain_losses()
         # Alone, a member has no floor.

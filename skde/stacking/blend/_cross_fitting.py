@@ -47,9 +47,9 @@ def _masks(data: BlendData, n_folds: int) -> list[Mask]:
 
 
 def _sample(data: BlendData) -> BlendData:
-    """Return evenly spaced rows of each class."""
+    """Return evenly spaced rows of each class, or all for a metric on groups."""
     share, strata = _MAX_ROWS / len(data.y), _strata(data)
-    if share >= 1:
+    if share >= 1 or data.method.loss.row_groups is not None:
         return data
     kept = np.zeros(len(strata), bool)
     for stratum in np.flatnonzero(np.bincount(strata)):

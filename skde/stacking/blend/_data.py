@@ -65,7 +65,12 @@ class BlendData:
         groups = None if self.groups is None else self.groups[rows]
         weights = weights / weights.sum()
         return replace(
-            self, predictions=predictions, y=y, weights=weights, groups=groups
+            self,
+            predictions=predictions,
+            y=y,
+            weights=weights,
+            groups=groups,
+            method=self.method.take(rows),
         )
 
     def select(self, members: Ints) -> Self:

@@ -17,9 +17,11 @@ from skde._utils import (
     check_real,
     check_sample_weight,
     mean_curve,
+    number_groups,
     refuse_masks,
 )
 from skde.losses import LossLike
+from skde.losses._names import takes_groups
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
 
@@ -175,7 +177,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         if is_wide:
             return self._fit_each(predictions, target, sample_weight, groups)
         self._fit(predictions, target, sample_weight, groups)
-        self._sample = _sample_rows(predictions, target, sample_weight, groups)
+        self._sample = _sample_rows(
+            predictions, target, sample_weight, groups, takes_groups(self.loss)
+        )
         return self
 
     def _fit_each(self, X: Floats, Y: Floats, sample_weight: Any, groups: Any) -> Self:
@@ -218,11 +222,15 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         return [(b, columns[:, t::n_targets]) for t, b in enumerate(self.blends_)]
 
     def check_target(
-        self, y: ArrayLike, sample_weight: ArrayLike | None = None, classes: Any = None
+        self,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        classes: Any = None,
+        groups: ArrayLike | None = None,
     ) -> None:
         """Raise the error that ``fit`` would for these arguments and the settings."""
         for column in np.transpose(y) if np.ndim(y) == 2 else [y]:
-            super().check_target(column, sample_weight, classes)
+            super().check_target(column, sample_weight, classes, groups)
 
     def cross_fitted_loss(
         self,
@@ -318,10 +326,15 @@ def has_several_targets(y: Any) -> bool:
     return np.asarray(y).shape[1:2] > (1,)
 
 
-def _sample_rows(X: Floats, y: Floats, weights: Any, groups: Any) -> tuple[Any, ...]:
+def _sample_rows(
+    X: Floats, y: Floats, weights: Any, groups: Any, is_whole: bool
+) -> tuple[Any, ...]:
     """Keep evenly spaced rows of positive weight, from which to make intervals."""
     rows = np.flatnonzero(check_sample_weight(weights, len(y)))
-    rows = rows[:: len(rows) // _MAX_SAMPLE + 1]
+    step = len(rows) // _MAX_SAMPLE + 1
+    is_by_group = is_whole and groups is not None
+    units = number_groups(groups, len(y))[rows] if is_by_group else np.arange(len(rows))
+    rows = rows[(units - units.min()) % step == 0]
     return tuple(
         a if a is None else np.asarray(a)[rows] for a in (X, y, weights, groups)
     )
