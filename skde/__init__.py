@@ -1,12 +1,13 @@
 """scikit-learn estimators fitted by evolutionary search."""
 
-from skde import losses, optimize
+from skde import losses, optimize, portfolio
 from skde._base import SearchEstimator
 from skde._data import Schema
 from skde._migrations import version_pickles
 from skde._summary import Summary
 from skde._utils import publish
 from skde.chebyshev import ChebyshevModel, DEChebyshevClassifier, DEChebyshevRegressor
+from skde.portfolio import portfolio_classifiers, portfolio_regressors
 from skde.stacking import (
     DEBlendClassifier,
     DEBlendRegressor,
@@ -42,6 +43,9 @@ __all__ = [
     "losses",
     "members_from_grid",
     "optimize",
+    "portfolio",
+    "portfolio_classifiers",
+    "portfolio_regressors",
 ]
 
 publish(__name__)
@@ -54,5 +58,10 @@ for _stored in (
     FittedMember,
     Schema,
     ChebyshevModel,
+    portfolio.EncodedRegressor,
+    portfolio.EncodedClassifier,
+    portfolio.LaplaceKernelRegressor,
+    portfolio.LaplaceKernelClassifier,
+    portfolio.TableEncoder,
 ):
     version_pickles(_stored)

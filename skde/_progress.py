@@ -67,6 +67,10 @@ class Task:
             context = context.subcontext(task_name=name, max_subtasks=n_subtasks)
         return Task(self._estimator, context, self._data)
 
+    def aside(self) -> "Task":
+        """Return a task for unforeseen work, which callbacks have not counted on."""
+        return Task(self._estimator, None, {})
+
     def end(self, fitted: Callable[[], dict[str, Any]] | None = None) -> bool:
         """Finish the task, and tell whether a callback asks to stop.
 

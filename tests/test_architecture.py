@@ -28,6 +28,7 @@ def test_imports_run_one_way():
     allowed = {name: {name, *LAYERS[:i]} for i, name in enumerate(LAYERS)}
     allowed["losses"].remove("optimize")
     allowed |= {name: {name, *LAYERS} for name in ("chebyshev", "stacking")}
+    allowed["portfolio"] = {*LAYERS, "chebyshev", "stacking", "portfolio"}
     # Migrations work on stored values, and so must not depend on today's code.
     allowed["_migrations"] = {"_migrations"}
     allowed["__init__"] = set(allowed)

@@ -79,12 +79,13 @@ class Schema:
         X: Any,
         counted: Mask,
         categorical: Any = "from_dtype",
-        max_levels: int = MAX_LEVELS,
+        max_levels: int | None = MAX_LEVELS,
         accept_sparse: Any = False,
     ) -> tuple[Self, Any]:
         """Return the schema of the ``counted`` rows of ``X``, and ``X`` as numbers.
 
-        ``categorical`` is a Chebyshev model's ``categorical_features``.
+        ``categorical`` is a Chebyshev model's ``categorical_features``. Without
+        ``max_levels`` every value has a level of its own, however rare.
         """
         by_dtype = isinstance(categorical, str) and categorical == "from_dtype"
         schema = cls([], missing_words={} if categorical is None else None)
@@ -118,11 +119,11 @@ class Schema:
         return schema, schema._read(columns, is_frame(X), warns=False)
 
     def _learn_levels(
-        self, j: int, column: Column, values: list[Any], counts: Ints, most: int
+        self, j: int, column: Column, values: list[Any], counts: Ints, most: int | None
     ) -> None:
         """Keep a declared order. Otherwise sort two levels, and more by count."""
         totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
-        is_ordered = column.order is not None and len(column.order) <= most
+        is_ordered = column.order is not None and len(column.order) <= (most or np.inf)
         if column.kind == "boolean" or is_ordered:
             # They are like numbers, beside the state of a missing one.
             totals.pop(None, None)
@@ -135,7 +136,7 @@ class Schema:
             # Values seen once are pooled if they are unlikely to come again, by the
             # Good-Turing estimate. A short table may list each level just once.
             fewest = _FEW_LEVELS if once == len(totals) else _FEW_STRAYS
-            is_pooled = once > max(4 * twice, fewest)
+            is_pooled = most is not None and once > max(4 * twice, fewest)
             levels = [v for v in totals if totals[v] > is_pooled or v is None]
             is_sortable = column.kind != "text" and None not in levels
             levels.sort(key=None if is_sortable else lambda v: (v is not None, str(v)))

@@ -24,6 +24,9 @@ def upgrade(kinds: set[str], state: State) -> None:
             state |= {"alpha_": 0.0 * state["shrinkage_"], "cv_loss_": np.nan}
     if "BaseChebyshev" in kinds:
         state |= dict.fromkeys(["max_effects", "interaction_cst", "periodic"])
+        state["store_cv_predictions"] = False
+    if "BaseStack" in kinds:
+        state["early_stopping"] = False
     if "scaler_" in state:
         _standardized(state)
     if "_factors" in state:

@@ -18,7 +18,7 @@ from skde._progress import Task
 from skde._utils import Floats, Seed, check_real, floored_log
 from skde._weights import Prober, SearchSettings
 from skde.chebyshev._estimator import BaseChebyshev
-from skde.chebyshev._fitting import Fit
+from skde.chebyshev._fitting import Fit, extend_left_out
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss
 from skde.losses import LossLike
@@ -46,7 +46,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
     loss : str, Loss, function or scorer, default="log_loss"
         What to minimise; see :mod:`skde.losses`. Under a metric on labels or on ranks
         the weights minimise log loss, and ``class_offsets_`` a metric on labels.
-    optimizer, max_iter, tol, polish, random_state, verbose
+    optimizer, max_iter, tol, polish, store_cv_predictions, random_state, verbose
         As in :class:`DEChebyshevRegressor`.
 
     Attributes
@@ -70,6 +70,8 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         As in :class:`DEChebyshevRegressor`.
     effect_names_, feature_importances_, categories_, cycle_names_
         As in :class:`DEChebyshevRegressor`.
+    cv_predictions_ : ndarray of shape (n_samples, n_classes)
+        As in :class:`DEChebyshevRegressor`, but probabilities.
     alpha_, penalty_, loss_, cv_loss_, loss_curve_, n_iter_
         As in :class:`DEChebyshevRegressor`. The classes share the penalty.
     term_degrees_, degree_, domain_, scaling_, warp_, knots_, mapped_knots_, margin_,
@@ -108,6 +110,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         max_iter: int | None = None,
         tol: float = 1e-14,
         polish: bool = True,
+        store_cv_predictions: bool = False,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -128,6 +131,7 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
+        self.store_cv_predictions = store_cv_predictions
         self.random_state = random_state
         self.verbose = verbose
 
@@ -224,6 +228,11 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
         if held_out:
             weights = held_out[0].weights if rater.is_additive else data.weights
             self.cv_loss_ = rate(y, left_out, weights)
+        if self.store_cv_predictions:
+            errors = np.eye(len(self.classes_))[rows.Y[:, 0]] - fitted
+            logs = floored_log(fitted), floored_log(left_out) if held_out else np.nan
+            found = softmax(extend_left_out(*logs, errors, data), axis=1)
+            self.cv_predictions_ = rows.scatter(found)
         # Single precision serves for intervals, and many classes would make a large
         # model.
         for part in filter(None, self._inference["covariances"]):

@@ -163,6 +163,21 @@ def _fit_target(
     fit.outcomes.append(Outcome(family, rater, predictions, choice.observed, held_out))
 
 
+def extend_left_out(
+    fitted: Floats, left_out: Floats | float, errors: Floats, sample: WorkingData
+) -> Floats:
+    """Return left-out predictions for all the rows, given those of the sample.
+
+    Any other row loses the share of its error that is usual in the sample.
+    """
+    seen = errors[sample.rows]
+    weighted = (seen.T * sample.weights).T
+    optimism = np.sum(weighted * (fitted[sample.rows] - left_out))
+    found = fitted - optimism / (np.sum(weighted * seen) or np.inf) * errors
+    found[sample.rows] = left_out
+    return found
+
+
 def damp_series(fit: Fit, choices: list[Choice], anova: Anova) -> ChebyshevModel:
     """Damp the dates that make a time series, by their cycles or by serial errors."""
     model, parts = fit.model, [part for part in fit.covariances if part]

@@ -15,6 +15,7 @@ from skde._data import Schema, find_fill_values
 from skde._utils import (
     Floats,
     Ints,
+    Mask,
     check_real,
     check_sample_weight,
     number_groups,
@@ -36,6 +37,14 @@ class Rows:
     schema: Schema
     #: It has a column for each target, or for each linear predictor of a classifier.
     offset: Floats
+    #: Which of the user's rows these are.
+    is_kept: Mask
+
+    def scatter(self, values: Floats) -> Floats:
+        """Return a value for each of the user's rows, with NaN for the others."""
+        found = np.full((len(self.is_kept), *values.shape[1:]), np.nan)
+        found[self.is_kept] = values
+        return found
 
     def offset_of(self, target: int) -> Floats:
         return self.offset if self.Y.shape[1] == 1 else self.offset[:, [target]]
@@ -80,7 +89,8 @@ def read_rows(
         n_classes = len(np.unique(Y[kept]))
         n_outputs = n_classes if n_classes > 2 else 1
     offset = read_offset(estimator, offset, len(Y), n_outputs)[kept]
-    return Rows(X, Y[kept], shares / shares.sum(), given, groups, schema, offset)
+    shares /= shares.sum()
+    return Rows(X, Y[kept], shares, given, groups, schema, offset, weights > 0)
 
 
 def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:

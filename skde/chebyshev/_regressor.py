@@ -23,7 +23,7 @@ from skde._utils import (
 )
 from skde._weights import Family, SearchSettings
 from skde.chebyshev._estimator import BaseChebyshev
-from skde.chebyshev._fitting import Fit
+from skde.chebyshev._fitting import Fit, extend_left_out
 from skde.chebyshev._inputs import Rows
 from skde.chebyshev._target_loss import TargetLoss, links_to_try
 from skde.chebyshev.inference import learn_intervals, sampling_margin
@@ -110,6 +110,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         1e-7 is enough. 0 runs all of ``max_iter``.
     polish : bool, default=True
         Finish with an exact or local solver.
+    store_cv_predictions : bool, default=False
+        Keep ``cv_predictions_``. A stack under k-fold cross-validation then takes
+        those, and fits this model only once.
     random_state : int, Generator or RandomState, default=None
         Seed of the search. The choice of terms and penalty does not use it.
     verbose : int, default=0
@@ -179,6 +182,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
     cv_loss_ : float
         An estimate of the same loss on new rows, or on new groups if there were any.
         It is NaN if the model has a free weight for each row.
+    cv_predictions_ : ndarray of the shape of y
+        If they are stored, the approximate leave-one-out predictions behind
+        ``cv_loss_``. They are NaN where it is, and on rows of weight zero.
     loss_curve_ : ndarray of shape (``n_iter_``,)
         The search's best objective after each generation, before any polish.
     n_iter_ : int
@@ -221,6 +227,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         max_iter: int | None = None,
         tol: float = 1e-14,
         polish: bool = True,
+        store_cv_predictions: bool = False,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -242,6 +249,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         self.max_iter = max_iter
         self.tol = tol
         self.polish = polish
+        self.store_cv_predictions = store_cv_predictions
         self.random_state = random_state
         self.verbose = verbose
 
@@ -307,6 +315,7 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
         link, losses = model.mean_link, np.full((len(fit.outcomes), 2), np.nan)
         offset, errors = rows.offset[data.rows], np.ones(len(losses))
         fitted = link.inverse(model.expansion(data.X) + offset)
+        everywhere = np.full(rows.Y.shape, np.nan)
         for t, outcome in enumerate(fit.outcomes):
             family, rater, predictions, data, held_out = outcome
             losses[t, 0] = rater.rate_predictions(
@@ -317,6 +326,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
                 left_out = link.inverse(link.bounded(eta, ceiling, offset[:, t]))
                 rated = weights if rater.is_additive else data.weights
                 losses[t, 1] = rater.rate_predictions(y, left_out, rated)
+                everywhere[:, t] = extend_left_out(
+                    predictions, left_out, rows.Y[:, t] - predictions, data
+                )
                 errors[t] = np.std(y - left_out) / (np.std(y) or np.inf)
                 # An interval adds the uncertainty of the coefficients again.
                 noise = (y - left_out) * np.sqrt(noise_share)
@@ -325,6 +337,9 @@ class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
                     model, data.X, y, fitted[:, t], noise, *both, family.power / 2
                 )
         self.loss_, self.cv_loss_ = losses.mean(axis=0).tolist()
+        if self.store_cv_predictions:
+            found = everywhere[:, 0] if len(losses) == 1 else everywhere
+            self.cv_predictions_ = rows.scatter(found)
         if self.domain is None:
             margin = sampling_margin(model, errors.max(), data.n_units)
             self._model = model.with_bases(

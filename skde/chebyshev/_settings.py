@@ -12,6 +12,7 @@ from skde._utils import (
     Mask,
     check_choice,
     check_count,
+    check_flag,
     check_real,
     feature_names,
     is_auto,
@@ -49,6 +50,7 @@ def check_settings(estimator: Any) -> None:
         check_count(estimator.max_effects, "max_effects", 1)
     if not is_auto(estimator.alpha, "alpha"):
         check_real(estimator.alpha, "alpha", 0)
+    check_flag(estimator.store_cv_predictions, "store_cv_predictions")
     check_choice(estimator.scaling, "scaling", ["auto", "minmax", "smooth", "quantile"])
     check_choice(estimator.extrapolation, "extrapolation", EXTRAPOLATIONS)
     if isinstance(estimator.interaction_cst, str):

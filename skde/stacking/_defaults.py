@@ -216,6 +216,18 @@ class StandardizedClassifier(ClassifierMixin, _Standardized):
         return self.estimator_.predict(X)
 
 
+def is_near_interpolation(model: Any, n_rows: int) -> bool:
+    """Tell whether a fitted linear member has about as many columns as rows.
+
+    Least squares errs most there, and far more than on the fewer rows of a fold, which
+    is double descent (Belkin and others, 2019).
+    """
+    inner = getattr(model, "estimator_", None)
+    if not (isinstance(model, StandardizedRegressor) and hasattr(inner, "coef_")):
+        return False
+    return bool(0.8 < model.scaler_.n_features_in_ / n_rows < 2)
+
+
 def default_regressors() -> list[tuple[str, Any]]:
     """Return the blending paper's members, which ``estimators=None`` stands for.
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
@@ -57,6 +58,11 @@ class FittedMember:
         """The length of ``classes``, or zero."""
         return 0 if self.classes is None else len(self.classes)
 
+    @property
+    def learns(self) -> bool:
+        """Whether fitting changes it, as it does not a frozen one."""
+        return not isinstance(self.model, FrozenEstimator)
+
     def transform(self, X: Any) -> NDArray[Any]:
         """Return its columns for the rows of ``X``."""
         with blame(self.name, "to predict"):
@@ -103,11 +109,16 @@ def take_as_fitted(member: FittedMember, X: Any, forgives: bool) -> None:
         member.error = str(error)
 
 
+def exact_columns(member: FittedMember, y: NDArray[Any]) -> Floats:
+    """Return the columns that a member would give if it made no error."""
+    if member.method == "predict_proba" and member.n_classes > 2:
+        return np.eye(member.n_classes)[y]
+    return y.reshape(len(y), -1).astype(np.float64)
+
+
 def warn_of_leak(member: FittedMember, y: NDArray[Any]) -> None:
     """Warn if a member's columns are those of one that makes no error."""
-    columns, exact = member.columns, y.reshape(len(y), -1).astype(np.float64)
-    if member.method == "predict_proba" and member.n_classes > 2:
-        exact = np.eye(member.n_classes)[y]
+    columns, exact = member.columns, exact_columns(member, y)
     tolerance = 1e-10 * np.ptp(exact)
     if columns.shape == exact.shape and np.abs(columns - exact).max() < tolerance:
         warnings.warn(

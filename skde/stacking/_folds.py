@@ -1,39 +1,24 @@
 """Fit every member on every fold, and on all rows, in one parallel batch."""
 
-import time
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
-from sklearn.base import is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.multioutput import MultiOutputRegressor
-from sklearn.utils import get_tags
+from sklearn.base import is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from skde._data import expecting_new_levels
 from skde._progress import Task
-from skde._utils import Ints, Seed, make_rng
+from skde._utils import Floats, Ints, Seed, make_rng
 from skde.stacking._cache import Cache
+from skde.stacking._defaults import is_near_interpolation
+from skde.stacking._early_stopping import can_stop_early
 from skde.stacking._fitted_member import FittedMember
 from skde.stacking._fold_average import FoldAverage
-from skde.stacking._labels import fit_on_labels
-from skde.stacking._outputs import Labels, blame, is_pairwise, member_columns, take
-
-Split = tuple[Ints, Ints]
-
-
-class Fit(NamedTuple):
-    """One job's model if it is kept, and its held-out columns if it has any."""
-
-    model: Any
-    classes: Labels
-    seconds: float
-    columns: NDArray[Any] | None = None
+from skde.stacking._job import Fit, Job, Split
+from skde.stacking._outputs import is_pairwise
 
 
 def make_splits(
@@ -54,86 +39,23 @@ def make_splits(
     return splits
 
 
-@dataclass(frozen=True)
-class Job:
-    """One fit of one member. Without a split, it is on all rows."""
-
-    member: FittedMember
-    params: dict[str, Any]
-    cache: Cache
-    split: Split | None
-    occasion: str
-    keeps_model: bool
-
-    def attempt(self, X: Any, y: NDArray[Any]) -> Fit | str:
-        """Return the fit, or why it failed."""
-        try:
-            return self(X, y)
-        except Exception as error:
-            return str(error)
-
-    def __call__(self, X: Any, y: NDArray[Any]) -> Fit:
-        with blame(self.member.name, self.occasion):
-            if self.keeps_model:
-                return self._fit_and_predict(X, y)
-            # Cached apart from the model, which is far slower to load.
-            key = self.split, self.member.method
-            return Fit(*self.cache.recall(key, partial(self._fit_and_predict, X, y)))
-
-    def _fit_and_predict(self, X: Any, y: NDArray[Any]) -> Fit:
-        train, test = self.split or (None, None)
-        fit = Fit(*self.cache.recall(train, partial(self._fit, X, y, train)))
-        if test is None:
-            return fit
-        X = self._rows(X, test, train, len(y))
-        with expecting_new_levels():
-            columns = member_columns(
-                fit.model, self.member.method, X, fit.classes, _learns(self.member)
-            )
-        return fit._replace(
-            model=fit.model if self.keeps_model else None, columns=columns
-        )
-
-    def _rows(self, X: Any, rows: Ints, train: Ints | None, n_rows: int) -> Any:
-        X = take(X, rows)
-        if train is None or not is_pairwise(self.member.model):
-            return X
-        if X.shape[1] != n_rows:
-            raise ValueError("X should be a square kernel matrix.")
-        return take(X, train, axis=1)
-
-    def _fit(self, X: Any, y: NDArray[Any], train: Ints | None) -> Fit:
-        params, member = self.params, self.member
-        if train is not None:
-            params = take_params(params, train, len(y))
-            X, y = self._rows(X, train, train, len(y)), y[train]
-        start = time.perf_counter()
-        model = member.model
-        if (
-            y.ndim > 1
-            and is_regressor(model)
-            and not get_tags(model).target_tags.multi_output
-            and _learns(member)
-        ):
-            model = MultiOutputRegressor(model)
-        model, classes = fit_on_labels(
-            model, y, member.classes, lambda m, y: m.fit(X, y, **params)
-        )
-        return Fit(model, classes, time.perf_counter() - start)
-
-
 @dataclass
 class Batch:
     """The data and the settings that all of a stack's fits share."""
 
     X: Any
     y: NDArray[Any]
+    weights: Floats | None
     splits: list[Split]
+    #: Whether the folds stand for new rows, as a member's own left-out ones do.
+    is_k_fold: bool
     params: dict[str, dict[str, Any]]
     caches: dict[str, Cache]
     n_jobs: int | None
     #: Whether a member's error is recorded in it, and not raised.
     forgives: bool
+    refit: bool
+    early_stopping: bool
 
     @property
     def rows(self) -> Ints:
@@ -146,39 +68,97 @@ class Batch:
         seen = [np.isin(self.y[test], self.y[train]) for train, test in self.splits]
         return float(1 - np.concatenate(seen).mean())
 
-    def run(
+    def run(self, members: list[FittedMember], task: Task, refits_now: bool) -> None:
+        """Give the members their columns and, unless refits must wait, their models."""
+        once = [m for m in members if self._validates_itself(m)]
+        averaged = [m for m in members if not self.refit or self._is_validated(m)]
+        whole = [m for m in members if m not in averaged] if refits_now else once
+        self._fit(whole, [m for m in members if m not in once], averaged, task)
+        lacking = [m for m in once if not (m.error or self._take_own_columns(m))]
+        self._fit([], lacking, [], task.aside())
+        self._steady(whole, task)
+
+    def finish(self, members: list[FittedMember], task: Task) -> None:
+        """Make the refits that had to wait."""
+        waiting = [m for m in members if not isinstance(m.model, FoldAverage)]
+        waiting = [m for m in waiting if not self._validates_itself(m)]
+        self._fit(waiting, [], [], task)
+        self._steady(waiting, task)
+
+    def _steady(self, refitted: list[FittedMember], task: Task) -> None:
+        """Put the mean of the fold models in place of a refit that may be far worse."""
+        n_rows = len(self.y) if self.weights is None else np.count_nonzero(self.weights)
+        unsteady = [m for m in refitted if is_near_interpolation(m.model, int(n_rows))]
+        self._fit([], unsteady, unsteady, task.aside())
+
+    def _validates_itself(self, member: FittedMember) -> bool:
+        is_able = member.learns and getattr(member.model, "store_cv_predictions", False)
+        return bool(is_able) and self.is_k_fold and self.refit
+
+    def _take_own_columns(self, member: FittedMember) -> bool:
+        """Tell whether they are those that the folds would give, for every row."""
+        own = member.model.cv_predictions_.reshape(len(self.y), -1)
+        member.columns = own[:, 1:] if member.n_classes == 2 else own
+        is_alike = member.method == ("predict_proba" if member.n_classes else "predict")
+        return (
+            is_alike
+            and member.n_classes in (0, own.shape[1])
+            and not np.isnan(own).any()
+        )
+
+    def _is_validated(self, member: FittedMember) -> bool:
+        """Tell whether a member stops early on each fold, and so has no refit."""
+        if not (member.learns and can_stop_early(member.model)):
+            return False
+        if self.early_stopping or not hasattr(member.model, "averages_folds"):
+            return self.early_stopping
+        # In a time series, only a refit sees every row.
+        seen = [self.splits[i][0] for i in _current_folds(self.splits)]
+        return not self.refit or len(np.unique(np.concatenate(seen))) == len(self.y)
+
+    def _fit(
         self,
-        members: list[FittedMember],
+        whole: list[FittedMember],
+        folded: list[FittedMember],
+        averaged: list[FittedMember],
         task: Task,
-        *,
-        folds: bool,
-        refit: bool,
-        average: bool = False,
     ) -> None:
-        """Give members columns from ``folds``, and a refitted or averaged model."""
+        """Fit some members on all rows, and some on the folds, which some keep."""
 
         def job(member: FittedMember, split: Split | None, occasion: str) -> Job:
             own = self.params[member.name], self.caches[member.name]
-            return Job(member, *own, split, occasion, split is None or average)
+            keeps_model = split is None or member in averaged
+            return Job(
+                member,
+                *own,
+                split,
+                occasion,
+                keeps_model,
+                member in validated,
+                self.weights,
+            )
 
+        validated = list(filter(self._is_validated, averaged))
         # The refits are the longest jobs, so they go first.
-        jobs = [job(member, None, "on all rows") for member in members if refit]
+        jobs = [job(member, None, "on all rows") for member in whole]
         jobs += [
             job(member, split, f"on fold {fold} of {len(self.splits)}")
-            for member in members
-            for fold, split in enumerate(self.splits if folds else (), 1)
+            for member in folded
+            for fold, split in enumerate(self.splits, 1)
         ]
-        fits = self._run(jobs, task)
+        fits = self._run(jobs, task) if jobs else {}
         order = np.concatenate([test for _, test in self.splits]).argsort(kind="stable")
-        for member in (member for member in members if member.error is None):
+        for member in (m for m in dict.fromkeys(whole + folded) if m.error is None):
             models, classes, seconds, columns = zip(*fits.pop(member.name), strict=True)
-            member.numbers_labels = _learns(member)
+            member.numbers_labels = member.learns
             member.fit_time += sum(seconds)
-            if folds:
+            if member in folded:
                 member.columns = np.concatenate(columns[-len(self.splits) :])[order]
-            if refit or average:
+            if member in whole + averaged:
                 member.classes = classes[0]
-                member.model = models[0] if refit else self._average(member, models)
+                member.model = (
+                    models[0] if member in whole else self._average(member, models)
+                )
 
     def _run(self, jobs: list[Job], parent: Task) -> dict[str, list[Fit]]:
         task = parent.begin("members", len(jobs))
@@ -206,10 +186,6 @@ class Batch:
         return FoldAverage([models[i] for i in kept], classes, rows)
 
 
-def _learns(member: FittedMember) -> bool:
-    return not isinstance(member.model, FrozenEstimator)
-
-
 def _current_folds(splits: list[Split]) -> list[int]:
     """Return the folds whose models no other outdates, as happens in a time series."""
     trains = [train for train, _ in splits]
@@ -222,17 +198,3 @@ def _current_folds(splits: list[Split]) -> list[int]:
         for i, train in enumerate(trains)
         if len(train) == len(largest) or not np.isin(train, largest).all()
     ]
-
-
-def take_params(params: dict[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:
-    """Slice the fit parameters that have one value per row."""
-
-    def is_per_row(value: Any) -> bool:
-        if isinstance(value, list | tuple | range):
-            return len(value) == n_rows
-        return getattr(value, "shape", ())[:1] == (n_rows,)
-
-    return {
-        name: take(value, rows) if is_per_row(value) else value
-        for name, value in params.items()
-    }

@@ -11,33 +11,37 @@ from skde.stacking._outputs import Labels
 
 
 def fit_on_labels(
-    model: Any, y: NDArray[Any], labels: Labels, fit: Callable[[Any, Any], object]
+    model: Any,
+    y: NDArray[Any],
+    labels: Labels,
+    fit: Callable[[Any, Callable[[Any], Any]], object],
 ) -> tuple[Any, Labels]:
     """Return a fitted clone, and the classes as it knows them. ``y`` numbers them.
 
     Settings such as a scorer's positive label mean what they say only on the real
-    labels. Some models, such as XGBoost's, take nothing but numbers.
+    labels. Some models, such as XGBoost's, take nothing but numbers. ``fit`` gets
+    the clone, and the map from class numbers to what it should learn.
     """
 
-    def fitted(target: NDArray[Any]) -> Any:
+    def fitted(encode: Callable[[Any], Any] = np.asarray) -> Any:
         fresh = clone(model)
         if labels is not None:
             _drop_weights(
                 fresh, set(labels.tolist()) - set(labels[np.unique(y)].tolist())
             )
-        fit(fresh, target)
+        fit(fresh, encode)
         return fresh
 
     if labels is None:
-        return fitted(y), None
+        return fitted(), None
     numbers = np.arange(len(labels))
     if not is_classifier(model) or labels.tolist() == numbers.tolist():
-        return fitted(labels[y] if is_classifier(model) else y), numbers
+        return fitted(labels.take if is_classifier(model) else np.asarray), numbers
     try:
-        return fitted(labels[y]), labels
+        return fitted(labels.take), labels
     except Exception as refusal:
         try:
-            return fitted(y), numbers
+            return fitted(), numbers
         except Exception:
             raise refusal from None
 

@@ -20,7 +20,7 @@ from sklearn.base import (
 from sklearn.ensemble import StackingRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from sklearn.utils import Bunch, check_consistent_length, check_scalar, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted, check_memory
@@ -39,13 +39,15 @@ from skde._utils import (
 )
 from skde.stacking._cache import make_caches
 from skde.stacking._defaults import StandardizedClassifier, StandardizedRegressor
+from skde.stacking._early_stopping import check_early_stopping
 from skde.stacking._fitted_member import (
     FittedMember,
     calibrate,
     take_as_fitted,
     warn_of_leak,
 )
-from skde.stacking._folds import Batch, make_splits, take_params
+from skde.stacking._folds import Batch, make_splits
+from skde.stacking._job import take_params
 from skde.stacking._labels import fit_on_labels
 from skde.stacking._members import NamedMembers, is_estimator
 from skde.stacking._outputs import Labels, append, take
@@ -57,6 +59,7 @@ from skde.stacking._routing import (
     route,
     routing_enabled,
 )
+from skde.stacking._row_order import warn_if_sorted
 from skde.stacking.blend import BaseBlend, summarise
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
@@ -122,6 +125,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         if sample_weight is not None:
             weights = check_sample_weight(sample_weight, len(target))
 
+        if self.early_stopping:
+            check_early_stopping(estimators, self._is_prefit, target)
+
         splitter = None
         if not self._is_prefit:
             splitter = check_cv(self.cv, target, classifier=is_classifier(self))
@@ -153,19 +159,17 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             batch = Batch(
                 X,
                 target,
+                weights,
                 splits,
+                type(splitter) in (KFold, StratifiedKFold),
                 member_params,
                 caches,
                 self.n_jobs,
                 self.on_error == "drop",
+                self.refit,
+                self.early_stopping,
             )
-            batch.run(
-                members,
-                task,
-                folds=True,
-                refit=self.refit and not is_staged,
-                average=not self.refit,
-            )
+            batch.run(members, task, refits_now=not is_staged)
             rows = batch.rows
             if self._is_blended and labels is not None and batch.unlearnt_share > 0.02:
                 # Calibration would correct errors that the final members do not make.
@@ -174,6 +178,8 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         for member in self.members_:
             if self._comes_fitted(estimators[member.name]):
                 warn_of_leak(member, target[rows])
+        if self._is_blended and isinstance(self.cv, int | np.integer | None):
+            warn_if_sorted(X, target, self.members_, [test for _, test in splits])
         self.oof_indices_, held_out = rows, target[rows]
         top_params = take_params(top_params, rows, len(target))
         if not np.any(top_params.get("sample_weight", 1)):
@@ -189,7 +195,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 kept = compress(self.members_, np.abs(coef).sum(axis=0))
                 self._keep(list(kept) or self.members_[:1])
             if is_staged:
-                batch.run(self.members_, task, folds=False, refit=True)
+                batch.finish(self.members_, task)
                 self._drop_failed()
             self._fit_blend(fit_blend, task)
         self._record_members()
@@ -226,6 +232,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     def _check_settings(self) -> None:
         check_flag(self.passthrough, "passthrough")
         check_flag(self.refit, "refit")
+        check_flag(self.early_stopping, "early_stopping")
         check_choice(self.on_error, "on_error", ["raise", "drop"])
         if self.max_members is not None:
             check_count(self.max_members, "max_members", 1)
@@ -328,9 +335,9 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         if self.passthrough:
             features = self._append(features, take(X, self.oof_indices_))
 
-        def fit(top: Any, target: NDArray[Any]) -> None:
+        def fit(top: Any, encode: Callable[[Any], Any]) -> None:
             with task.delegate("top layer", top):
-                top.fit(features, target, **params)
+                top.fit(features, encode(y), **params)
 
         self.final_estimator_, self.top_classes_ = fit_on_labels(
             self.final_estimator_, y, labels, fit

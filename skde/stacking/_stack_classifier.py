@@ -46,7 +46,9 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         ``"predict"``, or ``"auto"`` for the first of these that each has.
     loss, optimizer, constraint, shrinkage, calibrate, max_iter, tol, polish
         As in :class:`DEBlendClassifier`.
-    n_jobs, passthrough, refit, memory, on_error, max_members, random_state, verbose
+    n_jobs, passthrough, refit, early_stopping, memory, on_error, max_members
+        As in :class:`DEStackingRegressor`.
+    random_state, verbose
         As in :class:`DEStackingRegressor`.
 
     Attributes
@@ -92,6 +94,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         shrinkage: float | Literal["auto"] | None = None,
         calibrate: bool = True,
         refit: bool = True,
+        early_stopping: bool = False,
         memory: Any = None,
         on_error: str = "raise",
         max_members: int | None = None,
@@ -113,6 +116,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
         self.shrinkage = shrinkage
         self.calibrate = calibrate
         self.refit = refit
+        self.early_stopping = early_stopping
         self.memory = memory
         self.on_error = on_error
         self.max_members = max_members

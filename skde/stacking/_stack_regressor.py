@@ -27,8 +27,9 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     Parameters
     ----------
     estimators : list of (str, estimator), default=None
-        The members; None means :func:`default_regressors`. ``"drop"`` in place of
-        an estimator leaves it out.
+        The members; None means :func:`default_regressors`, and
+        :func:`portfolio_regressors` gives the most accurate. ``"drop"`` in place of an
+        estimator leaves it out.
     final_estimator : regressor, default=None
         A top layer in place of the blend. ``loss``, ``constraint`` and
         ``shrinkage`` must then keep their defaults, and the search settings are
@@ -48,6 +49,9 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     refit : bool, default=True
         Refit each member on all rows. If False, predict with the mean of its fold
         models, a :class:`FoldAverage`.
+    early_stopping : bool, default=False
+        Give each fold's held-out rows to the members whose ``fit`` takes ``X_val`` or
+        ``eval_set``. Those members then predict by the mean of their fold models.
     memory : str or joblib.Memory, default=None
         Cache for members' fits, so that a search over the top layer repeats none.
     on_error : {"raise", "drop"}, default="raise"
@@ -127,6 +131,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         constraint: str = "convex",
         shrinkage: float | Literal["auto"] | None = None,
         refit: bool = True,
+        early_stopping: bool = False,
         memory: Any = None,
         on_error: str = "raise",
         max_members: int | None = None,
@@ -146,6 +151,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         self.constraint = constraint
         self.shrinkage = shrinkage
         self.refit = refit
+        self.early_stopping = early_stopping
         self.memory = memory
         self.on_error = on_error
         self.max_members = max_members
