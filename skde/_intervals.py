@@ -63,13 +63,18 @@ class Intervals(NamedTuple):
         found = quantiles, levels, floor * bool(power), power, limits, atoms
         return cls(noise._asdict(), *found)
 
-    def __call__(self, rows: Covariates, std: Floats, level: float) -> Floats:
+    def __call__(
+        self, rows: Covariates, std: Floats, level: float, growth: Floats | float = 1
+    ) -> Floats:
         """Return bounds for a new observation: shape (n_rows, 2).
 
-        ``std`` is the standard error of each prediction.
+        ``std`` is the standard error of each prediction, and ``growth`` a factor on
+        its noise.
         """
         tails, model = np.array([1 - level, 1 + level]) / 2, NoiseModel(**self.noise)
-        noise = np.c_[model(rows) * (rows.prediction + self.floor) ** self.power]
+        noise = np.c_[
+            growth * model(rows) * (rows.prediction + self.floor) ** self.power
+        ]
         middle = np.interp(0.5, self.levels, self.quantiles)
         seen = tails.clip(self.levels[0], self.levels[-1])
         sides = np.interp(tails, self.levels, self.quantiles) - middle

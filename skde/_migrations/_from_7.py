@@ -22,6 +22,10 @@ def upgrade(kinds: set[str], state: State) -> None:
         state["max_members"] = None
         if "coef_" in state:
             state |= {"alpha_": 0.0 * state["shrinkage_"], "cv_loss_": np.nan}
+    if "_sample" in state:
+        sample = state.pop("_sample")
+        state["_bounds"] = sample and {"sample": sample}
+        state |= dict.fromkeys(["grades_", "cut_points_"])
     if "BaseChebyshev" in kinds:
         state |= dict.fromkeys(["max_effects", "interaction_cst", "periodic"])
         state["store_cv_predictions"] = False

@@ -108,6 +108,15 @@ class FunctionLoss(Loss):
                 f"poor one. {self._remedy}"
             )
 
+    def refuses_fractions(self, y: Floats) -> bool:
+        """Tell whether it takes whole numbers, but no others, as labels' metrics do."""
+        weights = np.full(len(y), 1 / len(y))
+        try:
+            self._rate_copies(y, y + 0.25, weights)
+        except (TypeError, ValueError) as error:
+            return "continuous" in str(error) and bool((y % 1 == 0).all())
+        return False
+
     def _good_and_poor(self, y: NDArray[Any]) -> Floats:
         """Return two predictions that lie strictly inside the target's range."""
         if self.classes is None:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from skde.losses import _classification as classification
 from skde.losses import _labels as labels
@@ -16,6 +16,7 @@ from skde.losses._base import ClassificationLoss, Loss
 
 LossLike: TypeAlias = str | Loss | Callable[..., float]
 
+_MAX_GRADES = 101
 _BUILT_IN: dict[str, Callable[[], Loss]] = {
     "squared_error": regression.SquaredError,
     "absolute_error": regression.AbsoluteError,
@@ -108,6 +109,27 @@ def takes_groups(loss: object, *, optional: bool = True) -> bool:
     """Tell whether ``loss`` is a metric on groups, or if ``optional``, can be one."""
     function = loss.function if isinstance(loss, FunctionLoss) else loss
     return asks_for_groups(function, optional)
+
+
+def metric_on_grades(
+    loss: LossLike, y: NDArray[Any], groups: NDArray[Any] | None
+) -> LossLike | None:
+    """Return ``loss`` as a classifier takes it, if it rates a regressor's grades."""
+    resolved = get_loss(loss)
+    if isinstance(resolved, FunctionLoss) and not isinstance(loss, str):
+        if not resolved.with_groups(groups).refuses_fractions(y):
+            return None
+        if not isinstance(resolved, ScorerLoss):
+            loss = make_scorer(resolved.function, greater_is_better=False)
+    elif not isinstance(resolved, labels.QuadraticKappa):
+        return None
+    if (y % 1).any() or not 2 <= len(np.unique(y)) <= _MAX_GRADES:
+        raise ValueError(
+            f"loss={loss!r} rates grades, so y must hold 2 to {_MAX_GRADES} different "
+            f"whole numbers. It has {len(np.unique(y))} values, such as "
+            f"{y[(y % 1).argmax()]:g}."
+        )
+    return loss
 
 
 def check_loss(

@@ -161,6 +161,11 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
         self.random_state = random_state
         self.verbose = verbose
 
+    @property
+    def cut_points_(self) -> Any:
+        """Under a metric on grades, the blend's values between each and the next."""
+        return self.final_estimator_.cut_points_
+
     def _check_target(self, y: Any) -> tuple[NDArray[Any], None]:
         target = np.asarray(y) if has_several_targets(y) else column_or_1d(y, warn=True)
         if target.dtype.kind not in "fiu":
@@ -200,7 +205,7 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Return bounds that hold a new observation with the given probability.
 
-        A blend's are quantiles of its cross-fitted residuals.
+        A blend learns them from its cross-fitted residuals.
 
         Parameters
         ----------

@@ -7,6 +7,7 @@ from skde import losses
 from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective
 from skde._weights.methods._black_box import BlackBox
 from skde._weights.methods._decisions import Deciding, DecidingByTotals
+from skde._weights.methods._grading import Grading
 from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._linked import under_link
 from skde._weights.methods._parts import Robustness
@@ -22,6 +23,7 @@ __all__ = [
     "LOG_LOSS",
     "MAX_WEIGHTS",
     "MEDIAN",
+    "Grading",
     "Method",
     "Objective",
     "Prober",

@@ -99,18 +99,18 @@ class BlendData:
         problem = self._problem(prediction[..., None], Constraint())
         return float(self.method.rate(problem, np.ones((1, 1)))[0])
 
-    def _least_loss(self) -> float:
+    def _least_loss(self, method: Method) -> float:
         """Return the loss of perfect predictions."""
         n_classes = self.predictions.shape[1] if self.predictions.ndim == 3 else 2
         y, weights = self.y, self.weights
         prober = Prober(y, weights, n_classes if self.is_classification else None)
         return prober.rate(
-            self.method.loss, prober.with_labels(y) if self.is_classification else y
+            method.loss, prober.with_labels(y) if self.is_classification else y
         )
 
     def is_score(self) -> bool:
         """Tell whether the loss is minus a score, and so negative at its best."""
-        best = np.array([self._least_loss()])
+        best = np.array([self._least_loss(self.method)])
         return bool(self.method.report(best, self.y, self.weights)[0] < -1e-9)
 
     def plain_losses(self) -> Floats:
@@ -197,7 +197,8 @@ class BlendData:
         variances = np.maximum(variances[1:], 1e-12 * variances[0] or 1.0)
         # What a unit of squared error is worth under this loss.
         squared = self.weights @ (self.y - self.predict(self._convex_mix)) ** 2
-        excess = abs(self.loss(self._convex_mix) - self._least_loss())
+        least = self._least_loss(self.method.for_weights())
+        excess = abs(self.loss(self._convex_mix) - least)
         rate = excess / squared if squared and 0 < excess < np.inf else 1.0
         return rate * variances / count_rows(self.weights)
 

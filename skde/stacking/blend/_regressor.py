@@ -1,5 +1,6 @@
 """The blend for regression."""
 
+from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,17 +16,16 @@ from skde._utils import (
     Floats,
     Seed,
     check_real,
-    check_sample_weight,
     mean_curve,
-    number_groups,
     refuse_masks,
 )
+from skde._weights import Grading, Method, SearchSettings, fit_weights
 from skde.losses import LossLike
-from skde.losses._names import takes_groups
+from skde.losses._names import metric_on_grades
 from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend
-
-_MAX_SAMPLE = 5000
+from skde.stacking.blend._bounds import learn_bounds, predict_bounds
+from skde.stacking.blend._data import BlendData
 
 
 class DEBlendRegressor(RegressorMixin, BaseBlend):
@@ -37,7 +37,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     Parameters
     ----------
     loss : str, Loss, function or scorer, default="squared_error"
-        What to minimise; see :mod:`skde.losses`.
+        What to minimise; see :mod:`skde.losses`. Under a metric on grades, such as
+        ``"quadratic_kappa"``, the weights minimise squared error, and ``cut_points_``
+        the metric.
     optimizer : str or Optimizer, default="auto"
         ``"de"``, ``"pso"``, ``"mde"``, ``"lshade"``, an instance, or ``"exact"``,
         which skips the search and leaves ``max_iter``, ``tol``, ``polish`` and
@@ -75,6 +77,11 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         The weights. Members that predict the same share their weight equally.
     intercept_ : float
         Zero for convex weights, except under a quantile's pinball loss.
+    grades_ : ndarray of shape (n_grades,) or None
+        Under a metric on grades, the sorted values of ``y``. Several targets have a
+        list.
+    cut_points_ : ndarray of shape (n_grades - 1,) or None
+        The weighted sums above which each next grade is predicted.
     floor_ : float or None
         Under a loss on positive values, what stands in for a prediction too low.
     floor_limits_ : ndarray of shape (n_members,) or None
@@ -173,14 +180,56 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         )
         target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
         self.blends_: list[Self] = []
-        self._sample: tuple[Any, ...] | None = None
-        if is_wide:
-            return self._fit_each(predictions, target, sample_weight, groups)
-        self._fit(predictions, target, sample_weight, groups)
-        self._sample = _sample_rows(
-            predictions, target, sample_weight, groups, takes_groups(self.loss)
+        self.grades_: Any = None
+        self.cut_points_: Any = None
+        self._bounds: dict[str, Any] | None = {}
+        fit = self._fit_each if is_wide else self._fit
+        return fit(predictions, target, sample_weight, groups)
+
+    def _choose_method(
+        self,
+        y: Floats,
+        weights: Floats,
+        weighted: bool,
+        classes: Any = None,
+        members: Floats | None = None,
+        groups: Any = None,
+    ) -> Method:
+        if (loss := metric_on_grades(self.loss, y, groups)) is None:
+            return super()._choose_method(
+                y, weights, weighted, classes, members, groups
+            )
+        grades, places = np.unique(y, return_inverse=True)
+        labeller = copy(self)
+        labeller.loss = loss
+        rows = places, weights, weighted, grades.astype(np.intp), None, groups
+        return Grading.of(BaseBlend._choose_method(labeller, *rows), grades)
+
+    def _finish(
+        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
+    ) -> Floats:
+        if not isinstance(method := data.method, Grading):
+            return mixed
+        self.grades_ = method.grades
+        problem = method.decision_problem(mixed, data.y, data.weights)
+        solution = self._find_weights(
+            problem, method, settings, task, lambda w: {"cut_points_": w}
         )
-        return self
+        self.cut_points_, self.loss_curve_ = solution.weights, solution.history
+        return self.grades_[self.cut_points_.searchsorted(mixed)]
+
+    def _predict_fold(
+        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
+    ) -> Floats:
+        if not isinstance(method := train.method, Grading):
+            return test.predict(mix)
+        problem = method.decision_problem(train.predict(mix), train.y, train.weights)
+        cuts = fit_weights(problem, method, settings).weights
+        return method.grades[cuts.searchsorted(test.predict(mix))]
+
+    def _use_left_out(self, data: BlendData, left_out: Floats) -> None:
+        if not np.isnan(left_out).any():
+            self._bounds = learn_bounds(data.y, left_out, data.weights)
 
     def _fit_each(self, X: Floats, Y: Floats, sample_weight: Any, groups: Any) -> Self:
         if X.shape[1] % Y.shape[1]:
@@ -202,6 +251,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         for t, y in enumerate(Y.T):
             self.blends_.append(blend := clone(self))
             blend._allowed = allowed
+            # This blend's callbacks reach it as a subtask.
+            vars(blend).pop("_skl_callbacks", None)
             with task.delegate(f"target {t}", blend):
                 blend.fit(X[:, t :: Y.shape[1]], y, sample_weight, groups)
         task.end()
@@ -213,6 +264,9 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             setattr(self, name, each(name))
         for name in ("loss_", "cv_loss_", "member_losses_", "mean_loss_"):
             setattr(self, name, each(name).mean(axis=0))
+        if blend.cut_points_ is not None:
+            self.grades_ = [blend.grades_ for blend in self.blends_]
+            self.cut_points_ = [blend.cut_points_ for blend in self.blends_]
         self.n_iter_, self.is_score_ = int(each("n_iter_").max()), blend.is_score_
         self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self.blends_])
         return self
@@ -260,7 +314,7 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         return X
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Return ``X @ coef_ + intercept_``.
+        """Return ``X @ coef_ + intercept_`` or, under a metric on grades, its grade.
 
         Under a loss on positive values, predictions that are too low are first
         raised to a floor; see the :doc:`guide </stacking>`.
@@ -280,12 +334,16 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             return np.column_stack(
                 [blend.predict(P) for blend, P in self._by_target(X)]
             )
-        return self._weighted_sum(X)
+        mixed = self._weighted_sum(X)
+        if self.cut_points_ is None:
+            return mixed
+        return self.grades_[self.cut_points_.searchsorted(mixed)]
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return bounds that hold a new observation with the given probability.
 
-        They are quantiles of cross-fitted residuals, and equally wide on every row.
+        They are learnt in :meth:`fit` from cross-fitted residuals. Their width follows
+        the prediction, and they keep to the target's natural range.
 
         Parameters
         ----------
@@ -305,15 +363,21 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
             return np.stack(
                 [b.predict_interval(P, level) for b, P in self._by_target(X)], axis=1
             )
-        if self._sample is None:
+        if self._bounds is None:
             raise ValueError("This model was stored by skde 0.1.0; fit it again.")
-        data, left_out = self._cross_fit(*self._sample)
-        if np.isnan(left_out).any():
+        if "intervals" in self._bounds:
+            bounds = predict_bounds(self._bounds, prediction, level)
+        else:
+            bounds = prediction[:, None] + self._residual_bounds(self._bounds, level)
+        return np.maximum(bounds, -np.inf if self.floor_ is None else 0)
+
+    def _residual_bounds(self, stored: dict[str, Any], level: float) -> Floats:
+        """A model stored by skde 0.2.0 holds a sample of its rows instead."""
+        if stored:
+            data, left_out = self._cross_fit(*stored["sample"])
+        if not stored or np.isnan(left_out).any():
             raise ValueError("An interval needs at least two rows, or two groups.")
-        sides = residual_bounds(data.y - left_out, data.weights, level)
-        return np.maximum(
-            prediction[:, None] + sides, -np.inf if self.floor_ is None else 0
-        )
+        return residual_bounds(data.y - left_out, data.weights, level)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -324,17 +388,3 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
 
 def has_several_targets(y: Any) -> bool:
     return np.asarray(y).shape[1:2] > (1,)
-
-
-def _sample_rows(
-    X: Floats, y: Floats, weights: Any, groups: Any, is_whole: bool
-) -> tuple[Any, ...]:
-    """Keep evenly spaced rows of positive weight, from which to make intervals."""
-    rows = np.flatnonzero(check_sample_weight(weights, len(y)))
-    step = len(rows) // _MAX_SAMPLE + 1
-    is_by_group = is_whole and groups is not None
-    units = number_groups(groups, len(y))[rows] if is_by_group else np.arange(len(rows))
-    rows = rows[(units - units.min()) % step == 0]
-    return tuple(
-        a if a is None else np.asarray(a)[rows] for a in (X, y, weights, groups)
-    )
