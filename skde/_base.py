@@ -126,8 +126,13 @@ class SearchEstimator(CallbackSupportMixin, BaseEstimator):
         groups: NDArray[Any] | None = None,
     ) -> Method:
         """Return how to fit the loss to these rows, which all have weight."""
+        rows = y, weights, weighted, classes, members, groups
+        return self._method_for(self.loss, *rows)
+
+    def _method_for(self, given: LossLike, *rows: Any) -> Method:
+        y, weights, weighted, classes, members, groups = rows
         loss = check_loss(
-            self.loss, y, weights, weighted=weighted, classes=classes, groups=groups
+            given, y, weights, weighted=weighted, classes=classes, groups=groups
         )
         n_classes = None if classes is None else len(classes)
         prober = Prober(y, weights / weights.sum(), n_classes, members)

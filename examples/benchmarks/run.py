@@ -14,6 +14,7 @@ import sklearn
 NAMES = (
     "headline",
     "arena",
+    "portfolio",
     "explanations",
     "exports",
     "forecast",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,7 +95,10 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
         validate_data(self, X, y, skip_check_array=True)
         y, weights = self._read_target(X, y, sample_weight)
         schema, X = Schema.learn(X, weights > 0, max_levels=None)
-        self.n_features_in_, rng = X.shape[1], make_rng(self.random_state)
+        self.n_features_in_ = X.shape[1]
+        # Each fold's rows get draws of their own, which makes the folds' mean better.
+        seed = int(make_rng(self.random_state).integers(2**31))
+        rng = np.random.default_rng([seed, crc32(y.argsort(kind="stable").tobytes())])
         rows = self._sample(y, weights, X.shape[1], rng)
         units = np.arange(len(rows))
         if groups is not None:

@@ -87,8 +87,8 @@ class LaplaceKernelRegressor(RegressorMixin, _LaplaceKernel):
     """Kernel ridge regression under ``exp(-distance)``, with a scale for each feature.
 
     It is the mean of a Gaussian process with a Matérn kernel of order 1/2. The scales
-    and the noise maximise the marginal likelihood of 1,000 rows. Features should be
-    centred and of about unit scale, as :class:`EncodedRegressor` makes them. The fit
+    and the noise maximise the marginal likelihood of up to 3,200 rows. Features should
+    be centred and of about unit scale, as :class:`EncodedRegressor` makes them. The fit
     takes time cubic in the rows, and the model keeps them.
 
     Parameters

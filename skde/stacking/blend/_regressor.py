@@ -1,6 +1,5 @@
 """The blend for regression."""
 
-from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -200,10 +199,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
                 y, weights, weighted, classes, members, groups
             )
         grades, places = np.unique(y, return_inverse=True)
-        labeller = copy(self)
-        labeller.loss = loss
         rows = places, weights, weighted, grades.astype(np.intp), None, groups
-        return Grading.of(BaseBlend._choose_method(labeller, *rows), grades)
+        return Grading.of(self._method_for(loss, *rows), grades)
 
     def _finish(
         self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
