@@ -14,6 +14,7 @@ from sklearn.utils import estimator_checks
 from support import predictions, probabilities
 
 import skde
+from skde import portfolio
 from skde.losses import Huber
 from skde.optimize import PSO
 
@@ -37,6 +38,9 @@ class SquashedBlendClassifier(skde.DEBlendClassifier):
 
 
 def expected_failures(estimator):
+    if type(estimator).__module__ == "skde.portfolio":
+        reason = "rows are sampled and cross-fitted, and weights count only as ratios"
+        return {"check_sample_weight_equivalence_on_dense_data": reason}
     if getattr(estimator, "estimators", "given") is not None:
         return {}
     reason = "a forest resamples rows, so weights and repeats draw differently"
@@ -60,6 +64,10 @@ ESTIMATORS = [
     skde.DEStackingClassifier(LINEAR, max_iter=20),
     skde.StandardizedRegressor(Ridge()),
     skde.StandardizedClassifier(LogisticRegression()),
+    portfolio.EncodedRegressor(portfolio.LaplaceKernelRegressor()),
+    portfolio.EncodedClassifier(portfolio.LaplaceKernelClassifier()),
+    portfolio.LaplaceKernelRegressor(),
+    portfolio.LaplaceKernelClassifier(),
 ]
 
 

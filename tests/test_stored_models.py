@@ -159,7 +159,7 @@ def test_stored_intervals_refuse_weights_whose_scale_they_lack(stored_by):
 
 
 def public_estimators():
-    for module in (skde, skde.losses, skde.optimize):
+    for module in (skde, skde.losses, skde.optimize, skde.portfolio):
         for name in module.__all__:
             kind = getattr(module, name)
             if isinstance(kind, type) and issubclass(kind, BaseEstimator):

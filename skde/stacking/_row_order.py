@@ -15,20 +15,23 @@ from skde.stacking._outputs import take
 _FEWEST_ROWS, _MAX_ROWS = 50, 1000
 #: Sorted rows give five folds a rank correlation of 0.98, or 0.85 with an indicator.
 _LEAST_CORRELATION = 0.8
-_SIGNIFICANCE = 1e-4
+_SIGNIFICANCE, _LEAST_EFFECT = 1e-4, 0.01
 
 
 def warn_if_sorted(
     X: Any, y: NDArray[Any], members: list[FittedMember], tests: list[Ints]
 ) -> None:
-    """Warn if a column goes with the fold of its row, and so do a member's errors."""
+    """Warn if a column goes with the fold of its row, and the members' standings do too."""
     order = np.concatenate(tests)
     if len(order) < _FEWEST_ROWS or len(members) < 2:
         return
     some = slice(None, None, len(order) // _MAX_ROWS + 1)
     rows = order[some]
     folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))[some]
-    if not any(_errors_drift(member, y, rows, folds) for member in members):
+    scored = [m for m in members if m.method != "decision_function"] or members
+    exact = exact_columns(scored[0], y[rows])
+    errors = np.stack([member.columns[rows] - exact for member in scored], axis=-1)
+    if errors.std() < 1e-3 * exact.std() or not _standings_vary(errors, folds):
         return
     columns = _numeric_columns(take(X, rows)) if is_frame(X) or _is_matrix(X) else {}
     if y.ndim == 1 and not members[0].n_classes:
@@ -50,19 +53,19 @@ def warn_if_sorted(
         )
 
 
-def _errors_drift(
-    member: FittedMember, y: NDArray[Any], rows: Ints, folds: Ints
-) -> bool:
-    """Test the errors' mean and size, by a one-way ANOVA over the folds."""
-    if member.method == "decision_function":
-        return False
-    errors = member.columns[rows] - exact_columns(member, y[rows])
-    errors = np.hstack([errors, np.abs(errors)])
+def _standings_vary(errors: Floats, folds: Ints) -> bool:
+    """Tell whether some member's errors, less the others', differ from fold to fold.
+
+    It is a one-way ANOVA of the errors and of their sizes, with a least effect.
+    """
+    gaps = np.stack([errors, np.abs(errors)], axis=1)
+    gaps = (gaps - gaps.mean(axis=-1, keepdims=True)).reshape(len(folds), -1)
+    gaps -= gaps.mean(axis=0)
     sizes = np.bincount(folds)
-    errors -= errors.mean(axis=0)
-    between = (1 / sizes.clip(1)) @ (np.eye(len(sizes))[folds].T @ errors) ** 2
-    limit = chi2.isf(_SIGNIFICANCE, len(sizes) - 1)
-    return bool((between > limit * errors.var(axis=0)).any())
+    between = (1 / sizes.clip(1)) @ (np.eye(len(sizes))[folds].T @ gaps) ** 2
+    by_chance = chi2.isf(_SIGNIFICANCE, len(sizes) - 1) * gaps.var(axis=0)
+    least = _LEAST_EFFECT * np.sum(errors**2, axis=0).min()
+    return bool((between > np.maximum(by_chance, least)).any())
 
 
 def _is_matrix(X: Any) -> bool:

@@ -254,6 +254,8 @@ BAD_SETTINGS = {
     "n_jobs": [0, "all"],
     "passthrough": ["no"],
     "refit": ["no"],
+    "early_stopping": ["no", True],
+    "store_cv_predictions": ["no"],
     "calibrate": ["no"],
     "on_error": ["ignore"],
     "max_members": [0, 1.5],

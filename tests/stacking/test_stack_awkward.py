@@ -43,6 +43,7 @@ from skde import (
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The rows are sorted:UserWarning")
 @pytest.mark.parametrize("name", awkward_stacks.FAMILIES)
 def test_auto_is_not_far_behind_convex(name):
     assert max(awkward_stacks.measure(name, seed)[0] for seed in range(2)) < 1.15
