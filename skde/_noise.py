@@ -84,7 +84,7 @@ def fit_noise(
     y = working(np.full(len(sizes), np.log(typical)))
     features, levels = _screen(rows, y - weights @ y, weights)
     knots = weighted_quantile(rows.prediction, weights, np.linspace(0, 1, 9))
-    degree = _DEGREE_ON_CURVES if len(rows.numbers) == 1 else _DEGREE_ON_TABLES
+    degree = _DEGREE_ON_CURVES if len(rows.numbers) <= 1 else _DEGREE_ON_TABLES
     shapes = np.tile(np.arange(1.0, degree + 1) ** -3, (1 + len(features), 1))
     model = NoiseModel(
         features, knots, shapes, 0, np.empty(0), levels, np.empty(0), power

@@ -122,6 +122,5 @@ def test_only_the_choice_of_method_asks_what_kind_a_loss_is():
     assert {name for name, text in sources() if asks_a_losss_kind(text)} == {
         "losses/_names.py",
         "_weights/methods/__init__.py",
-        "_weights/methods/_grading.py",
         "_weights/methods/_recognition.py",
     }

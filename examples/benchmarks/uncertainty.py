@@ -54,7 +54,9 @@ def stacks():
     rows = []
     for role in ("design", "check"):
         for label, members in (("default", None), ("mixed", mixed_regressors())):
-            jobs = (delayed(by_fifth)(n, members) for n in suite.names("regression", role))
+            jobs = (
+                delayed(by_fifth)(n, members) for n in suite.names("regression", role)
+            )
             found = np.array(Parallel(n_jobs=-1)(jobs))
             shares = [f"{share:.1%}" for share in (*found.mean(axis=0), found.min())]
             reached = f"{np.sum(found >= 0.83)} of {found.size}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sklearn import ensemble
+from sklearn import config_context, ensemble
 
 from skde.chebyshev import DEChebyshevClassifier, DEChebyshevRegressor
 from skde.portfolio._encoded import EncodedClassifier, EncodedRegressor
@@ -69,8 +69,11 @@ def _members(
     shallow = boosting(max_depth=4, min_samples_leaf=10, max_features=0.5, **shared)
     # A limit on the leaves bounds the size of the stored model.
     forest = trees(40, max_features=0.5, max_leaf_nodes=1500, random_state=0)
+    readable = network(store_cv_predictions=True, random_state=0)
+    with config_context(enable_metadata_routing=True):
+        readable.set_fit_request(sample_weight=True)
     return [
-        ("network", network(store_cv_predictions=True, random_state=0)),
+        ("network", readable),
         ("deep_boosting", encoded(deep, max_categories=2, max_paired=8)),
         ("shallow_boosting", encoded(shallow)),
         ("extra_trees", encoded(forest, max_categories=2, max_samples=50_000)),

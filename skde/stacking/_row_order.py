@@ -21,7 +21,7 @@ _SIGNIFICANCE, _LEAST_EFFECT = 1e-4, 0.01
 def warn_if_sorted(
     X: Any, y: NDArray[Any], members: list[FittedMember], tests: list[Ints]
 ) -> None:
-    """Warn if a column goes with the fold of its row, and the members' standings do too."""
+    """Warn if both a column and the members' standings change with the fold."""
     order = np.concatenate(tests)
     if len(order) < _FEWEST_ROWS or len(members) < 2:
         return

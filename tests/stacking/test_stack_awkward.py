@@ -230,7 +230,8 @@ def test_default_members_take_raw_frames(frame, rng):
     with pytest.warns(UserWarning, match="'town' holds none"):
         unseen = stack.predict(frame(columns | {"town": ["Cork"] * len(order)}))
     assert np.abs(unseen - y).max() < 3
-    assert DEStackingClassifier(cv=2).fit(X, y > 3).score(X, y > 3) > 0.95
+    with pytest.warns(UserWarning, match="sorted by column 'day'"):
+        assert DEStackingClassifier(cv=2).fit(X, y > 3).score(X, y > 3) > 0.95
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -311,3 +312,13 @@ def test_whole_numbers_and_floats_are_the_same_levels(rng):
     X = pd.DataFrame({"grade": pd.Categorical(rng.integers(1, 4, 60))})
     stack = DEStackingRegressor().fit(X, 1.0 * (X.grade == 2))
     assert_allclose(stack.predict(X.astype(float)), X.grade == 2, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_rows", [18, 21, 23, 27])
+def test_default_members_with_about_as_many_columns_as_rows(n_rows):
+    for rng in map(np.random.default_rng, range(6)):
+        X = rng.normal(size=(500, 20))
+        y = X @ rng.normal(size=20) + 1.5 * rng.normal(size=500)
+        stack = DEStackingRegressor(random_state=0).fit(X[:n_rows], y[:n_rows])
+        assert stack.score(X[n_rows:], y[n_rows:]) > -0.2

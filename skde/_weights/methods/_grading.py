@@ -5,6 +5,7 @@ the extreme ones.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from skde._weights._constraints import Constraint
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method, Objective
+from skde._weights.methods._decisions import DecidingByTotals
 from skde._weights.methods._parts import SearchPlan
 from skde._weights.methods._quadratic import Quadratic
 from skde.losses import LabelLoss, Loss, SquaredError
@@ -58,6 +60,8 @@ class Grading(Method):
     """Its problem has predictions for a design, and cut points for weights."""
 
     loss: Rounded
+    #: The loss on labels, if it is a function of the confusion matrix.
+    totals: LabelLoss | None = None
 
     @classmethod
     def of(cls, method: Method, grades: Floats) -> Self:
@@ -66,6 +70,7 @@ class Grading(Method):
         return cls(
             loss,
             given=given and Rounded(given, grades),
+            totals=method.loss if isinstance(method, DecidingByTotals) else None,
             convert=method.convert,
             holds_at=check and (lambda found: check(loss.as_probabilities(found))),
         )
@@ -89,7 +94,10 @@ class Grading(Method):
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         n_cuts = len(self.grades) - 1
-        return SearchPlan(LSHADE(min(10 + 6 * n_cuts, 100)), 50 + 25 * n_cuts)
+        optimizer = LSHADE(min(10 + 4 * n_cuts, 100))
+        budget = (2 + n_cuts) * (50 if self.totals else 15)
+        # Finer gains than these are far below the noise in a score.
+        return SearchPlan(optimizer, budget, tol_factor=1000)
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         rate = self._rater(problem)
@@ -99,15 +107,20 @@ class Grading(Method):
         return self._rater(problem)(candidates)
 
     def _rater(self, problem: Problem) -> Objective:
-        inner, mixed = self.loss.loss, problem.X[:, 0]
-        if isinstance(inner, LabelLoss) and type(inner).evaluate is LabelLoss.evaluate:
-            return _smoothed(problem, inner, self.grades)
+        if self.totals is not None:
+            return _smoothed(problem, self.totals, self.grades)
 
-        def rate(cuts: Floats) -> Floats:
-            found = self.grades[np.array([own.searchsorted(mixed) for own in cuts])]
-            return self.loss.evaluate(problem.y, found, problem.sample_weight)
+        values, ranks = np.unique(problem.X[:, 0], return_inverse=True)
 
-        return rate
+        # A user's metric is slow, and most candidates part the rows as others did.
+        @cache
+        def rate(*places: int) -> float:
+            found = self.grades[np.searchsorted(places, ranks, "right")]
+            return self.loss.evaluate(problem.y, found[None], problem.sample_weight)[0]
+
+        return lambda cuts: np.array(
+            [rate(*own) for own in values.searchsorted(cuts, "right")]
+        )
 
 
 def _edges(problem: Problem) -> Floats:
