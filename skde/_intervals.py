@@ -87,6 +87,8 @@ class Intervals(NamedTuple):
             is_past = (bounds - limit) * (2 * side - 1) > 0
             # A trend that has left the range altogether shows that it was none.
             holds = ~is_past.all(axis=1) | (atom is not None and limit == 0)
+            if atom is None and limit != 0:
+                holds &= (rows.prediction - limit) * (2 * side - 1) <= 0
             if atom is not None:
                 is_past[:, side] |= expit(_atom_design(model, rows) @ atom) > tails[0]
             bounds[is_past & holds[:, None]] = limit
@@ -97,7 +99,7 @@ def _natural_range(y: Floats) -> Floats:
     """A target is taken to keep its sign, and to stay a share or a percentage."""
     low, high = y.min(), y.max()
     if low >= 0:
-        return np.array([0, 1 if high <= 1 else 100 if high <= 100 else np.inf])
+        return np.array([0.0, 1 if high <= 1 else 100 if high <= 100 else np.inf])
     return np.array([-np.inf, 0 if high <= 0 else np.inf])
 
 

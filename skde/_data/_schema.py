@@ -48,7 +48,8 @@ class Schema:
         The levels of each categorical column, by its index. None is a missing value.
     infrequent : dict
         For each column whose infrequent values share a level, which new values join:
-        that level's index, and its share of the training rows.
+        that level's index, and its share of the training rows. If they were not pooled,
+        the index is NaN.
     missing_words : dict or None
         If it is a dict, text stands for the number that it spells, and these words,
         listed by column, for a missing one.
@@ -66,7 +67,7 @@ class Schema:
 
     kinds: list[str]
     categories: dict[int, NDArray[np.object_]] = field(default_factory=dict)
-    infrequent: dict[int, tuple[int, float]] = field(default_factory=dict)
+    infrequent: dict[int, tuple[Any, float]] = field(default_factory=dict)
     missing_words: dict[int, list[str]] | None = None
     fill_values: dict[int, Floats] = field(default_factory=dict)
     ordered: list[int] = field(default_factory=list)
@@ -146,6 +147,8 @@ class Schema:
             share = 1 - sum(totals[v] for v in levels) / sum(totals.values())
             self.infrequent[j] = len(levels), share
             levels.append(INFREQUENT)
+        elif most is None and totals:
+            self.infrequent[j] = np.nan, np.sum(counts == 1) / counts.sum()
         self.categories[j] = np.fromiter(map(to_standard, levels), object)
 
     @property

@@ -194,6 +194,8 @@ def _features(stack: Any, rows: Rows) -> Rows:
 def _columns(member: FittedMember, rows: Rows) -> Tensor:
     model, classes = member.model, member.classes
     folds = _folds(model) if isinstance(model, FoldAverage) else [model]
+    if hasattr(folds[0], "averages_folds"):
+        raise ValueError("of the portfolio, only the network can. Export that alone.")
     if not is_classifier(folds[0]):
         return predict(model, rows, member.columns.shape[1])
     assert classes is not None

@@ -39,6 +39,8 @@ _MAX_CELLS = 3 * 10**7
 _MAX_VALIDATION_ROWS = 50_000
 #: Levels are encoded by the shares of the commonest classes, up to so many.
 _MAX_ENCODED_CLASSES = 8
+#: Targets are winsorised so many times their central range beyond it.
+_FENCE, _FEWEST_VALUES = 3, 20
 
 
 class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
@@ -147,9 +149,13 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
     ) -> Ints:
         """Return a bounded number of rows in random order, with every class."""
         rows = rng.permutation(np.flatnonzero(weights))
-        is_kept = np.arange(len(rows)) < min(self.max_samples, _MAX_CELLS // width)
-        if is_classifier(self):
-            is_kept[np.unique(y[rows], return_index=True)[1]] = True
+        firsts: Any = (
+            np.unique(y[rows], return_index=True)[1] if is_classifier(self) else []
+        )
+        # Boosting grows a tree for each class.
+        most = _MAX_CELLS // (width * max(len(firsts) // 3, 1))
+        is_kept = np.arange(len(rows)) < min(self.max_samples, most)
+        is_kept[firsts] = True
         return rows[is_kept]
 
     def _validation(self, X: Any, y: Any, given: Any) -> dict[str, Any]:
@@ -205,7 +211,8 @@ class EncodedRegressor(RegressorMixin, _Encoded):
     max_paired : int, default=0
         Every pair of so many columns, those of most levels, is target-encoded too.
     max_samples : int, default=300_000
-        A larger table is sampled, as is one of more than 30 million cells.
+        A larger table is sampled, as is one of more than 30 million cells. For a
+        classifier, a cell counts once for every three classes.
     random_state : int, Generator or RandomState, default=0
         Seed of the sample, the cross-fitting and the model.
 
@@ -215,6 +222,9 @@ class EncodedRegressor(RegressorMixin, _Encoded):
         The model, fitted to ``(y - target_center_) / target_scale_``.
     encoder_ : TableEncoder
         How the table is encoded.
+    target_limits_ : ndarray of shape (2,)
+        Where ``y`` is winsorised: three times the range of the central 98% of its
+        distinct values beyond that range.
     target_center_, target_scale_ : float
         The target's mean and standard deviation.
     n_features_in_ : int
@@ -224,13 +234,19 @@ class EncodedRegressor(RegressorMixin, _Encoded):
     """
 
     def _learn_target(self, y: Floats, weights: Floats) -> Floats:
+        values, self.target_limits_ = np.unique(y), np.array([-np.inf, np.inf])
+        if len(values) >= _FEWEST_VALUES:
+            # One wild target would spoil the fit everywhere, whatever the blend's loss.
+            ends = values[[skipped := len(values) // 100 + 1, -1 - skipped]]
+            self.target_limits_ = ends + _FENCE * np.ptp(ends) * np.array([-1, 1])
+        y = y.clip(*self.target_limits_)
         self.target_center_ = float(np.average(y, weights=weights))
         variance = np.average((y - self.target_center_) ** 2, weights=weights)
         self.target_scale_ = float(np.sqrt(variance)) or 1.0
         return self._scale(y)[:, None]
 
     def _scale(self, y: Floats) -> Floats:
-        return (y - self.target_center_) / self.target_scale_
+        return (y.clip(*self.target_limits_) - self.target_center_) / self.target_scale_
 
     def predict(self, X: Any) -> Floats:
         """Predict in the target's own units."""

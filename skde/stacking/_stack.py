@@ -59,7 +59,7 @@ from skde.stacking._routing import (
     route,
     routing_enabled,
 )
-from skde.stacking._row_order import warn_if_sorted
+from skde.stacking._row_order import warn_of_rows
 from skde.stacking.blend import BaseBlend, summarise
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
@@ -131,6 +131,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         splitter = None
         if not self._is_prefit:
             splitter = check_cv(self.cv, target, classifier=is_classifier(self))
+        is_k_fold = type(splitter) in (KFold, StratifiedKFold)
         member_params, split_params, top_params = route(
             self, estimators, splitter, self._current_top_layer(), weights, params
         )
@@ -161,7 +162,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 target,
                 weights,
                 splits,
-                type(splitter) in (KFold, StratifiedKFold),
+                is_k_fold,
                 member_params,
                 caches,
                 self.n_jobs,
@@ -178,8 +179,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         for member in self.members_:
             if self._comes_fitted(estimators[member.name]):
                 warn_of_leak(member, target[rows])
-        if self._is_blended and isinstance(self.cv, int | np.integer | None):
-            warn_if_sorted(X, target, self.members_, [test for _, test in splits])
+        if self._is_blended and is_k_fold and len(rows) == len(target):
+            is_default = isinstance(self.cv, int | np.integer | None)
+            tests = [test for _, test in splits]
+            warn_of_rows(X, target, self.members_, tests, is_default)
         self.oof_indices_, held_out = rows, target[rows]
         top_params = take_params(top_params, rows, len(target))
         if not np.any(top_params.get("sample_weight", 1)):

@@ -104,3 +104,19 @@ def test_a_sample_keeps_a_class_of_one_row(rng):
     boosting = HistGradientBoostingClassifier(early_stopping=True)
     model = EncodedClassifier(boosting, max_samples=20).fit(X, y)
     assert model.predict_proba(X).shape == (2000, 3)
+
+
+@pytest.mark.parametrize("wild", [1e4, -1e12])
+def test_one_wild_target_does_little_harm(wild, rng):
+    X = rng.uniform(-1, 1, (600, 2))
+    y = X @ [2, 1] + 0.3 * rng.normal(size=600)
+    model = EncodedRegressor(LaplaceKernelRegressor()).fit(
+        X[:300], np.r_[wild, y[1:300]]
+    )
+    assert model.score(X[300:], y[300:]) > 0.7
+
+
+def test_new_values_of_an_identifier_are_no_surprise(rng):
+    X = pd.DataFrame({"id": [f"c{i}" for i in range(200)], "x": rng.normal(size=200)})
+    model = EncodedRegressor(LinearRegression()).fit(X[:100], X.x[:100])
+    assert model.score(X[100:], X.x[100:]) > 0.9

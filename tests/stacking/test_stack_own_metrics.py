@@ -147,3 +147,18 @@ def test_a_stack_refits_its_blend(is_watched):
         stack.set_callbacks(pytest.importorskip("sklearn.callback").ProgressBar())
     blend = DEBlendRegressor(spread, random_state=0).fit(P, y)
     assert stack.fit(P, y).loss_ == pytest.approx(blend.loss_, rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+def test_metrics_on_one_group_and_metrics_that_sum(rng):
+    def of_one(y_true, y_pred, groups):
+        return np.abs(y_true - y_pred)[groups == 0].mean()
+
+    def summed(y_true, y_pred, groups):
+        return np.sqrt(np.bincount(groups, (y_true - y_pred) ** 2)).sum()
+
+    y, groups = rng.normal(size=1500), np.arange(1500) // 100
+    P = y[:, None] + rng.normal(size=(1500, 3))
+    for loss, tolerance in ((of_one, 0.1), (summed, 0.01)):
+        blend = DEBlendRegressor(loss, random_state=0).fit(P, y, groups=groups)
+        assert blend.cv_loss_ == pytest.approx(blend.loss_, tolerance)

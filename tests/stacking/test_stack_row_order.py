@@ -1,4 +1,4 @@
-"""Sorted rows draw a warning where they mislead, and only there."""
+"""Sorted or copied rows draw a warning where they mislead, and only there."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import is_classifier
 from sklearn.datasets import load_iris
 from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsRegressor
 from support import classifiers, regressors
 
 from skde import DEStackingClassifier, DEStackingRegressor
@@ -52,3 +53,15 @@ def test_a_row_number_is_harmless(seed):
 def test_rows_sorted_by_class_are_stratified():
     X, y = load_iris(return_X_y=True)
     assert DEStackingClassifier().fit(X, y).score(X, y) > 0.9
+
+
+def test_copies_draw_a_warning_unless_they_are_by_chance(rng):
+    X, y = table(0)
+    rows = rng.permutation(np.arange(400) // 2)
+    stack = DEStackingRegressor([*regressors(), ("nearest", KNeighborsRegressor(1))])
+    with pytest.warns(UserWarning, match="exact copy in another fold.*GroupKFold"):
+        stack.fit(X.iloc[rows], y.iloc[rows])
+    levels = X.round()
+    assert (
+        stack.fit(levels, levels.prod(axis=1)).score(levels, levels.prod(axis=1)) > 0.9
+    )

@@ -8,7 +8,7 @@ from skde._intervals import Intervals
 from skde._noise import Covariates
 from skde._utils import Floats, weighted_quantile
 
-_BIN_ROWS, _MAX_BINS = 50, 10
+_BIN_ROWS, _MAX_BINS = 80, 10
 
 
 def _covariates(prediction: Floats) -> Covariates:
@@ -23,16 +23,26 @@ def learn_bounds(y: Floats, left_out: Floats, weights: Floats) -> dict[str, Any]
     did in the upper half, by a power of the prediction.
     """
     knots, biases = _biases(y, left_out, weights)
-    errors = y - left_out - np.interp(left_out, knots, biases)
-    intervals = Intervals.learn(_covariates(y - errors), y, errors, weights, 0)
-    middle, top = weighted_quantile(left_out, weights, [0.5, 0.95])
-    power, upper = 0.0, (left_out >= middle) & (errors != 0)
+    # A target that stayed positive where the blend did not cannot follow it down.
+    least = float(y.min() if left_out.min() < 0 <= y.min() else -np.inf)
+    middle, top = weighted_quantile(left_out, weights, [0.5, 0.95]).tolist()
+    known = {"knots": knots, "biases": biases, "least": least, "top": top, "power": 0.0}
+    errors = y - (centres := _centres(known, left_out))
+    intervals = Intervals.learn(_covariates(centres), y, errors, weights, 0)
+    upper = (left_out >= middle) & (errors != 0)
     if y.min() >= 0 and top > middle > 0 and np.count_nonzero(upper) > 2:
         logs = np.log([left_out[upper], np.abs(errors[upper])])
         (variance, covariance), _ = np.cov(logs, aweights=weights[upper])
-        power = float(np.clip(covariance / (variance or np.inf), 0, 1))
-    found = {"knots": knots, "biases": biases, "top": float(top), "power": power}
-    return found | {"intervals": intervals._asdict()}
+        known["power"] = float(np.clip(covariance / (variance or np.inf), 0, 1))
+    if known["power"] and intervals.atoms[1] is None and y.max() > 1:
+        # The errors of a percentage would shrink on the way to 100.
+        intervals.limits[1] = np.inf
+    return known | {"intervals": intervals._asdict()}
+
+
+def _centres(known: dict[str, Any], prediction: Floats) -> Floats:
+    centres = prediction + np.interp(prediction, known["knots"], known["biases"])
+    return np.maximum(centres, known["least"])
 
 
 def _biases(y: Floats, left_out: Floats, weights: Floats) -> Floats:
@@ -49,5 +59,5 @@ def predict_bounds(known: dict[str, Any], prediction: Floats, level: float) -> F
     if known["power"]:
         growth = np.maximum(prediction / known["top"], 1) ** known["power"]
     intervals = Intervals(**known["intervals"])
-    centres = prediction + np.interp(prediction, known["knots"], known["biases"])
+    centres = _centres(known, prediction)
     return intervals(_covariates(centres), np.zeros(len(prediction)), level, growth)

@@ -79,18 +79,20 @@ def estimate_loss(
     """
     most = _N_FOLDS if data.method.has_solver else _N_SEARCHED_FOLDS
     some, n_folds = _sample(data), min(max(_MAX_ROWS // len(data.y), 2), most)
-    left_out, own_losses, sizes = np.full(some.predictions.shape[:-1], np.nan), [], []
+    left_out, seen = np.full((2, *some.predictions.shape[:-1]), np.nan)
+    sizes = []
     for held_out in _masks(some, n_folds):
         prediction = predict(train := some.take(~held_out), some)
-        left_out[held_out] = prediction[held_out]
-        if n_folds < _N_FOLDS:
-            own_losses.append(train.rate(prediction[~held_out]))
-            sizes.append(_count_units(train))
+        left_out[held_out], seen[~held_out] = (
+            prediction[held_out],
+            prediction[~held_out],
+        )
+        sizes.append(_count_units(train))
     estimate = np.nan if np.isnan(left_out).any() else some.rate(left_out)
-    if sizes:
+    if n_folds < _N_FOLDS and np.isfinite(estimate):
         # These folds learn from far fewer rows than the fit, so they only measure a
         # training loss's optimism, which is inversely proportional to the rows.
-        optimism = estimate - sum(own_losses) / len(sizes)
+        optimism = estimate - some.rate(seen)
         estimate = loss + optimism * float(np.mean(sizes)) / _count_units(data)
     return some, left_out, estimate
 
@@ -100,6 +102,9 @@ def quick_mix(data: BlendData, choice: Choice, settings: SearchSettings) -> Floa
     method = data.method.for_weights()
     if method.has_solver:
         return data.solve(choice)
+    if not np.isfinite(data.loss(mean := data.shrink(np.zeros(data.n_members + 1), 1))):
+        # A user's metric may be undefined without the rows that were left out.
+        return mean
     problem, to_mix = data.pose(choice)
     return to_mix(
         fit_weights(problem, method, replace(settings, max_iter=_BUDGET)).weights

@@ -59,3 +59,18 @@ def test_their_units_are_the_targets():
         for unit in (10, 1e9)
     ]
     assert_allclose(*bounds, rtol=1e-6)
+
+
+def test_a_growing_series_may_pass_a_hundred(rng):
+    means = np.linspace(10, 130, 900)
+    y = means * np.exp(0.05 * rng.normal(size=900))
+    blend = DEBlendRegressor().fit(means[:500, None], y[:500])
+    assert covered(blend, means[650:, None], y[650:]).mean() > 0.8
+
+
+def test_prices_stay_positive_where_the_members_do_not(rng):
+    x = rng.normal(size=4000)
+    P, y = np.c_[1.6 + 1.6 * x], rng.gamma(9, np.exp(x) / 9)
+    blend = DEBlendRegressor().fit(P[:1500], y[:1500])
+    assert blend.predict_interval(np.r_[P, [[-50]]]).min() >= 0
+    assert covered(blend, P[1500:], y[1500:])[x[1500:] < -1].mean() > 0.83
