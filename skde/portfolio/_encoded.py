@@ -108,16 +108,17 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
                 1
             ]
         y, weights = y[rows], weights[rows] / weights[rows].mean()
+        self.estimator_ = model = clone(self.estimator)
+        takes_levels = "categorical_features" in model.get_params()
         self.encoder_, X = TableEncoder.learn(
             schema,
             X[rows],
             self._learn_target(y, weights),
             weights,
             units,
-            self.max_categories,
+            self.max_categories if takes_levels else 2,
             self.max_paired,
         )
-        self.estimator_ = model = clone(self.estimator)
         settings = {
             "categorical_features": list(range(len(self.encoder_.categorical))) or None,
             "random_state": int(rng.integers(2**31)),
@@ -206,8 +207,8 @@ class EncodedRegressor(RegressorMixin, _Encoded):
     estimator : regressor
         The model to wrap. It must take missing values.
     max_categories : int, default=32
-        Columns of up to so many levels are passed on as codes, and named in the model's
-        ``categorical_features``. Give 2 for a model that has no such parameter.
+        If the model has a ``categorical_features`` parameter, columns of up to so many
+        levels are passed on as codes, and not target-encoded.
     max_paired : int, default=0
         Every pair of so many columns, those of most levels, is target-encoded too.
     max_samples : int, default=300_000

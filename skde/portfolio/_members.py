@@ -76,6 +76,6 @@ def _members(
         ("network", readable),
         ("deep_boosting", encoded(deep, max_categories=2, max_paired=8)),
         ("shallow_boosting", encoded(shallow)),
-        ("extra_trees", encoded(forest, max_categories=2, max_samples=50_000)),
+        ("extra_trees", encoded(forest, max_samples=50_000)),
         ("kernel", encoded(kernel(), max_samples=8000)),
     ]

@@ -30,7 +30,6 @@ from skde._data import is_numeric
 from skde._progress import Task
 from skde._summary import Summary
 from skde._utils import (
-    Floats,
     check_choice,
     check_count,
     check_flag,
@@ -38,7 +37,6 @@ from skde._utils import (
     refuse_masks,
 )
 from skde.stacking._cache import make_caches
-from skde.stacking._defaults import StandardizedClassifier, StandardizedRegressor
 from skde.stacking._early_stopping import check_early_stopping
 from skde.stacking._fitted_member import (
     FittedMember,
@@ -59,7 +57,8 @@ from skde.stacking._routing import (
     route,
     routing_enabled,
 )
-from skde.stacking._row_order import warn_of_rows
+from skde.stacking._row_checks import warn_of_rows
+from skde.stacking._top_layer import choose_top_layer
 from skde.stacking.blend import BaseBlend, summarise
 
 FitBlend = Callable[[Any, list[FittedMember]], Any]
@@ -140,7 +139,11 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             for name, model in estimators.items()
         ]
         self._passes_frame = self.passthrough and not is_numeric(X, booleans=True)
-        self._choose_top_layer(target, labels, weights, params.get("groups"))
+        top, self._is_blended = choose_top_layer(self, target)
+        named = target if labels is None else labels[target]
+        if self._is_blended:
+            top.check_target(named, weights, labels, params.get("groups"))
+        self.final_estimator_ = clone(top)
 
         is_staged = self.max_members is not None and self.refit and splitter is not None
         n_tasks = 1 + (splitter is not None) + is_staged
@@ -151,7 +154,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             for member in members:
                 take_as_fitted(member, X, self.on_error == "drop")
         else:
-            named = target if labels is None else labels[target]
             splits = make_splits(splitter, X, named, split_params, self.random_state)
             splits = hold_out_whole_groups(
                 splits, self.final_estimator_, params.get("groups")
@@ -179,7 +181,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         for member in self.members_:
             if self._comes_fitted(estimators[member.name]):
                 warn_of_leak(member, target[rows])
-        if self._is_blended and is_k_fold and len(rows) == len(target):
+        if self._is_blended and is_k_fold:
             is_default = isinstance(self.cv, int | np.integer | None)
             tests = [test for _, test in splits]
             warn_of_rows(X, target, self.members_, tests, is_default)
@@ -261,59 +263,6 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             return self._fallback_top_layer()
         names = self._blend_class().get_params(deep=False)
         return self._blend_class(**{name: getattr(self, name) for name in names})
-
-    def _blend_obstacle(self, y: NDArray[Any]) -> str | None:
-        """Say why no blend is defined, if none is."""
-        if y.ndim > 1 and is_classifier(self):
-            return "a multilabel target"
-        for member in self.members_ if is_classifier(self) else ():
-            if not is_classifier(member.model):
-                return f"a member that is not a classifier ({member.name!r})"
-            if member.method == "predict":
-                return f"a member that gives only labels ({member.name!r})"
-        return "passthrough=True" if self.passthrough else None
-
-    def _choose_top_layer(
-        self, y: NDArray[Any], labels: Labels, weights: Floats | None, groups: Any
-    ) -> None:
-        """Choose the final estimator, and check it before any member is fitted."""
-        top, obstacle = self._current_top_layer(), self._blend_obstacle(y)
-        if self.final_estimator is not None:
-            self._check_unused_blend("final_estimator given")
-        elif obstacle:
-            self._check_unused_blend(obstacle)
-            top = self._fallback_top_layer()
-            if self._passes_frame:
-                top = (
-                    StandardizedClassifier
-                    if is_classifier(self)
-                    else StandardizedRegressor
-                )(top)
-            warnings.warn(
-                f"No blend is defined with {obstacle}, so the top layer is "
-                f"scikit-learn's default, {top!r}. Pass final_estimator to choose it.",
-                stacklevel=5,
-            )
-        self._is_blended = isinstance(top, BaseBlend) and not obstacle
-        if self._is_blended:
-            top.check_target(
-                y if labels is None else labels[y], weights, labels, groups
-            )
-        elif self.max_members is not None:
-            raise ValueError(
-                f"max_members goes by a blend's weights, but the top layer is {top!r}."
-            )
-        self.final_estimator_ = clone(top)
-
-    def _check_unused_blend(self, cause: str) -> None:
-        self._search_settings()
-        defaults = self._blend_class()
-        for name in ("loss", "constraint", "shrinkage"):
-            if (value := getattr(self, name)) not in (getattr(defaults, name), 0):
-                raise ValueError(
-                    f"{name}={value!r} is a setting of the stack's own blend, which "
-                    f"is not used with {cause}. Leave {name} at its default."
-                )
 
     def _record_members(self) -> None:
         """List ``members_`` in the attributes that scikit-learn's stacks have."""
