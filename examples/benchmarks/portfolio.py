@@ -18,6 +18,9 @@ from scipy.stats import gmean
 
 import skde
 
+#: Given much less, AutoGluon may fail to fit any model.
+LEAST_SECONDS = 15
+
 
 def stack(task):
     if task == "regression":
@@ -72,7 +75,7 @@ def measure(name, role):
     error, seconds, weight = arena.measure(name, stack, describe=network_weight)
     figures = [*np.divide([error, seconds], arena.measure_peer(name)), weight]
     if role == "check" and "AUTOGLUON_PYTHON" in os.environ:
-        theirs = measure_autogluon(name, int(np.ceil(2 * seconds)))
+        theirs = measure_autogluon(name, max(int(np.ceil(2 * seconds)), LEAST_SECONDS))
         figures += [error / theirs[0], seconds / theirs[1]]
     return figures
 
