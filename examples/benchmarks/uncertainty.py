@@ -2,7 +2,7 @@
 
 import numpy as np
 import suite
-from common import mixed_regressors, scaled
+from common import scaled
 from joblib import Parallel, delayed
 from report import print_table
 from scipy.stats import gmean
@@ -10,7 +10,6 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import _safe_indexing
 
 from skde import DEChebyshevRegressor, DEStackingRegressor
 
@@ -36,14 +35,13 @@ def measure(name):
     return np.sqrt(ours / theirs), covered, np.sqrt(ours / claimed)
 
 
-def by_fifth(name, members):
-    """Return a stack's 90% coverage in each fifth of its predictions, low to high."""
+def by_fifth(name):
+    """Return the default stack's 90% coverage in each fifth of its predictions."""
     X, y = suite.load(name)
-    X = X if members is None else suite.encoder().fit_transform(X)
     folds, found = KFold(3, shuffle=True, random_state=0), np.empty((len(y), 3))
     for train, test in folds.split(X):
-        known, new = _safe_indexing(X, train), _safe_indexing(X, test)
-        model = DEStackingRegressor(members, cv=KFold(shuffle=True), random_state=0)
+        known, new = X.iloc[train], X.iloc[test]
+        model = DEStackingRegressor(cv=KFold(shuffle=True), random_state=0)
         model.fit(known, y[train])
         found[test] = np.c_[model.predict(new), model.predict_interval(new)]
     inside = (found[:, 1] <= y) & (y <= found[:, 2])
@@ -53,15 +51,11 @@ def by_fifth(name, members):
 def stacks():
     rows = []
     for role in ("design", "check"):
-        for label, members in (("default", None), ("mixed", mixed_regressors())):
-            jobs = (
-                delayed(by_fifth)(n, members) for n in suite.names("regression", role)
-            )
-            found = np.array(Parallel(n_jobs=-1)(jobs))
-            shares = [f"{share:.1%}" for share in (*found.mean(axis=0), found.min())]
-            reached = f"{np.sum(found >= 0.83)} of {found.size}"
-            rows.append([role, label, *shares, reached])
-    header = ["tables", "members", "lowest fifth", "2", "3", "4", "highest"]
+        jobs = map(delayed(by_fifth), suite.names("regression", role))
+        found = np.array(Parallel(n_jobs=-1)(jobs))
+        shares = [f"{share:.1%}" for share in (*found.mean(axis=0), found.min())]
+        rows.append([role, *shares, f"{np.sum(found >= 0.83)} of {found.size}"])
+    header = ["tables", "lowest fifth", "2", "3", "4", "highest"]
     header += ["worst fifth of a table", "at least 83%"]
     print_table("Coverage of a stack's 90% intervals", header, rows)
 
