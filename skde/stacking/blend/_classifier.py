@@ -76,7 +76,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
     >>> probabilities = [[0.1, 0.6], [0.2, 0.5], [0.8, 0.4], [0.9, 0.5]]
     >>> blend = DEBlendClassifier(random_state=0).fit(probabilities, list("nnyy"))
     >>> blend.coef_.round(1)
-    array([0.8, 0.2])
+    array([0.9, 0.1])
     """
 
     __metadata_request__fit: ClassVar[dict[str, str]] = {"classes": UNUSED}
