@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from skde import DEStackingClassifier, DEStackingRegressor
 
+IS_1_6 = sklearn.__version__.startswith("1.6.")
 GROUPS = np.arange(80) // 10
 X = np.c_[GROUPS, np.random.default_rng(0).normal(size=(80, 2))]
 
@@ -47,6 +49,8 @@ def inner(fitted):
     ],
 )
 def test_selectors(member, y, routing):
+    if routing and isinstance(member, Pipeline) and IS_1_6:
+        pytest.skip("Its Pipeline routes no groups to a selector, even on its own.")
     stack = DEStackingClassifier if y.dtype == bool else DEStackingRegressor
     model = stack([("member", member)], cv=GroupKFold(2)).fit(X, y, groups=GROUPS)
     assert model.score(X, y) > 0.9

@@ -144,7 +144,8 @@ def test_a_stack_refits_its_blend(is_watched):
     stack = DEStackingRegressor(members, loss=spread, cv="prefit", random_state=0)
     if is_watched:
         pytest.importorskip("rich")
-        stack.set_callbacks(pytest.importorskip("sklearn.callback").ProgressBar())
+        callback = pytest.importorskip("sklearn.callback")
+        stack.set_callbacks(callback.ProgressBar())
     blend = DEBlendRegressor(spread, random_state=0).fit(P, y)
     assert stack.fit(P, y).loss_ == pytest.approx(blend.loss_, rel=1e-4)
 
