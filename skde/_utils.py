@@ -31,6 +31,12 @@ def blocks(length: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, length, size))
 
 
+def narrow(integers: Ints) -> NDArray[Any]:
+    """Return them in the smallest type that holds them, for storage."""
+    largest = int(np.abs(integers).max(initial=0))
+    return integers.astype(np.min_scalar_type(-1 - largest))
+
+
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:
     if not (isinstance(value, str) and value in choices):
         raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")

@@ -113,12 +113,9 @@ def _terms(factors: Any) -> Any:
 
 def _inference(state: State, coef: Any) -> State:
     if anova := state.pop("_effects"):
-        anova = anova | {
-            "terms": _terms(anova["factors"]),
-            "entry_terms": anova["terms"],
-        }
-        anova["entry_effects"] = anova.pop("owners")
-        del anova["factors"]
+        anova = dict(anova)
+        entries = [anova.pop(key) for key in ("terms", "owners", "transform")]
+        anova |= {"entries": (_terms(anova.pop("factors")), *entries), "means": None}
     known, places = state.pop("_uncertainty"), state.pop("_places")
     parts = state.pop("_components", []) or [
         own and own | {"places": rows, "weights": coef[rows, output]}
@@ -129,7 +126,7 @@ def _inference(state: State, coef: Any) -> State:
         and {
             "indices": own["places"],
             "coef": own["weights"],
-            "root": own["root"],
+            "root": (own["root"], np.ones(len(own["root"]))),
             "curvature": own.get("bends", np.zeros(state["n_features_in_"])),
             "unresolved": 0.0,
             "omitted": 0.0,

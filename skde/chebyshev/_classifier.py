@@ -233,10 +233,6 @@ class DEChebyshevClassifier(DecidingClassifier, BaseChebyshev):
             logs = floored_log(fitted), floored_log(left_out) if held_out else np.nan
             found = softmax(extend_left_out(*logs, errors, data), axis=1)
             self.cv_predictions_ = rows.scatter(found)
-        # Single precision serves for intervals, and many classes would make a large
-        # model.
-        for part in filter(None, self._inference["covariances"]):
-            part["root"] = part["root"].astype(np.float32)
         return [self._as_rated(fitted, self.class_offsets_)]
 
     def _logits(self, X: ArrayLike, offset: Any) -> Floats:

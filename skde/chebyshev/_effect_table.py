@@ -75,7 +75,7 @@ def _rows(
     ]
     shape, shares = list(map(len, grids)), {}
     if known:
-        places, found = known.on_grid(model, place, effect, grids)
+        places, found = known.on_grid(model, effect, grids)
         shares = dict(zip(map(tuple, places.tolist()), found.tolist(), strict=True))
     is_whole = prod(shape) <= _MAX_COMBINATIONS or given.keys() >= set(effect)
     cells = list(

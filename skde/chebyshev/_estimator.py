@@ -161,9 +161,11 @@ class BaseChebyshev(SearchEstimator, ABC):
             fit.model = self._model = damp_series(fit, choices, anova)
         frequencies = Frequencies.of(fit.model, anova.features, rows.X, rows.weights)
         self._inference: dict[str, Any] = {
-            "anova": anova._asdict(),
+            "anova": anova.stored(),
             "frequencies": frequencies._asdict(),
-            "covariances": [part and part._asdict() for part in fit.covariances],
+            "covariances": [
+                part and part.stored(fit.model, sample.X) for part in fit.covariances
+            ],
             "mixing": fit.mixing,
             "intervals": [None] * fit.model.coef.shape[1],
         }

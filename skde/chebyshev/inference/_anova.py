@@ -5,76 +5,100 @@ features' joint one, less the effects of fewer of them. The partial dependence o
 product is some of its factors times the mean of the others' product, so all are exact.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from skde._utils import EPSILON, Floats, Ints
-from skde.chebyshev.inference._centring import parts_of, with_parts
-from skde.chebyshev.model import Effect, Expansion, Term, Terms
+from skde.chebyshev.inference._subproducts import Subproducts
+from skde.chebyshev.model import Effect, Expansion, Terms
 
 
-class Anova(NamedTuple):
-    """The effects as linear maps of a model's coefficients, the largest first."""
+class _Entries(NamedTuple):
+    """An entry is the weight of one subproduct of the terms in one effect."""
 
-    features: list[Effect]
-    #: The model's terms and their sub-products, as the table of ``Terms``.
+    subproducts: Terms
+    #: Each entry's subproduct and effect. An effect's first entry is the constant's.
     terms: Ints
-    #: Each entry is the weight of one of those terms in one effect.
-    entry_terms: Ints
-    entry_effects: Ints
-    #: The entries are this sparse matrix, in compressed rows, times the weights.
-    transform: tuple[Floats, Ints, Ints]
+    effects: Ints
+    #: The entries are this matrix times the model's coefficients.
+    transform: sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Anova:
+    """The effects of a model, the largest first."""
+
+    model: Expansion
+    features: list[Effect]
+    #: The training mean of each of the terms' ``Subproducts``.
+    means: Floats
     #: On the training rows, by effect and output: the deviation, and both extremes.
     sizes: Floats
     lows: Floats
     highs: Floats
     #: The mean of each output there.
     baseline: Floats
+    #: The arrays of ``_Entries``, if skde 0.2.0 stored them in place of the means.
+    entries: tuple[Any, ...] | None = None
 
     @classmethod
     def of(cls, model: Expansion, X: Floats, weights: Floats) -> Self:
-        """Split a model, with a column of coefficients per output, on these rows."""
-        own = [(), *model.terms.listed()]
-        places = {part: place for place, part in enumerate(with_parts(own))}
-        whole = Expansion(model.bases, Terms.of(list(places)[1:]))
-        means = np.sum([weights[r] @ design for r, design in whole.designs(X)], axis=0)
-        features, cells = _shares(own, places, means)
-        (effects, terms, sources), shares = cells[:3].astype(np.intp), cells[3]
+        """Split a model on these rows."""
+        parts = Subproducts.of(model.terms)
+        designs = Expansion(model.bases, parts.terms).designs(X)
+        means = np.sum([weights[rows] @ design for rows, design in designs], axis=0)
+        baseline = sum(means[p[:, -1]] @ model.coef[own] for own, p in parts.by_order)
+        features = parts.effects()[0][1:]
+        squares, lows, highs = np.zeros((3, len(features), model.coef.shape[1]))
+        found = cls(model, features, means, squares, lows, highs, np.asarray(baseline))
+        for rows, k, values in found._blocks(X):
+            squares[:, k] += weights[rows] @ values**2
+            lows[:, k] = np.minimum(lows[:, k], values.min(axis=0))
+            highs[:, k] = np.maximum(highs[:, k], values.max(axis=0))
+        found = replace(found, sizes=np.sqrt(squares))
+        order = np.argsort(-found.importances.astype(np.float32), kind="stable")
+        figures = found.sizes[order], lows[order], highs[order], found.baseline
+        return cls(model, [features[i] for i in order], means, *figures)
+
+    def stored(self) -> dict[str, Any]:
+        """Return the fields other than the model."""
+        names = "features", "means", "sizes", "lows", "highs", "baseline"
+        return {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def ranks(self) -> dict[Effect, int]:
+        return {effect: rank for rank, effect in enumerate(self.features)}
+
+    @cached_property
+    def _entries(self) -> _Entries:
+        if self.entries:
+            table, terms, effects, arrays = self.entries
+            transform = sparse.csr_array(arrays, (len(terms), len(self.model.coef)))
+            return _Entries(Terms(table), terms, effects, transform)
+        parts, means = Subproducts.of(self.model.terms), self.means
+        features, owners = parts.effects()
+        owners = np.array([self.ranks.get(effect, -1) for effect in features])[owners]
+        cells = []
+        for own, indices in parts.by_order:
+            # By inclusion and exclusion, a subproduct is in the effect of any larger.
+            whole, kept, signs = _nested_subsets(indices.shape[1])
+            shares = signs * means[indices[:, ::-1][:, kept]]
+            found = owners[indices[:, whole]], indices[:, kept], own[:, None], shares
+            cells.append([each.ravel() for each in np.broadcast_arrays(*found)])
+        effects, terms, sources, shares = map(np.concatenate, zip(*cells, strict=True))
         # Each effect's constant gives it a mean of zero on the rows.
         keys = np.r_[effects * len(means) + terms, effects * len(means)]
-        entries, rows = np.unique(keys, return_inverse=True)
+        keys, rows = np.unique(keys, return_inverse=True)
         transform = sparse.csr_array(
             (np.r_[shares, -shares * means[terms]], (rows, np.tile(sources, 2))),
-            (len(entries), len(own)),
+            (len(keys), len(self.model.coef)),
         )
-        stored = transform.data, transform.indices, transform.indptr
-        baseline = means[[places[term] for term in own]] @ model.coef
-        blank = np.zeros((len(features), len(baseline)))
-        maps = whole.terms.table, entries % len(means), entries // len(means), stored
-        found = cls(features, *maps, blank, blank, blank, baseline)
-        return found._measured(model, X, weights)._ranked()
-
-    def _measured(self, model: Expansion, X: Floats, weights: Floats) -> Self:
-        squares, lows, highs = (self.sizes.copy() for _ in range(3))
-        tables = self._tables(model)
-        for rows, design in self._whole(model).designs(X):
-            for k, table in enumerate(tables):
-                values = design @ table
-                squares[:, k] += weights[rows] @ values**2
-                lows[:, k] = np.minimum(lows[:, k], values.min(axis=0))
-                highs[:, k] = np.maximum(highs[:, k], values.max(axis=0))
-        return self._replace(sizes=np.sqrt(squares), lows=lows, highs=highs)
-
-    def _ranked(self) -> Self:
-        order = np.argsort(-self.importances.astype(np.float32), kind="stable")
-        figures: dict[str, Any] = {
-            name: getattr(self, name)[order] for name in ("sizes", "lows", "highs")
-        }
-        features = [self.features[i] for i in order]
-        owners = order.argsort()[self.entry_effects]
-        return self._replace(features=features, entry_effects=owners, **figures)
+        return _Entries(parts.terms, keys % len(means), keys // len(means), transform)
 
     @property
     def importances(self) -> Floats:
@@ -92,65 +116,37 @@ class Anova(NamedTuple):
             own[owners[list(effect)]] = 1
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _whole(self, model: Expansion) -> Expansion:
-        return Expansion(model.bases, Terms(self.terms))
-
-    def _matrix(self, model: Expansion) -> sparse.csr_array:
-        return sparse.csr_array(
-            self.transform, (len(self.entry_terms), len(model.coef))
-        )
-
-    def _tables(self, model: Expansion) -> list[sparse.csr_array]:
-        """Return, for each output, each term's weight in each effect."""
-        shape = 1 + len(self.terms), len(self.features)
-        entries = self._matrix(model) @ model.coef
-        return [
-            sparse.csr_array((e, (self.entry_terms, self.entry_effects)), shape)
-            for e in entries.T
+    def _blocks(self, X: Floats) -> Iterator[tuple[slice, int, Floats]]:
+        """Yield some rows, an output, and its effects on those rows."""
+        subproducts, terms, effects, transform = self._entries
+        shape = len(self.features), 1 + len(subproducts)
+        tables = [
+            sparse.csr_array((entries, (effects, terms)), shape)
+            for entries in (transform @ self.model.coef).T
         ]
-
-    def __call__(self, model: Expansion, X: Floats) -> Floats:
-        """Return the effects on each row: shape (n_rows, n_effects, n_outputs)."""
-        tables = self._tables(model)
-        values = np.empty((len(X), len(self.features), len(tables)))
-        for rows, design in self._whole(model).designs(X):
+        for rows, design in Expansion(self.model.bases, subproducts).designs(X):
             for k, table in enumerate(tables):
-                values[rows, :, k] = design @ table
-        return values
+                yield rows, k, (table @ design.T).T
 
-    def design(self, model: Expansion, features: Effect, X: Floats) -> Floats:
-        """Return the matrix that turns the coefficients into one effect on rows."""
-        effect = self.features.index(features) if features in self.features else -1
-        own = np.flatnonzero(self.entry_effects == effect)
-        if not len(own):
-            return np.zeros((len(X), len(model.coef)))
-        # Its first entry is the constant's.
-        part = Expansion(model.bases, Terms(self.terms[self.entry_terms[own[1:]] - 1]))
-        return part.design(X) @ self._matrix(model)[own]
+    def __call__(self, X: Floats) -> Floats:
+        """Return the effects on each row: shape (n_rows, n_effects, n_outputs)."""
+        found = np.empty((len(X), *self.sizes.shape))
+        for rows, k, values in self._blocks(X):
+            found[rows, :, k] = values
+        return found
+
+    def design(self, features: Effect, X: Floats) -> tuple[Floats, sparse.csr_array]:
+        """Return two matrices whose product turns the coefficients into one effect."""
+        subproducts, terms, effects, transform = self._entries
+        own = np.flatnonzero(effects == self.ranks.get(features, -1))
+        part = Expansion(self.model.bases, subproducts[terms[own[1:]] - 1])
+        return part.design(X)[:, : len(own)], transform[own]
 
 
-def _shares(
-    terms: list[Term], places: dict[Term, int], means: Floats
-) -> tuple[list[Effect], Floats]:
-    """Return the effects, and four rows: an effect, a sub-product, a term, a share.
-
-    That share of the term's coefficient is the sub-product's in that effect, by
-    inclusion and exclusion. ``means`` are those of the sub-products, at their places.
-    """
-    effects: dict[Effect, int] = {}
-    cells = []
-    for source, term in enumerate(terms):
-        parts = parts_of(term)[1:]
-        rest = {p: means[places[tuple(f for f in term if f not in p)]] for p in parts}
-        for part in parts:
-            effect = effects.setdefault(tuple(j for j, _ in part), len(effects))
-            cells += [
-                (
-                    effect,
-                    places[kept],
-                    source,
-                    (-1) ** (len(part) - len(kept)) * rest[kept],
-                )
-                for kept in parts_of(part)[1:]
-            ]
-    return list(effects), np.reshape(cells, (-1, 4)).T
+def _nested_subsets(count: int) -> tuple[Ints, Ints, Ints]:
+    """Pair each of so many sets with its non-empty subsets, as bits, with a sign."""
+    whole, kept, signs = np.zeros(1, np.intp), np.zeros(1, np.intp), np.ones(1, np.intp)
+    for bit in 2 ** np.arange(count.bit_length() - 1):
+        whole = np.r_[whole, whole + bit, whole + bit]
+        kept, signs = np.r_[kept, kept, kept + bit], np.r_[signs, -signs, signs]
+    return whole[kept > 0], kept[kept > 0], signs[kept > 0]

@@ -1,22 +1,29 @@
 """The covariance of the coefficients, and the standard errors that follow from it."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from skde._utils import Floats, Ints
-from skde.chebyshev.model import ChebyshevModel, Effect, Expansion
+from skde._utils import Floats, Ints, narrow
+from skde.chebyshev.inference._compression import compress, expand
+from skde.chebyshev.model import ChebyshevModel, Expansion
 from skde.chebyshev.selection._transfer import Choice
 
 #: Selection overlooks about so many degrees of freedom in each effect.
 _UNRESOLVED = 1.0
 #: A feature of more values than this is taken to show its whole shape.
 _MAX_GRID = 12
+#: A compressed covariance is checked on about so many rows.
+_CHECKED_ROWS = 50
 
 
 class Covariance(NamedTuple):
-    """That of one linear predictor's coefficients, which is ``root @ root.T``."""
+    """That of one linear predictor's coefficients, ``root @ root.T + diag(diagonal)``.
+
+    ``root`` has a row for each coefficient, and any number of columns.
+    """
 
     #: Those of its terms among the model's coefficients, the intercept's first.
     indices: Ints
@@ -31,9 +38,30 @@ class Covariance(NamedTuple):
     #: For each feature with too few values to show its whole shape: those values,
     #: mapped, and the size to expect of the first polynomial that vanishes on them all.
     grids: dict[int, tuple[Floats, float]]
+    diagonal: Floats | None = None
+
+    def stored(self, model: ChebyshevModel, X: Floats) -> dict[str, Any]:
+        """Return the fields, compressed so that rows like ``X`` keep their errors."""
+        design = self.expansion(model).design(X[:: len(X) // _CHECKED_ROWS + 1])
+        compressed = compress(self.root, design)
+        return self._asdict() | {"root": compressed, "indices": narrow(self.indices)}
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)._replace(root=expand(*fields["root"]))
 
     def expansion(self, model: ChebyshevModel) -> Expansion:
         return Expansion(model.bases, model.terms[self.indices[1:] - 1], self.coef)
+
+    def variances_of(self, design: Floats) -> Floats:
+        """Return the variance of each row of ``design`` times the coefficients."""
+        variances = np.sum((design @ self.root) ** 2, axis=1)
+        return variances + (0 if self.diagonal is None else design**2 @ self.diagonal)
+
+    @property
+    def coef_variances(self) -> Floats:
+        variances = np.vecdot(self.root, self.root)
+        return variances + (0 if self.diagonal is None else self.diagonal)
 
     def variances(self, model: ChebyshevModel, X: Floats) -> Floats:
         """Beyond the domain, allow for a trend that goes on, and for one that bends."""
@@ -43,10 +71,10 @@ class Covariance(NamedTuple):
         )
         straight = replace(expansion, bases=endless)
         variances = np.concatenate(
-            [np.sum((part @ self.root) ** 2, axis=1) for _, part in straight.designs(X)]
+            [self.variances_of(design) for _, design in straight.designs(X)]
         )
         used = list(expansion.terms.highest())
-        variances += self.omitted + self._unseen(model, used, X)
+        variances += self.omitted + self.unseen(model, used, X)
         if len(far := endless.rows_to_extend(X)):
             variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
             for j in np.flatnonzero(self.curvature).tolist():
@@ -54,14 +82,16 @@ class Covariance(NamedTuple):
                 variances[far] += (self.curvature[j] * on_line) ** 2
         return variances
 
-    def effect_variances(
-        self, model: ChebyshevModel, design: Floats, effect: Effect, X: Floats
-    ) -> Floats:
-        """``design`` turns the model's coefficients into that effect on these rows."""
-        variances = np.sum((design[:, self.indices] @ self.root) ** 2, axis=1)
-        return variances + self._unseen(model, list(effect), X)
+    def effect_variances(self, design: Floats, transform: sparse.csr_array) -> Floats:
+        """Return those of ``design @ transform`` times all the model's coefficients."""
+        transform = transform[:, self.indices]
+        variances = np.sum((design @ (transform @ self.root)) ** 2, axis=1)
+        if self.diagonal is not None:
+            shared = transform * self.diagonal @ transform.T
+            variances += np.vecdot(design @ shared, design)
+        return variances
 
-    def _unseen(self, model: ChebyshevModel, features: list[int], X: Floats) -> Floats:
+    def unseen(self, model: ChebyshevModel, features: list[int], X: Floats) -> Floats:
         """Return the variance of what the rows cannot show of their shapes."""
         variances = np.full(len(X), self.unresolved * len(features))
         for j in self.grids.keys() & features:

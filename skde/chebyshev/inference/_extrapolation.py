@@ -23,7 +23,7 @@ def choose_reach(model: ChebyshevModel, part: Covariance, spread: float) -> Floa
     The clearer a trend, the further it is followed in any case.
     """
     reach, terms = np.full(len(model.bases), np.inf), part.expansion(model).terms
-    variances, is_main = np.vecdot(part.root, part.root)[1:], terms.orders == 1
+    variances, is_main = part.coef_variances[1:], terms.orders == 1
     for j, own, degrees in terms.by_feature():
         own, degrees = own[degrees > 0], degrees[degrees > 0]
         if drift := np.sqrt(part.curvature[j] ** 2 + variances[own].sum()):
@@ -46,8 +46,8 @@ def damp_trend(
     def at(rows: Floats, dates: Floats | float) -> Floats:
         return np.where(np.arange(X.shape[1]) == j, np.c_[dates], rows)
 
-    quarters = at(X[:1], np.linspace(low, high, 5))
-    rises = np.diff(anova.design(model.expansion, (j,), quarters) @ model.coef, axis=0)
+    quarters, transform = anova.design((j,), at(X[:1], np.linspace(low, high, 5)))
+    rises = np.diff(quarters @ (transform @ model.coef), axis=0)
     size = np.sum(rises[:-1] ** 2)
     persistence = np.vdot(rises[1:], rises[:-1]) / size if size else 1
     signal, noise = 1e-300, 0.0
@@ -55,7 +55,7 @@ def damp_trend(
         design = partial(part.expansion(model).design, extends=False)
         chord = design(at(X, high)) - design(at(X, (low + high) / 2))
         signal += np.sum((chord @ part.coef) ** 2)
-        noise += np.sum((chord @ part.root) ** 2)
+        noise += part.variances_of(chord).sum()
     return float(np.clip(persistence, 0, 1) ** 3 * max(signal - noise, 0) / signal)
 
 
@@ -81,7 +81,7 @@ def collinear_margin(
 
     def variance(margin: Floats) -> float:
         design = Expansion(replace(bases, margin=margin), terms).design(stretched)
-        return float(np.sum((design @ part.root) ** 2))
+        return float(part.variances_of(design).sum())
 
     return margin * (2 * variance(margin) < variance(0 * margin))
 

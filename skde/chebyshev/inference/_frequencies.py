@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, narrow
+from skde.chebyshev.inference._subproducts import distinct_rows
 from skde.chebyshev.model import ChebyshevModel, Effect
 
 #: The most bins of a number: alone, in a pair, and in a larger interaction.
@@ -19,50 +20,45 @@ class Frequencies(NamedTuple):
     #: By column: a training value from each bin, and each bin's share of the rows.
     values: dict[int, Floats]
     shares: dict[int, Any]
-    #: For each effect: the merged bins of the cells that have rows, and their shares.
-    cells: list[tuple[Any, Any]]
+    #: By interaction: the merged bins of the cells that have rows, and their shares.
+    cells: dict[Effect, tuple[Any, Any]]
 
     @classmethod
     def of(
         cls, model: ChebyshevModel, effects: list[Effect], X: Floats, weights: Floats
     ) -> Self:
-        found, codes, levels = cls({}, {}, []), {}, model.schema.levels
+        found, codes, levels = cls({}, {}, {}), {}, model.schema.levels
         for j in model.terms.highest():
             x = X[:, j] % period if (period := model.bases.periods[j]) else X[:, j]
             values = np.arange(len(levels[j])) * 1.0 if j in levels else _quantiles(x)
             codes[j] = _nearest(values, x).astype(np.uint16)
             found.values[j] = values
             found.shares[j] = np.bincount(codes[j], weights, len(values) + 1)
-        for effect in effects:
+        for effect in (effect for effect in effects if len(effect) > 1):
             own = [found._merged(j, effect, j in levels)[codes[j]] for j in effect]
-            rows = own[0]
-            for more in own[1:]:
-                rows = rows * (more.max() + 1) + more
-                if rows.max() > len(rows):
-                    rows = np.unique(rows, return_inverse=True)[1]
-            totals, last = np.bincount(rows, weights), np.zeros(rows.max() + 1, np.intp)
-            last[rows] = np.arange(len(rows))
-            bins = np.array([each[last[totals > 0]] for each in own], np.uint16)
-            found.cells.append((bins, totals[totals > 0]))
+            some, cells = distinct_rows(own)
+            bins = narrow(np.array([each[some] for each in own]))
+            found.cells[effect] = bins, np.bincount(cells, weights).astype(np.float32)
         return found
 
     def _merged(self, j: int, effect: Effect, is_level: bool) -> Ints:
         """Return the bin in an effect of each fine one."""
         count, most = len(self.values[j]), _MAX_BINS[min(len(effect), 3) - 1]
-        if is_level or count <= most:
+        if is_level or len(effect) == 1 or count <= most:
             return np.arange(count + 1)
         return np.r_[np.arange(count) * most // count, most]
 
     def on_grid(
-        self, model: ChebyshevModel, place: int, effect: Effect, grids: list[Floats]
+        self, model: ChebyshevModel, effect: Effect, grids: list[Floats]
     ) -> tuple[Ints, Floats]:
         """Return the points of a grid that have rows, as places, and their shares.
 
         A number counts for the nearest point. Within a merged bin, the columns are
         taken to be independent.
         """
-        (bins, shares), levels = self.cells[place], model.schema.levels
-        bins = bins.astype(np.intp)
+        alone, levels = self.shares[effect[0]], model.schema.levels
+        bins, shares = self.cells.get(effect, (np.arange(len(alone))[None], alone))
+        bins, shares = bins.astype(np.intp), shares / shares.sum(dtype=float)
         for axis, (j, grid) in enumerate(zip(effect, grids, strict=True)):
             fine, merged = self.shares[j], self._merged(j, effect, j in levels)
             points = _assign(self.values[j], grid, j in levels, model.bases.periods[j])

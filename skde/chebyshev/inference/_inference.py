@@ -40,7 +40,7 @@ class Inference:
     def effects(self) -> Anova:
         """The main effects and interactions, the largest first."""
         if self.anova is not None:
-            return Anova(**self.anova)
+            return Anova(self.model.expansion, **self.anova)
         bases, n_rows = self.model.bases, 1000
         even = qmc.LatinHypercube(len(bases), scramble=False, rng=0).random(n_rows)
         X = np.array(
@@ -52,19 +52,23 @@ class Inference:
         """Tell whether an output's standard errors are known."""
         return self.mixing is not None or self.covariances[output] is not None
 
+    @cached_property
+    def _covariances(self) -> list[Covariance | None]:
+        return [Covariance.load(part) if part else None for part in self.covariances]
+
     def _covariance(self, part: int) -> Covariance:
-        if (fields := self.covariances[part]) is None:
+        if (found := self._covariances[part]) is None:
             raise ValueError(
                 "This model's uncertainty is unknown. Either it has a free weight for "
                 "each training row, and needs more rows or a penalty; or it was "
                 "stored by skde 0.1.0, and needs fitting again."
             )
-        return Covariance(**fields)
+        return found
 
     def explain(self, X: Floats) -> Floats:
         """Return the effects on each row: shape (n_rows, n_effects, n_outputs)."""
         wanted = self.model.linear_predictor(X) - self.effects.baseline
-        values = self.effects(self.model.expansion, X)
+        values = self.effects(X)
         totals = values.sum(axis=1)
         # Where a link's ceiling holds a prediction back, its effects shrink alike.
         is_held = np.abs(wanted) < (1 - 1e-9) * np.abs(totals)
@@ -79,19 +83,21 @@ class Inference:
         # The other columns play no part, and any value within their domain will do.
         X = np.tile(self.model.bases.knots[:, 0], (len(points), 1))
         X[:, features] = points
-        design = self.effects.design(self.model.expansion, tuple(sorted(features)), X)
-        values = design @ self.model.coef[:, output]
+        design, transform = self.effects.design(tuple(sorted(features)), X)
+        values = design @ (transform @ self.model.coef[:, output])
         if not self.is_assessed(output):
             return values, None
         loadings = {output: 1.0}
         if self.mixing is not None:
             loadings = dict(enumerate(self.mixing[0][:, output]))
-        parts = ((self._covariance(k), loading) for k, loading in loadings.items())
-        variances = (
-            loading**2 * part.effect_variances(self.model, design, features, X)
-            for part, loading in parts
-        )
-        return values, np.sqrt(np.sum(list(variances), axis=0))
+        variances = np.zeros(len(X))
+        for k, loading in loadings.items():
+            part = self._covariance(k)
+            unseen = part.unseen(self.model, list(features), X)
+            variances += loading**2 * (
+                part.effect_variances(design, transform) + unseen
+            )
+        return values, np.sqrt(variances)
 
     def standard_errors(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return those of the predictions, with a column for each target."""

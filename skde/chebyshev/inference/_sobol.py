@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import qmc
 
 from skde._utils import EPSILON, Floats
-from skde.chebyshev.inference._centring import by_features, to_centred, with_parts
 from skde.chebyshev.inference._marginals import quadrature, read_marginals
-from skde.chebyshev.model import ChebyshevModel, Expansion, Term
+from skde.chebyshev.inference._subproducts import Subproducts
+from skde.chebyshev.model import ChebyshevModel, Expansion, Term, Terms
 from skde.losses._links import IDENTITY
 
 _N_DRAWS = 2**15
@@ -60,32 +60,35 @@ def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
         covariances[j] = centred * chances @ centred.T
 
     # Beyond the domain, each factor in turn gives way to its extension, listed next.
-    weights: dict[Term, Floats] = {}
-    for listed, own in zip(
-        [(), *expansion.terms.listed()], expansion.coef, strict=True
-    ):
+    rows: dict[Term, int] = {}
+    for row, listed in enumerate(expansion.terms.listed(), 1):
         term = tuple((j, k % len(tables[j])) for j, k in listed)
-        weights[term] = own
-        for place, (j, k) in enumerate(term):
+        rows[term] = row
+        for i, (j, k) in enumerate(term):
             if len(means[j]) > len(tables[j]):
-                weights[*term[:place], (j, k + len(tables[j])), *term[place + 1 :]] = (
-                    own
-                )
-    terms, nothing = with_parts(list(weights)), 0 * expansion.coef[0]
-    term_means = np.array([prod(means[j][k] for j, k in term) for term in terms])
-    centred = to_centred(terms, term_means) @ np.array(
-        [weights.get(term, nothing) for term in terms]
+                rows[*term[:i], (j, k + len(tables[j])), *term[i + 1 :]] = row
+    parts, coef = (
+        Subproducts.of(Terms.of(list(rows))),
+        expansion.coef[[0, *rows.values()]],
     )
+    terms = [(), *parts.terms.listed()]
+    products = np.array([prod(means[j][k] for j, k in term) for term in terms], float)
+    centred = np.zeros((len(terms), coef.shape[1]))
+    for own, subsets in parts.by_order:
+        # A centred subproduct is weighted by the means of the factors that it lacks.
+        np.add.at(centred, subsets, products[subsets[:, ::-1], None] * coef[own, None])
 
-    indices, total = Indices.zeros(len(nothing), len(expansion.bases)), nothing.copy()
-    for features, places in by_features(terms).items():
+    effects, owners = parts.effects()
+    indices, total = Indices.zeros(coef.shape[1], len(expansion.bases)), 0 * coef[0]
+    for effect, features in enumerate(effects[1:], 1):
+        places = np.flatnonzero(owners == effect)
         numbers = np.array([terms[place] for place in places])[..., 1].T
         pairs = zip(features, numbers, strict=True)
         gram = np.prod([covariances[j][np.ix_(k, k)] for j, k in pairs], axis=0)
-        own = centred[places]
-        variance = np.sum(own * (gram @ own), axis=0)
+        weights = centred[places]
+        variance = np.sum(weights * (gram @ weights), axis=0)
         # Terms that cancel, as all the levels of a column do, leave rounding behind.
-        variance *= variance > 100 * EPSILON * gram.diagonal() @ own**2
+        variance *= variance > 100 * EPSILON * gram.diagonal() @ weights**2
         total += variance
         indices.total_order[:, features] += variance[:, None]
         if len(features) == 1:

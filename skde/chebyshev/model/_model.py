@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from skde._data import CYCLES, Schema
-from skde._utils import Floats
+from skde._utils import Floats, narrow
 from skde.chebyshev.model._basis import Bases
 from skde.chebyshev.model._expansion import Expansion
 from skde.chebyshev.model._few_rows import predict_few
@@ -49,11 +49,14 @@ class ChebyshevModel:
     is_classifier: bool
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"bases": vars(self.bases), "terms": self.terms.table}
+        return vars(self) | {
+            "bases": vars(self.bases),
+            "terms": narrow(self.terms.table),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        parts = {"bases": Bases(**state["bases"]), "terms": Terms(state["terms"])}
-        vars(self).update(state | parts)
+        terms = Terms(state["terms"].astype(np.intp))
+        vars(self).update(state, bases=Bases(**state["bases"]), terms=terms)
 
     def with_bases(self, **changes: Any) -> Self:
         """Return a copy whose bases have these fields, such as ``extrapolation``."""
