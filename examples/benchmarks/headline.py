@@ -1,4 +1,4 @@
-"""The README's figures: the check half of the raw tables, without the slow EBM."""
+"""The check half of the raw tables, without the slow EBM."""
 
 from raw import KINDS, compare, print_times
 

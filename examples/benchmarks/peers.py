@@ -8,7 +8,15 @@ from scipy.optimize import Bounds, NonlinearConstraint, differential_evolution
 
 from skde.optimize import Box, minimize
 
-METHODS = ("lshade", "de", "mde", "pso", "SciPy DE", "cma")
+#: skde's columns, as arguments of ``minimize``. ``tol=0`` turns its Newton polish off.
+OURS = {
+    "lshade + polish": {"optimizer": "lshade"},
+    "lshade alone": {"optimizer": "lshade", "tol": 0},
+    "de + polish": {"optimizer": "de"},
+    "mde + polish": {"optimizer": "mde"},
+    "pso + polish": {"optimizer": "pso"},
+}
+METHODS = (*OURS, "SciPy DE", "cma")
 BUDGETS = (3_000, 20_000)
 
 
@@ -64,11 +72,11 @@ def best_value(method, objective, box, budget, seed, constraints=None):
             minimize(
                 referee.objective,
                 box,
-                method,
                 max_evals=budget,
                 constraints=limits,
                 vectorized=False,
                 random_state=seed,
+                **OURS[method],
             )
     return referee.best
 

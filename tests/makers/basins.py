@@ -155,13 +155,15 @@ def draw(family, seed):
     return family(rng, int(rng.integers(2, 9)))
 
 
-def run(method, family, seed):
+def run(optimizer, family, seed, **settings):
     """Return whether the run found the optimum, and whether it claimed to."""
     problem = draw(family, seed)
-    if method.startswith("SciPy"):
-        result = scipy_de(problem, 0 if "tol" in method else 0.01, seed)
+    if optimizer.startswith("SciPy"):
+        result = scipy_de(problem, 0 if "tol" in optimizer else 0.01, seed)
     else:
-        result = minimize(problem, problem.box, method, random_state=seed)
+        result = minimize(
+            problem, problem.box, optimizer, random_state=seed, **settings
+        )
     return problem.is_optimum(result.x), bool(result.success)
 
 
