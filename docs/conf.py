@@ -18,6 +18,9 @@ exclude_patterns = ["_build", "_templates"]
 html_theme = "pydata_sphinx_theme"
 html_theme_options = {"header_links_before_dropdown": 4}
 myst_heading_anchors = 3
+# The two forms of mathematics that GitHub renders too.
+myst_enable_extensions = ["dollarmath"]
+myst_fence_as_directive = ["math"]
 
 autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "inherited-members": "list"}
