@@ -1,17 +1,21 @@
 """Split any table into columns, each of one kind, whatever library it came from."""
 
+from collections import defaultdict
 from datetime import time, tzinfo
 from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import check_array
 
-from skde._data._times import DATES, DURATIONS, seconds, to_numpy
+from skde._data._times import DATES, DURATIONS, seconds, seconds_of
 from skde._utils import Floats, Ints
 
+_CATEGORIES = nw.Categorical, nw.Enum
 _KINDS = {"M": "date", "m": "duration", "b": "boolean"}
 _TYPES = {
     "date": DATES,
@@ -22,6 +26,8 @@ _TYPES = {
 # The types of pandas go by name, since it may not be installed.
 _MISSING = {"NoneType", "NAType", "NaTType"}
 _UNCOUNTABLE = {"Period", "BaseOffset", "relativedelta", time.__name__}
+#: From so many rows, a frame's library finds the distinct values faster than Python.
+_MANY_ROWS = 2000
 
 
 class Column(NamedTuple):
@@ -65,7 +71,7 @@ class Column(NamedTuple):
         if values.dtype != object:
             return seconds(values) if is_time else values.astype(np.float64)
         found = [
-            np.nan if v is None else seconds(to_numpy(v)) if is_time else _number(v)
+            np.nan if v is None else seconds_of(v) if is_time else _number(v)
             for v in values
         ]
         return np.array(found, np.float64)[self.rows]
@@ -85,9 +91,20 @@ def is_missing(value: Any) -> bool:
 
 
 def is_frame(X: Any) -> bool:
-    return isinstance(
-        nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame
-    )
+    # To wrap a frame in narwhals takes longer than to predict one row.
+    if is_pandas_dataframe(X) or is_polars_dataframe(X):
+        return True
+    if isinstance(X, np.ndarray | list):
+        return False
+    wrapped = nw.from_native(X, eager_only=True, pass_through=True)
+    return isinstance(wrapped, nw.DataFrame)
+
+
+def has_names(X: Any, names: NDArray[Any]) -> bool:
+    """Tell quickly that a frame has just these columns. False may mean unknown."""
+    if is_pandas_dataframe(X):
+        return X.columns.tolist() == names.tolist()
+    return is_polars_dataframe(X) and X.columns == names.tolist()
 
 
 def is_numeric(X: Any, booleans: bool = False) -> bool:
@@ -102,14 +119,59 @@ def is_numeric(X: Any, booleans: bool = False) -> bool:
     )
 
 
+def as_matrix(X: Any) -> NDArray[Any] | None:
+    """Return a table of plain numbers as an array, if that can be done at once."""
+    if is_pandas_dataframe(X):
+        dtypes = set(X.dtypes.tolist())
+        is_plain = all(isinstance(d, np.dtype) and d.kind in "iuf" for d in dtypes)
+        return X.to_numpy(np.float64) if is_plain and dtypes else None
+    if is_polars_dataframe(X):
+        dtypes = set(X.dtypes)
+        is_plain = all(d.is_float() or d.is_integer() for d in dtypes)
+        return X.to_numpy() if is_plain and dtypes else None
+    return X if type(X) is np.ndarray and X.dtype.kind in "iuf" else None
+
+
+def check_floats(X: Any, **options: Any) -> Any:
+    """Return doubles that are finite or NaN. ``check_array`` is slow for one row."""
+    is_ready = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
+    if is_ready and X.size and not np.isinf(X).any():
+        return X
+    return check_array(
+        X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X", **options
+    )
+
+
 def read_columns(X: Any) -> list[Column]:
     """Return the columns, or none if ``X`` is no table, which validation explains."""
-    if is_frame(X):
-        return [_from_series(series) for series in nw.from_native(X).iter_columns()]
-    table = _as_array(X)
-    return (
-        [_from_array(*each) for each in enumerate(table.T)] if table.ndim == 2 else []
-    )
+    if not is_frame(X):
+        table = _as_array(X)
+        columns = table.T if table.ndim == 2 else []
+        return [_from_array(j, column) for j, column in enumerate(columns)]
+    frame, arrays = nw.from_native(X), _numpy_columns(X)
+    return [
+        _from_array(name, arrays[j])
+        if j in arrays
+        else _from_series(frame.get_column(name))
+        for j, name in enumerate(frame.columns)
+    ]
+
+
+def _numpy_columns(X: Any) -> dict[int, NDArray[Any]]:
+    """Return the numeric columns by place, much faster than one by one in narwhals."""
+    if is_polars_dataframe(X):
+        return {
+            j: series.to_numpy()
+            for j, series in enumerate(X.get_columns())
+            if series.dtype.is_float() or series.dtype.is_integer()
+        }
+    places, arrays = defaultdict(list), dict[int, NDArray[Any]]()
+    for j, dtype in enumerate(X.dtypes.tolist() if is_pandas_dataframe(X) else ()):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            places[dtype].append(j)
+    for own in places.values():
+        arrays.update(zip(own, X.take(own, axis=1).to_numpy().T, strict=True))
+    return arrays
 
 
 def as_numbers(values: Any) -> Any:
@@ -142,7 +204,24 @@ def _as_array(values: Any) -> NDArray[Any]:
 
 
 def _from_series(series: Any) -> Column:
-    if series.dtype not in (nw.Categorical, nw.Enum):
+    if len(series) < _MANY_ROWS or series.dtype not in (nw.String, *_CATEGORIES):
+        return _from_cells(series)
+    if series.implementation.is_pandas():
+        rows = series.to_native().factorize(use_na_sentinel=False)[0]
+    elif series.implementation.is_polars():
+        texts = series.cast(nw.String).to_native()
+        distinct = texts.unique(maintain_order=True)
+        rows = texts.replace_strict(distinct, np.arange(len(distinct))).to_numpy()
+    else:
+        return _from_cells(series)
+    examples = np.zeros(rows.max() + 1, np.intp)
+    examples[rows] = np.arange(len(rows))
+    column = _from_cells(series[examples])
+    return column._replace(rows=np.asarray(column.rows)[rows])
+
+
+def _from_cells(series: Any) -> Column:
+    if series.dtype not in _CATEGORIES:
         column = _from_array(series.name, series.to_numpy())
         if column.kind == "date" and getattr(series.dtype, "time_zone", None):
             return column._replace(example=series.drop_nulls()[:1].to_list()[0])
@@ -166,9 +245,9 @@ def _from_array(name: str | int, array: NDArray[Any]) -> Column:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {name!r}.")
     if array.dtype.kind in "biufmM":
-        is_empty = array.dtype.kind in "fmM" and np.isnan(array).all()
+        is_empty = (not len(array) or array[0] != array[0]) and np.isnan(array).all()
         kind = _KINDS.get(array.dtype.kind, "number")
-        return Column(name, kind, array) if not is_empty else _empty(name, len(array))
+        return _empty(name, len(array)) if is_empty else Column(name, kind, array)
     cells = array.tolist()
     try:
         index = dict.fromkeys(cells, 0)

@@ -1,11 +1,12 @@
 """The calendar's cycles, which a column of dates adds as columns of their own."""
 
 from bisect import bisect_left
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timedelta, tzinfo
 from typing import NamedTuple
 
 import numpy as np
 
+from skde._data._times import date_at
 from skde._utils import Floats
 
 _HOUR, _DAY, _WEEK, _YEAR = 3600, 86400, 7 * 86400, 365.2425
@@ -65,8 +66,8 @@ def utc_offsets(zone: tzinfo, seconds: Floats) -> tuple[Floats, Floats]:
     """Return the instants at which a zone's offset changes, and each offset in turn."""
 
     def offset(instant: float) -> float:
-        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=instant)
-        return (moment.astimezone(zone).utcoffset() or timedelta()).total_seconds()
+        moment = date_at(instant, has_zone=True).astimezone(zone)
+        return (moment.utcoffset() or timedelta()).total_seconds()
 
     ends = np.nanmedian(seconds) + np.array([-_ZONE_MARGIN, _ZONE_MARGIN])
     first, last = ends.clip(-60e9, 250e9).astype(np.int64).tolist()

@@ -1,21 +1,30 @@
 """How each column of a table is read, as learnt from the training rows."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from skde._data._columns import Column, is_frame, is_missing, is_numeric, read_columns
+from skde._data._columns import (
+    Column,
+    as_matrix,
+    check_floats,
+    has_names,
+    is_frame,
+    is_missing,
+    is_numeric,
+    read_columns,
+)
 from skde._data._cycles import CYCLES, utc_offsets
 from skde._data._text import check_ambiguity, parse_dates
-from skde._data._times import to_standard
+from skde._data._times import date_at, to_standard
 from skde._utils import Floats, Ints, Mask, refuse_masks
 
 MAX_LEVELS = 4000
@@ -24,7 +33,6 @@ INFREQUENT = "(infrequent)"
 _FEW_LEVELS = 20
 #: So few values that come once are too few to speak for new ones.
 _FEW_STRAYS = 9
-_FLOATS = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "input_name": "X"}
 _TRUTHS = {"false": 0, "true": 1}
 _EXPECTS_NEW_LEVELS = ContextVar("expects_new_levels", default=False)
 
@@ -48,8 +56,10 @@ class Schema:
         The levels of each categorical column, by its index. None is a missing value.
     infrequent : dict
         For each column whose infrequent values share a level, which new values join:
-        that level's index, and its share of the training rows. If they were not pooled,
-        the index is NaN.
+        that level's index.
+    novelty : dict
+        For each column with many values that came once or were pooled, their share of
+        the training rows. It is about the chance that a row brings a new level.
     missing_words : dict or None
         If it is a dict, text stands for the number that it spells, and these words,
         listed by column, for a missing one.
@@ -67,7 +77,8 @@ class Schema:
 
     kinds: list[str]
     categories: dict[int, NDArray[np.object_]] = field(default_factory=dict)
-    infrequent: dict[int, tuple[Any, float]] = field(default_factory=dict)
+    infrequent: dict[int, int] = field(default_factory=dict)
+    novelty: dict[int, float] = field(default_factory=dict)
     missing_words: dict[int, list[str]] | None = None
     fill_values: dict[int, Floats] = field(default_factory=dict)
     ordered: list[int] = field(default_factory=list)
@@ -90,21 +101,19 @@ class Schema:
         """
         by_dtype = isinstance(categorical, str) and categorical == "from_dtype"
         schema = cls([], missing_words={} if categorical is None else None)
-        is_plain = (by_dtype or categorical is None) and is_numeric(X)
-        if is_plain or not (columns := read_columns(X)):
-            X = check_array(X, accept_sparse=accept_sparse, **_FLOATS)
+        is_plain = by_dtype or categorical is None
+        if (is_plain and is_numeric(X)) or not (columns := read_columns(X)):
+            X = check_floats(X, accept_sparse=accept_sparse)
             schema.kinds = ["number"] * X.shape[1]
             return schema, X
-        listed = set()
-        if not (by_dtype or categorical is None):
-            listed = _listed(categorical, [column.name for column in columns])
+        listed = () if is_plain else _listed(categorical, [c.name for c in columns])
         for j, column in enumerate(columns):
             is_text = column.kind == "text" and categorical is not None
             is_declared = j in listed or (
                 column.is_categorical and (by_dtype or is_text or column.holds_objects)
             )
             if is_text and not is_declared:
-                dates, others = parse_dates(column)
+                dates, others = parse_dates(column, most_others=1)
                 if dates.kind == "date" and not others:
                     columns[j], column, is_text = dates, dates, False
             if is_text or is_declared or (by_dtype and column.kind == "boolean"):
@@ -144,11 +153,11 @@ class Schema:
             if len(totals) > 2:
                 levels = sorted(levels, key=lambda v: -totals[v])[:most]
         if len(levels) < len(totals):
-            share = 1 - sum(totals[v] for v in levels) / sum(totals.values())
-            self.infrequent[j] = len(levels), share
+            self.novelty[j] = 1 - sum(totals[v] for v in levels) / sum(totals.values())
+            self.infrequent[j] = len(levels)
             levels.append(INFREQUENT)
         elif most is None and totals:
-            self.infrequent[j] = np.nan, np.sum(counts == 1) / counts.sum()
+            self.novelty[j] = float(np.sum(counts == 1) / counts.sum())
         self.categories[j] = np.fromiter(map(to_standard, levels), object)
 
     @property
@@ -189,8 +198,10 @@ class Schema:
     def transform(self, X: Any, accept_sparse: Any = False) -> Any:
         """Return the rows of ``X``, whose columns are those of training, as numbers."""
         is_plain = not self.categories and set(self.kinds) <= {"number", "any", "ticks"}
+        if is_plain and (matrix := as_matrix(X)) is not None:
+            return self.without_fill_values(check_floats(matrix))
         if (is_plain and is_numeric(X)) or not (columns := read_columns(X)):
-            X = check_array(X, accept_sparse=is_plain and accept_sparse, **_FLOATS)
+            X = check_floats(X, accept_sparse=is_plain and accept_sparse)
             return self.without_fill_values(X)
         if len(columns) != len(self.kinds):
             raise ValueError(
@@ -209,16 +220,25 @@ class Schema:
             self, kinds=list(map(self.kind_of, range(j + 1))), categories=self.levels
         )
         if j not in own.categories:
-            return check_array(
-                own._numbers(j, column, True), ensure_2d=False, **_FLOATS
-            )
+            return check_floats(own._numbers(j, column, True), ensure_2d=False)
         codes = own._codes(j, column, False)
-        for value in (
-            v for v, code in zip(values, codes, strict=True) if np.isnan(code)
-        ):
-            if not is_missing(value):
+        for value, code in zip(values, codes, strict=True):
+            if np.isnan(code) and not is_missing(value):
                 raise ValueError(f"Column {name!r} has no level {value!r}.")
         return codes
+
+    def decode(self, j: int, x: Floats) -> list[Any]:
+        """Return the levels or times that numbers stand for, and None for NaN."""
+        kind, levels = self.kind_of(j), self.levels.get(j)
+
+        def decoded(value: float) -> Any:
+            if levels is not None:
+                return levels[int(value)]
+            if kind == "date":
+                return date_at(value, has_zone=j in self.utc_offsets)
+            return timedelta(seconds=value) if kind == "duration" else value
+
+        return [None if value != value else decoded(value) for value in x.tolist()]
 
     def without_fill_values(self, X: Floats) -> Floats:
         """Return rows of numbers with NaN in place of the ``fill_values``."""
@@ -234,10 +254,12 @@ class Schema:
             else self._numbers(j, column, is_framed)
             for j, column in enumerate(columns)
         ]
-        return check_array(np.array(parts).T, **_FLOATS)
+        return check_floats(np.array(parts).T)
 
     def _numbers(self, j: int, column: Column, is_framed: bool) -> Floats:
         kind = self.kinds[j]
+        if kind == column.kind == "number" and column.values.dtype != object:
+            return column.values.astype(np.float64, copy=False)
         if kind == "empty":
             return np.full(len(column.values[column.rows]), np.nan)
         if (
@@ -265,25 +287,25 @@ class Schema:
 
     def _codes(self, j: int, column: Column, warns: bool) -> Floats:
         (values, rows), levels = column.distinct(), self.categories[j].tolist()
-        shared, share = self.infrequent.get(j, (np.nan, 0))
-        keys: list[Callable[[Any], Any]] = [_spelling]
+        codes = np.full(len(values), np.nan)
         if self.missing_words is None:
-            keys = [lambda value: value, _folded]
+            codes = _places(values, levels)
+            if not np.isnan(codes).any():
+                return codes[rows]
             # Booleans spell their own names, so they can pass to and from text.
             truths = {_folded(level) for level in levels[:3]} & set(_TRUTHS)
             is_truth = truths and {None, *_TRUTHS}.issuperset(map(_folded, values))
             # A column that mixed text and numbers may bring only its numbers.
             if not is_truth and set(levels) & set(values) <= {None}:
                 _check_kind(column, self.kinds[j])
-        codes = np.full(len(values), np.nan)
-        for key in keys:
-            if len(open_ := np.flatnonzero(np.isnan(codes))):
-                index = {key(v): i for i, v in reversed(list(enumerate(levels)))}
-                codes[open_] = [index.get(key(values[i]), np.nan) for i in open_]
+        key = _folded if self.missing_words is None else _spelling
+        unmatched = np.flatnonzero(np.isnan(codes)).tolist()
+        keys = [key(values[i]) for i in unmatched]
+        codes[unmatched] = _places(keys, list(map(key, levels)))
         is_present = np.array([value is not None for value in values], bool)
         is_new = np.isnan(codes) & is_present
         # Where many values were infrequent in training, a few new ones are no surprise.
-        is_surprise = is_new.any() and share ** np.count_nonzero(is_new[rows]) < 0.01
+        is_surprise = self.novelty.get(j, 0) ** np.count_nonzero(is_new[rows]) < 0.01
         warns = warns and not _EXPECTS_NEW_LEVELS.get()
         if warns and is_surprise and (is_new == is_present).all():
             warnings.warn(
@@ -292,7 +314,7 @@ class Schema:
                 f"include {levels[:3]}.",
                 stacklevel=2,
             )
-        return np.where(is_new, shared, codes)[rows]
+        return np.where(is_new, self.infrequent.get(j, np.nan), codes)[rows]
 
 
 @contextmanager
@@ -311,13 +333,19 @@ def read_new_rows(
 ) -> Any:
     """Check the columns of rows to predict against training's, and read them."""
     refuse_masks(X=X)
-    is_table = (
-        is_frame(X) or np.ndim(X if hasattr(X, "ndim") else np.array(X, object)) == 2
-    )
-    if is_table:
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None and has_names(X, names):
+        return schema.transform(X, accept_sparse)
+    if is_frame(X) or np.ndim(X if hasattr(X, "ndim") else np.array(X, object)) == 2:
         # A wrong name or count explains more than the values that it leaves unread.
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return schema.transform(X, accept_sparse)
+
+
+def _places(values: list[Any], levels: list[Any]) -> Floats:
+    """Return the index of the first level that equals each value, or NaN."""
+    index = dict(zip(reversed(levels), reversed(range(len(levels))), strict=True))
+    return np.array([index.get(value, np.nan) for value in values], float)
 
 
 def _dates_in(column: Column) -> Column:
@@ -361,7 +389,7 @@ def _check_kind(column: Column, expected: str) -> None:
 
 
 def _folded(value: Any) -> Any:
-    is_text = isinstance(value, str | bool | np.bool_)
+    is_text = isinstance(value, (str, bool, np.bool_))
     return str(value).strip().casefold() if is_text else value
 
 

@@ -46,8 +46,10 @@ _FEW_LEVELS = 20
 _LOST = 0.8
 
 
-def parse_dates(column: Column) -> tuple[Column, list[str]]:
-    """Return the ISO 8601 dates in text, and all else that is not blank."""
+def parse_dates(
+    column: Column, most_others: float = np.inf
+) -> tuple[Column, list[str]]:
+    """Return the ISO 8601 dates in text, and what else is not blank, up to so many."""
     dates, others = np.full(len(column.values), None), []
     for i, value in enumerate(column.values):
         if text := "" if value is None else str(value).strip():
@@ -56,6 +58,8 @@ def parse_dates(column: Column) -> tuple[Column, list[str]]:
                 dates[i] = datetime.fromisoformat(text * ("-" in text))
             except ValueError:
                 others.append(text)
+                if len(others) >= most_others:
+                    break
     kind = "date" if any(dates) else "empty"
     return column._replace(kind=kind, values=dates), others
 
@@ -64,7 +68,7 @@ def check_ambiguity(column: Column, counts: Ints) -> None:
     """Warn of text that looks like measurements or dates; refuse it if it is lost."""
     seen = [
         (text, count)
-        for value, count in zip(column.values, counts, strict=True)
+        for value, count in zip(column.values, counts.tolist(), strict=True)
         if count and value is not None and (text := str(value).strip())
     ]
     texts = [text for text, _ in seen[:: len(seen) // 1000 + 1]]

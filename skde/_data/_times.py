@@ -8,6 +8,7 @@ import numpy as np
 from skde._utils import Floats
 
 DATES, DURATIONS = (date, np.datetime64), (timedelta, np.timedelta64)
+_EPOCHS = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def seconds(times: Any) -> Floats:
@@ -24,6 +25,19 @@ def seconds(times: Any) -> Floats:
     # Whole seconds and the rest go apart, so that rounding is the same from any unit.
     whole = times.astype(f"{kind}8[s]")
     return whole.astype(np.int64) + (times - whole) / np.array(1, "m8[s]")
+
+
+def seconds_of(value: Any) -> Any:
+    """Count one date or duration of any type."""
+    if type(value) is not datetime:
+        return seconds(to_numpy(value))
+    # Text is parsed to these, for which NumPy would take ten times as long.
+    since = value - _EPOCHS[value.utcoffset() is not None]
+    return 86400 * since.days + since.seconds + since.microseconds / 1e6
+
+
+def date_at(seconds: float, has_zone: bool) -> datetime:
+    return _EPOCHS[has_zone] + timedelta(seconds=seconds)
 
 
 def to_standard(value: Any) -> Any:

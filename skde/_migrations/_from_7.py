@@ -41,7 +41,7 @@ def _schema(kinds: list[str], categories: State | Any, words: Any) -> Record:
     """With words for missing numbers, a schema compares levels by their spelling."""
     fields = {"kinds": kinds, "categories": categories, "missing_words": words}
     added: State = {key: {} for key in ("infrequent", "fill_values", "utc_offsets")}
-    added |= {"ordered": [], "cycles": []}
+    added |= {"ordered": [], "cycles": [], "novelty": {}}
     return Record("Schema", 8, fields | added)
 
 

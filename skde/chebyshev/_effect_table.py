@@ -1,7 +1,6 @@
 """The rating table or scorecard: each effect by level, or at points of its curve."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, timedelta
 from math import prod
 from numbers import Real
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm
 
-from skde._data import Schema
 from skde._summary import Summary
 from skde._utils import Floats, check_count, check_real
 from skde.chebyshev._inputs import column_index
@@ -86,7 +84,7 @@ def _rows(
     at = np.column_stack(
         [g[i] for g, i in zip(grids, np.transpose(cells), strict=True)]
     )
-    labels = [_shown(model.schema, j, x) for j, x in zip(effect, at.T, strict=True)]
+    labels = [model.schema.decode(j, x) for j, x in zip(effect, at.T, strict=True)]
     values = list(zip(*labels, strict=True)) if effect[1:] else labels[0]
     name = " & ".join(names[j] for j in effect)
     for output, which in enumerate(outputs):
@@ -146,18 +144,3 @@ def _rounded(points: Floats, most_digits: int) -> Floats:
         if inwards * (found[end] - points[end]) < 0:
             found[end] = round(found[end] + inwards * 10.0 ** -digits[end], digits[end])
     return np.unique(found)
-
-
-def _shown(schema: Schema, j: int, x: Floats) -> list[Any]:
-    """Return numbers as the levels or times that they stand for, and NaN as None."""
-    kind, levels = schema.kind_of(j), schema.levels.get(j)
-    origin = datetime(1970, 1, 1, tzinfo=UTC if j in schema.utc_offsets else None)
-
-    def shown(value: float) -> Any:
-        if levels is not None:
-            return levels[int(value)]
-        if kind == "date":
-            return origin + timedelta(seconds=value)
-        return timedelta(seconds=value) if kind == "duration" else value
-
-    return [None if np.isnan(value) else shown(value) for value in x.tolist()]

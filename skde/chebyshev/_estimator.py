@@ -277,7 +277,10 @@ class BaseChebyshev(SearchEstimator, ABC):
         return 0 if self._model.coef.shape[1] == 1 else slice(None)
 
     def _read(self, X: ArrayLike) -> Floats:
-        return read_new_rows(self, self.model_.schema, X)
+        model = self.model_
+        rows = read_new_rows(self, model.schema, X)
+        model.check_domain(rows, getattr(self, "feature_names_in_", None))
+        return rows
 
     def _offset(self, offset: Any, X: Floats) -> Floats | float:
         if offset is not None:

@@ -246,7 +246,34 @@ def test_a_mixed_column_may_bring_only_its_numbers():
 
 def test_levels_past_the_limit_share_one():
     schema, X = learn([*"aaaabbbccdd"], max_levels=2)
-    assert (schema.infrequent[0][0], X[-4:, 0].tolist()) == (2, [2] * 4)
+    assert (schema.infrequent[0], X[-4:, 0].tolist()) == (2, [2] * 4)
+
+
+def test_only_pooled_levels_are_listed_as_infrequent():
+    schema, X = learn([*"aaabbbccc", *"efghijklmn"], max_levels=None)
+    assert not schema.infrequent
+    assert schema.novelty == {0: 10 / 19}
+    assert len(np.unique(X)) == 13
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, *LIBRARIES.values()])
+def test_a_long_frame_is_read_as_its_pieces_are(convert, rng):
+    words = rng.choice(np.array(["a", "b", "c", None]), 5000)
+    X = pd.DataFrame({"text": words, "empty": pd.array([None] * 5000, "string")})
+    X["category"] = pd.Categorical(words)
+    X["ordered"] = pd.Categorical(words, [*"cdba"], ordered=True)
+    schema, found = Schema.learn(convert(X), np.ones(5000, bool))
+    for j in (0, 2, 3):
+        assert schema.decode(j, found[:, j]) == words.tolist()
+    pieces = [schema.transform(convert(X[i : i + 500])) for i in range(0, 5000, 500)]
+    assert_array_equal(found, np.vstack(pieces))
+
+
+def test_a_value_outside_the_domain_is_refused_by_name():
+    X, y = table(DATES, DAYS)
+    model = DEChebyshevRegressor(1, extrapolation="error", optimizer="exact").fit(X, y)
+    with pytest.raises(ValueError, match="'subject' has the value 2040-01-01"):
+        model.predict(X.assign(subject=pd.Timestamp("2040")))
 
 
 def test_the_default_members_keep_many_levels(rng):

@@ -90,7 +90,7 @@ class Cells:
     def _other_codes(self, j: int) -> tuple[float, float]:
         """Return those of an unseen value and of a missing one."""
         places = (i for i, v in enumerate(self.schema.categories[j]) if v is None)
-        return self.schema.infrequent.get(j, [np.nan])[0], next(places, np.nan)
+        return self.schema.infrequent.get(j, np.nan), next(places, np.nan)
 
     def _code(self, j: int, x: Node) -> Value:
         keys, (unseen, missing) = level_numbers(self.schema, j), self._other_codes(j)

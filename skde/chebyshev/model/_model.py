@@ -1,6 +1,8 @@
 """The fitted function, which the estimators, displays and exports all read."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from skde._data import CYCLES, Schema
 from skde._utils import Floats, narrow
 from skde.chebyshev.model._basis import Bases
 from skde.chebyshev.model._expansion import Expansion
-from skde.chebyshev.model._few_rows import predict_few
+from skde.chebyshev.model._few_rows import FewRows
 from skde.chebyshev.model._terms import Terms
 from skde.losses._links import IDENTITY, LINKS, LOG, Link
 
@@ -49,7 +51,8 @@ class ChebyshevModel:
     is_classifier: bool
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {
             "bases": vars(self.bases),
             "terms": narrow(self.terms.table),
         }
@@ -79,9 +82,28 @@ class ChebyshevModel:
         is_bounded &= self.bases.extrapolation != "continue"
         return np.where(is_bounded, self.ceilings, np.inf)
 
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.bases, self.terms)
+
+    def check_domain(self, X: Floats, names: Sequence[Any] | None = None) -> None:
+        """Refuse a value outside the domain, if ``extrapolation`` is ``"error"``."""
+        if self.bases.extrapolation != "error":
+            return
+        lows, highs = self.bases.knots[:, [0, -1]].T
+        is_outside = ((lows > X) | (highs < X)) & (self.bases.periods == 0)
+        for row, j in np.argwhere(is_outside)[:1].tolist():
+            found = self.schema.decode(j, np.array([X[row, j], lows[j], highs[j]]))
+            value, low, high = (f"{v:g}" if type(v) is float else v for v in found)
+            raise ValueError(
+                f"Feature {j if names is None else names[j]!r} has the value {value}, "
+                f"outside its domain [{low}, {high}], and extrapolation='error'."
+            )
+
     def linear_predictor(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return the predictions on the link's scale, with a column per output."""
-        eta = predict_few(self.expansion, X)
+        self.check_domain(X)
+        eta = self._few_rows.predict(X, self.coef)
         if eta is None:
             with np.errstate(over="ignore", invalid="ignore"):
                 eta = self.expansion(X)

@@ -41,3 +41,13 @@ def test_a_line_without_end_can_be_asked_for_after_the_fit(rng):
     assert model.predict([[1e4]])[0] < line / 100
     model.margin_, model.reach_ = np.zeros(1), np.full(1, np.inf)
     assert model.predict([[1e4]])[0] == pytest.approx(line)
+
+
+def test_single_rows_with_gaps_predict_as_the_whole_design_does(rng):
+    X = rng.integers(-3, 4, (300, 3)) * 1.0
+    y = X[:, 0] * X[:, 1] + X[:, 2] ** 2 + 9 * (is_missing := rng.random(300) < 0.2)
+    X[is_missing, 0] = np.nan
+    model = DEChebyshevRegressor(optimizer="exact").fit(X, y).model_
+    X[::7, 1] = np.nan
+    found = [model.linear_predictor(row[None])[0] for row in X]
+    assert_allclose(found, model.expansion(X), atol=1e-9)
