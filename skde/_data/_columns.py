@@ -146,8 +146,9 @@ def read_columns(X: Any) -> list[Column]:
     """Return the columns, or none if ``X`` is no table, which validation explains."""
     if not is_frame(X):
         table = _as_array(X)
-        columns = table.T if table.ndim == 2 else []
-        return [_from_array(j, column) for j, column in enumerate(columns)]
+        if table.ndim != 2:
+            return []
+        return [_from_array(j, column) for j, column in enumerate(table.T)]
     frame, arrays = nw.from_native(X), _numpy_columns(X)
     return [
         _from_array(name, arrays[j])
