@@ -3,16 +3,15 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, ndtri, stdtrit
 
 from skde._noise import Covariates, NoiseModel, fit_noise
 from skde._utils import Floats, weighted_quantile
 from skde._weights import Design, PenalizedGLM, family_of_classes
 
 _MAX_QUANTILES = 1000
-#: Beyond the most extreme errors seen, tails are taken to fall like this.
-_TAIL = stats.t(4)
+#: Beyond the most extreme errors seen, tails fall as Student's of these degrees do.
+_TAIL_FREEDOM = 4
 #: An extreme that so many rows, and such a share of them, attain is a hard limit.
 _FEWEST_AT_LIMIT, _LEAST_SHARE_AT_LIMIT = 5, 0.01
 
@@ -78,10 +77,9 @@ class Intervals(NamedTuple):
         middle = np.interp(0.5, self.levels, self.quantiles)
         seen = tails.clip(self.levels[0], self.levels[-1])
         sides = np.interp(tails, self.levels, self.quantiles) - middle
-        sides *= np.divide(
-            _TAIL.ppf(tails), _TAIL.ppf(seen), np.ones(2), where=seen != 0.5
-        )
-        widths = np.hypot(noise * sides, stats.norm.ppf(tails) * std[:, None])
+        wanted, reached = stdtrit(_TAIL_FREEDOM, [tails, seen])
+        sides *= np.divide(wanted, reached, np.ones(2), where=seen != 0.5)
+        widths = np.hypot(noise * sides, ndtri(tails) * std[:, None])
         bounds = rows.prediction[:, None] + noise * middle + widths * [-1, 1]
         for side, (limit, atom) in enumerate(zip(self.limits, self.atoms, strict=True)):
             is_past = (bounds - limit) * (2 * side - 1) > 0

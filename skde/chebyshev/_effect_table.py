@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from skde._summary import Summary
 from skde._utils import Floats, check_count, check_real
@@ -89,7 +89,7 @@ def _rows(
     name = " & ".join(names[j] for j in effect)
     for output, which in enumerate(outputs):
         estimates, errors = inference.effect(effect, at, output)
-        width = norm.ppf((1 + level) / 2) * (np.nan if errors is None else errors)
+        width = ndtri((1 + level) / 2) * (np.nan if errors is None else errors)
         figures = np.c_[estimates, estimates - width, estimates + width]
         if model.link in _MULTIPLIED:
             figures = np.exp(figures.clip(-700, 700))

@@ -264,7 +264,7 @@ class BaseChebyshev(SearchEstimator, ABC):
     def feature_importances_(self) -> Floats:
         """Each feature's share of the effects' variances."""
         effects = self.inference_.effects
-        return effects.importances @ effects.shares(self.model_.schema.sources)
+        return effects.shares(self.model_.schema.sources) @ effects.importances
 
     @property
     def baseline_(self) -> Any:
@@ -318,12 +318,7 @@ class BaseChebyshev(SearchEstimator, ABC):
             axis for several targets, or for more than two classes.
         """
         check_choice(by, "by", ["effect", "feature"])
-        inference = self.inference_
-        values = inference.explain(self._read(X))
-        if by == "feature":
-            values = (
-                values.mT @ inference.effects.shares(self._model.schema.sources)
-            ).mT
+        values = self.inference_.explain(self._read(X), by == "feature")
         return values[..., self._shown]
 
     def summary(self) -> Summary:

@@ -48,18 +48,41 @@ def tilt_averages(
         spreads = np.sqrt(weights @ effects**2) + 1e-300
         directions = centred * weights @ (effects / spreads)
         plain = eta - rest * centred[numbers].T @ coef
-        moves = np.stack([rest * each[numbers] @ coef for each in directions.T], -1)
-        averages[j] = means + directions @ _tilt(link, plain, moves, weights, target)
+        tilt = _tilt(link, plain, rest, coef, directions[numbers], weights, target)
+        averages[j] = means + directions @ tilt
     return replace(model, bases=replace(bases, averages=averages))
 
 
 def _tilt(
-    link: Link, eta: Floats, moves: Floats, weights: Floats, target: Floats
+    link: Link,
+    eta: Floats,
+    design: Floats,
+    coef: Floats,
+    directions: Floats,
+    weights: Floats,
+    target: Floats,
 ) -> Floats:
-    """Return how much of each move brings the mean prediction to a target."""
+    """Return the step along each direction that brings the mean prediction to a target.
+
+    A direction has a factor for each term, which adds ``design * factors @ coef``.
+    """
+
+    def moved(tilt: Floats) -> Floats:
+        return eta + design @ (np.c_[directions @ tilt] * coef)
 
     def misses(tilt: Floats) -> Floats:
-        means = weights @ link.inverse(eta + moves @ tilt)
+        means = weights @ link.inverse(moved(tilt))
         return np.r_[np.log((means + 1e-300) / (target + 1e-300)), _RIDGE * tilt]
 
-    return least_squares(misses, np.zeros(moves.shape[-1]), max_nfev=10).x
+    def jacobian(tilt: Floats) -> Floats:
+        predictions = link.inverse(here := moved(tilt))
+        is_joint = link.name == "softmax"
+        slopes = (predictions if is_joint else link.slope(here)).T * weights
+        by_term = slopes @ design * coef.T
+        if is_joint:
+            by_term -= slopes @ (design * (predictions @ coef.T))
+        relative = by_term @ directions / np.c_[weights @ predictions + 1e-300]
+        return np.vstack([relative, _RIDGE * np.eye(len(tilt))])
+
+    start = np.zeros(directions.shape[1])
+    return least_squares(misses, start, jacobian, max_nfev=10).x

@@ -115,7 +115,7 @@ def to_sql(
         width = max(map(len, select.columns(parts)))
         if width <= _MAX_COLUMNS or size <= _FEWEST_TERMS:
             return select.text(path, list(zip(keep + labels, parts, strict=True)))
-        size = -(-size // 2)
+        size = max(size // (1 + width // _MAX_COLUMNS), _FEWEST_TERMS)
 
 
 def _in_parts(

@@ -109,12 +109,14 @@ class Anova:
         shares = np.mean(shares / np.maximum(shares.sum(axis=0), 1), axis=1)
         return shares / (shares.sum() or 1.0)
 
-    def shares(self, owners: Ints) -> Floats:
-        """Return each effect's equal shares by feature, given each column's owner."""
-        shares = np.zeros((len(self.features), owners.max() + 1))
-        for own, effect in zip(shares, self.features, strict=True):
-            own[owners[list(effect)]] = 1
-        return shares / shares.sum(axis=1, keepdims=True)
+    def shares(self, owners: Ints) -> sparse.csr_array:
+        """Return each feature's share of each effect, given each column's feature."""
+        members = [set(owners[list(effect)].tolist()) for effect in self.features]
+        counts = np.array(list(map(len, members)), np.intp)
+        columns = np.repeat(np.arange(len(members)), counts)
+        rows = np.array([j for own in members for j in own], np.intp)
+        shape = owners.max() + 1, len(members)
+        return sparse.csr_array((1 / counts[columns], (rows, columns)), shape)
 
     def _blocks(self, X: Floats) -> Iterator[tuple[slice, int, Floats]]:
         """Yield some rows, an output, and its effects on those rows."""

@@ -1,5 +1,6 @@
 """The covariance of the coefficients, and the standard errors that follow from it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -63,25 +64,6 @@ class Covariance(NamedTuple):
         variances = np.vecdot(self.root, self.root)
         return variances + (0 if self.diagonal is None else self.diagonal)
 
-    def variances(self, model: ChebyshevModel, X: Floats) -> Floats:
-        """Beyond the domain, allow for a trend that goes on, and for one that bends."""
-        bases, expansion = model.bases, self.expansion(model)
-        endless = replace(
-            bases, reach=np.full(len(bases), np.inf), extrapolation="linear"
-        )
-        straight = replace(expansion, bases=endless)
-        variances = np.concatenate(
-            [self.variances_of(design) for _, design in straight.designs(X)]
-        )
-        used = list(expansion.terms.highest())
-        variances += self.omitted + self.unseen(model, used, X)
-        if len(far := endless.rows_to_extend(X)):
-            variances[far] += (straight(X[far]) - expansion(X[far])) ** 2
-            for j in np.flatnonzero(self.curvature).tolist():
-                on_line = np.maximum(bases[j].overshoot(X[far, j]) - bases.margin[j], 0)
-                variances[far] += (self.curvature[j] * on_line) ** 2
-        return variances
-
     def effect_variances(self, design: Floats, transform: sparse.csr_array) -> Floats:
         """Return those of ``design @ transform`` times all the model's coefficients."""
         transform = transform[:, self.indices]
@@ -91,14 +73,49 @@ class Covariance(NamedTuple):
             variances += np.vecdot(design @ shared, design)
         return variances
 
-    def unseen(self, model: ChebyshevModel, features: list[int], X: Floats) -> Floats:
-        """Return the variance of what the rows cannot show of their shapes."""
+    def unresolved_variances(
+        self, model: ChebyshevModel, features: Collection[int], X: Floats
+    ) -> Floats:
+        """Return the variance of what the rows cannot show of the features' shapes."""
         variances = np.full(len(X), self.unresolved * len(features))
         for j in self.grids.keys() & features:
             nodes, size = self.grids[j]
             u = np.nan_to_num(model.bases[j].map(X[:, j]), nan=nodes[0])
             variances += (size * np.prod(2 * (u[:, None] - nodes), axis=1) / 2) ** 2
         return variances
+
+
+def predictor_variances(
+    model: ChebyshevModel, parts: list[Covariance], X: Floats
+) -> Floats:
+    """Return the variance of each linear predictor: shape (n_rows, n_parts).
+
+    Beyond the domain, allow for a trend that goes on, and for one that bends.
+    """
+    bases, found = model.bases, np.zeros((len(X), len(parts)))
+    endless = replace(bases, reach=np.full(len(bases), np.inf), extrapolation="linear")
+    for rows, design in Expansion(endless, model.terms).designs(X):
+        for k, part in enumerate(parts):
+            found[rows, k] = part.variances_of(design.T[part.indices].T)
+    for k, part in enumerate(parts):
+        used = part.expansion(model).terms.highest()
+        found[:, k] += part.omitted + part.unresolved_variances(model, used, X)
+    if len(far := endless.rows_to_extend(X)):
+        X, fitted = X[far], joint_expansion(model, parts)
+        found[far] += (replace(fitted, bases=endless)(X) - fitted(X)) ** 2
+        curvatures = np.array([part.curvature for part in parts]).T
+        for j in np.flatnonzero(curvatures.any(axis=1)).tolist():
+            on_line = np.maximum(bases[j].overshoot(X[:, j]) - bases.margin[j], 0)
+            found[far] += np.outer(on_line, curvatures[j]) ** 2
+    return found
+
+
+def joint_expansion(model: ChebyshevModel, parts: list[Covariance]) -> Expansion:
+    """Return the parts' linear predictors, over all the model's terms."""
+    coef = np.zeros((len(model.coef), len(parts)))
+    for column, part in zip(coef.T, parts, strict=True):
+        column[part.indices] = part.coef
+    return Expansion(model.bases, model.terms, coef)
 
 
 class HeldOut(NamedTuple):

@@ -31,7 +31,10 @@ class Frequencies(NamedTuple):
         for j in model.terms.highest():
             x = X[:, j] % period if (period := model.bases.periods[j]) else X[:, j]
             values = np.arange(len(levels[j])) * 1.0 if j in levels else _quantiles(x)
-            codes[j] = _nearest(values, x).astype(np.uint16)
+            nearest = (
+                x if j in levels else ((values[1:] + values[:-1]) / 2).searchsorted(x)
+            )
+            codes[j] = np.where(np.isnan(x), len(values), nearest).astype(np.uint16)
             found.values[j] = values
             found.shares[j] = np.bincount(codes[j], weights, len(values) + 1)
         for effect in (effect for effect in effects if len(effect) > 1):
@@ -74,18 +77,12 @@ class Frequencies(NamedTuple):
 def _quantiles(x: Floats) -> Floats:
     """Return a column's values or, of too many, its quantiles and some in its tails."""
     x = np.sort(x[~np.isnan(x)])
-    if len(values := np.unique(x)) <= _MAX_BINS[0]:
+    if len(values := x[np.diff(x, prepend=-np.inf) > 0]) <= _MAX_BINS[0]:
         return values
     ranks = np.linspace(0, len(x) - 1, _MAX_BINS[0] - _EVEN_BINS).round().astype(int)
     return np.unique(
         x[np.r_[ranks, x.searchsorted(np.linspace(x[0], x[-1], _EVEN_BINS))]]
     )
-
-
-def _nearest(values: Floats, x: Floats) -> Ints:
-    """Return each number's nearest among sorted values, and one past them for NaN."""
-    places = ((values[1:] + values[:-1]) / 2).searchsorted(x)
-    return np.where(np.isnan(x), len(values), places)
 
 
 def _assign(values: Floats, grid: Floats, is_level: bool, period: float) -> Ints:

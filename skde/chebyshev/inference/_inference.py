@@ -5,14 +5,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
-from scipy.stats import norm, qmc
+from scipy.special import expit, log_softmax, logsumexp, ndtri, softmax
+from scipy.stats import qmc
 
 from skde._intervals import Intervals
 from skde._noise import Covariates
 from skde._utils import Floats, weighted_quantile
 from skde.chebyshev.inference._anova import Anova
-from skde.chebyshev.inference._covariance import Covariance
+from skde.chebyshev.inference._covariance import (
+    Covariance,
+    joint_expansion,
+    predictor_variances,
+)
 from skde.chebyshev.model import MISSING, ChebyshevModel, Effect
 
 
@@ -65,8 +69,8 @@ class Inference:
             )
         return found
 
-    def explain(self, X: Floats) -> Floats:
-        """Return the effects on each row: shape (n_rows, n_effects, n_outputs)."""
+    def explain(self, X: Floats, by_feature: bool = False) -> Floats:
+        """Return shape (n_rows, n_effects or n_features, n_outputs)."""
         wanted = self.model.linear_predictor(X) - self.effects.baseline
         values = self.effects(X)
         totals = values.sum(axis=1)
@@ -74,7 +78,13 @@ class Inference:
         is_held = np.abs(wanted) < (1 - 1e-9) * np.abs(totals)
         is_held &= self.model.link in ("sqrt", "log")
         shrinkage = np.divide(wanted, totals, np.ones_like(totals), where=is_held)
-        return values * shrinkage[:, None]
+        if by_feature:
+            shares = self.effects.shares(self.model.schema.sources)
+            values = np.stack(
+                [each @ shares.T for each in values.transpose(2, 0, 1)], -1
+            )
+        values *= shrinkage[:, None]
+        return values
 
     def effect(
         self, features: Effect, points: Floats, output: int
@@ -93,32 +103,31 @@ class Inference:
         variances = np.zeros(len(X))
         for k, loading in loadings.items():
             part = self._covariance(k)
-            unseen = part.unseen(self.model, list(features), X)
-            variances += loading**2 * (
-                part.effect_variances(design, transform) + unseen
-            )
+            own = part.effect_variances(design, transform)
+            own += part.unresolved_variances(self.model, features, X)
+            variances += loading**2 * own
         return values, np.sqrt(variances)
 
     def standard_errors(self, X: Floats, offset: Floats | float = 0.0) -> Floats:
         """Return those of the predictions, with a column for each target."""
-        model, effects = self.model, self.effects
+        model = self.model
         eta = model.linear_predictor(X, offset)
         parts = [self._covariance(k) for k in range(len(self.covariances))]
         with np.errstate(over="ignore"):
-            variances = np.column_stack([part.variances(model, X) for part in parts])
+            variances = predictor_variances(model, parts, X)
             if self.mixing is not None:
                 # A target's mean and loadings are a regression on the components.
-                loadings, spreads, slack = self.mixing
-                scores = np.column_stack([part.expansion(model)(X) for part in parts])
-                leverages = 1 + scores**2 @ (1 / spreads)
-                variances = variances @ loadings**2 + np.outer(leverages, slack)
+                loadings, score_variances, residual = self.mixing
+                leverages = 1 + joint_expansion(model, parts)(X) ** 2 @ (
+                    1 / score_variances
+                )
+                variances = variances @ loadings**2 + np.outer(leverages, residual)
         # A value that training never saw could have been any that it did.
         is_new, averages = np.isnan(X), model.bases.averages
         is_new[:, [j for j in averages if averages[j][MISSING]]] = False
         if is_new.any():
-            variances += is_new @ (
-                effects.shares(np.arange(X.shape[1])).T @ effects.sizes**2
-            )
+            shares = self.effects.shares(np.arange(X.shape[1]))
+            variances += is_new @ (shares @ self.effects.sizes**2)
         return model.mean_link.deviations(eta, np.sqrt(variances))
 
     def prediction_intervals(
@@ -156,13 +165,21 @@ class Inference:
         variances = self.standard_errors(X) ** 2
         if eta.shape[1] == 1:
             eta, variances = np.c_[0 * eta, eta], np.c_[0 * eta, variances]
-        bounds, sides = [], norm.ppf([(1 - level) / 2, (1 + level) / 2])
-        for k in range(eta.shape[1]):
-            others, rest = np.delete(eta, k, axis=1), np.delete(variances, k, axis=1)
-            variance = variances[:, k] + np.vecdot(softmax(others, axis=1) ** 2, rest)
-            odds = eta[:, k] - logsumexp(others, axis=1)
-            bounds.append(expit(odds[:, None] + np.outer(np.sqrt(variance), sides)))
-        return np.stack(bounds, axis=1)
+        # The rest of the classes are the whole less one, except for the likeliest, for
+        # which that subtraction would lose every digit.
+        is_top = np.arange(eta.shape[1]) == np.c_[eta.argmax(axis=1)]
+        others = np.where(is_top, -np.inf, eta)
+        log_odds = log_softmax(eta, axis=1)
+        chances = np.exp(log_odds) * ~is_top
+        log_odds -= np.log1p(-chances)
+        spread = np.c_[np.vecdot(softmax(eta, axis=1) ** 2, variances)]
+        spread = (spread - chances**2 * variances).clip(0) / (1 - chances) ** 2
+        log_odds[is_top] = eta[is_top] - logsumexp(others, axis=1)
+        spread[is_top] = np.vecdot(softmax(others, axis=1) ** 2, variances)
+        sides = ndtri([(1 - level) / 2, (1 + level) / 2])
+        return expit(
+            log_odds[..., None] + np.sqrt(variances + spread)[..., None] * sides
+        )
 
 
 def _covariates(model: ChebyshevModel, X: Floats) -> Covariates:

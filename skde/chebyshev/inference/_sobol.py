@@ -1,13 +1,12 @@
 """Sobol's indices of a fitted function, for independent features."""
 
-from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.stats import qmc
 
-from skde._utils import EPSILON, Floats
+from skde._utils import EPSILON, Floats, Ints, Mask
 from skde.chebyshev.inference._marginals import quadrature, read_marginals
 from skde.chebyshev.inference._subproducts import Subproducts
 from skde.chebyshev.model import ChebyshevModel, Expansion, Term, Terms
@@ -36,37 +35,34 @@ class Indices(NamedTuple):
 
 
 def sobol_indices(model: ChebyshevModel, distributions: Any) -> Indices:
-    schema = model.schema
     marginals = read_marginals(distributions, model)
-    if model.mean_link is IDENTITY and not schema.cycles:
+    if model.mean_link is IDENTITY and not model.schema.cycles:
         return _exact_indices(model.expansion, marginals)
-    row = model.bases.knots[: len(schema.kinds), 0]
-    return _sampled_indices(
-        lambda X: model.predict(schema.with_cycles(X)), row, marginals
-    )
+    return _sampled_indices(model, marginals)
 
 
 def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
     """Centre every factor. Products of different features are then uncorrelated."""
-    tables, means, covariances = {}, {}, {}
+    n_factors, means, deviations = {}, {}, {}
     for j, top in expansion.terms.highest().items():
         basis = expansion.bases[j]
         x, chances = quadrature(marginals[j], basis, top)
-        tables[j] = table = basis.values(x, top)
+        table, n_factors[j] = basis.values(x, top), top + 2
         if basis.extrapolation == "linear" and basis.overshoot(x).any():
             table = np.vstack([table, basis.extensions(x, top)])
         means[j] = table @ chances
-        centred = table - means[j][:, None]
-        covariances[j] = centred * chances @ centred.T
+        table -= means[j][:, None]
+        table *= np.sqrt(chances)
+        deviations[j] = table
 
     # Beyond the domain, each factor in turn gives way to its extension, listed next.
     rows: dict[Term, int] = {}
     for row, listed in enumerate(expansion.terms.listed(), 1):
-        term = tuple((j, k % len(tables[j])) for j, k in listed)
+        term = tuple((j, k % n_factors[j]) for j, k in listed)
         rows[term] = row
         for i, (j, k) in enumerate(term):
-            if len(means[j]) > len(tables[j]):
-                rows[*term[:i], (j, k + len(tables[j])), *term[i + 1 :]] = row
+            if len(means[j]) > n_factors[j]:
+                rows[*term[:i], (j, k + n_factors[j]), *term[i + 1 :]] = row
     parts, coef = (
         Subproducts.of(Terms.of(list(rows))),
         expansion.coef[[0, *rows.values()]],
@@ -83,12 +79,8 @@ def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
     for effect, features in enumerate(effects[1:], 1):
         places = np.flatnonzero(owners == effect)
         numbers = np.array([terms[place] for place in places])[..., 1].T
-        pairs = zip(features, numbers, strict=True)
-        gram = np.prod([covariances[j][np.ix_(k, k)] for j, k in pairs], axis=0)
-        weights = centred[places]
-        variance = np.sum(weights * (gram @ weights), axis=0)
-        # Terms that cancel, as all the levels of a column do, leave rounding behind.
-        variance *= variance > 100 * EPSILON * gram.diagonal() @ weights**2
+        factors = [deviations[j][k] for j, k in zip(features, numbers, strict=True)]
+        variance = _variance(factors, centred[places])
         total += variance
         indices.total_order[:, features] += variance[:, None]
         if len(features) == 1:
@@ -98,24 +90,42 @@ def _exact_indices(expansion: Expansion, marginals: dict[int, Any]) -> Indices:
     return indices.as_shares(total, centred[0])
 
 
-def _sampled_indices(
-    function: Callable[[Floats], Floats], row: Floats, marginals: dict[int, Any]
-) -> Indices:
-    """Swap columns between two samples (Saltelli, 2002). ``row`` fills unused ones."""
+def _variance(factors: list[Floats], weights: Floats) -> Floats:
+    """Return that of a sum of products, given each feature's weighted deviations."""
+    if len(factors) == 1:
+        # A column of many levels would have a huge Gram matrix.
+        variance = np.sum((weights.T @ factors[0]) ** 2, axis=1)
+    else:
+        gram = np.prod([each @ each.T for each in factors], axis=0)
+        variance = np.sum(weights * (gram @ weights), axis=0)
+    # Terms that cancel, as all the levels of a column do, leave rounding behind.
+    alone = np.prod([np.vecdot(each, each) for each in factors], axis=0) @ weights**2
+    return variance * (variance > 100 * EPSILON * alone)
+
+
+def _sampled_indices(model: ChebyshevModel, marginals: dict[int, Any]) -> Indices:
+    """Swap columns between two samples (Saltelli, 2002)."""
+    schema, link = model.schema, model.mean_link
+    # Any value within their domain will do for the unused features.
+    row = model.bases.knots[: len(schema.kinds), 0]
     used, samples = np.array(list(marginals), np.intp), np.tile(row, (2, _N_DRAWS, 1))
     draws = qmc.Sobol(2 * len(used) + 1, rng=0).random(_N_DRAWS).clip(1e-14).T
     for place, j in enumerate(used.tolist()):
         samples[..., j] = marginals[j].ppf(draws[2 * place : 2 * place + 2])
-    both = np.array([function(X) for X in samples])
+    X = schema.with_cycles(samples.reshape(-1, len(row)))
+    eta, both = model.expansion(X), model.predict(X).reshape(2, _N_DRAWS, -1)
     mean, variance = both.mean(axis=(0, 1)), both.var(axis=(0, 1))
     a, b = both - mean
 
     # What a and b gain when one feature comes from the other sample.
     gains = np.zeros((2, len(used), *a.shape))
     for place, j in enumerate(used.tolist()):
-        swapped = samples.copy()
-        swapped[..., j] = samples[::-1, :, j]
-        gains[:, place] = np.array([function(X) for X in swapped]) - both
+        is_swapped = schema.sources == j
+        part, columns = _terms_with(model, is_swapped)
+        own = X[:, columns]
+        swapped = np.where(is_swapped[columns], np.roll(own, _N_DRAWS, axis=0), own)
+        changed = link.bounded(eta + part(swapped) - part(own), model.active_ceilings)
+        gains[:, place] = link.inverse(changed).reshape(both.shape) - both
     indices = Indices.zeros(len(mean), len(row))
     indices.first_order[:, used] = np.mean(b * gains[0] + a * gains[1], axis=1).T / 2
     indices.total_order[:, used] = np.mean(gains**2, axis=(0, 2)).T / 2
@@ -123,3 +133,12 @@ def _sampled_indices(
     pairs = (joint + joint.mT) / 2 * (1 - np.eye(len(used)))
     indices.second_order[np.ix_(np.arange(len(mean)), used, used)] = pairs
     return indices.as_shares(variance, mean)
+
+
+def _terms_with(model: ChebyshevModel, features: Mask) -> tuple[Expansion, Ints]:
+    """Return the terms that have any of these features, on the columns they need."""
+    has_any = (features[model.terms.features] & (model.terms.numbers != 0)).any(axis=1)
+    terms, coef = model.terms[has_any], model.coef[np.r_[True, has_any]]
+    columns = np.unique(terms.features)
+    terms = terms.renumbered(columns.searchsorted(np.arange(len(features))))
+    return Expansion(model.bases.take(columns), terms, coef), columns

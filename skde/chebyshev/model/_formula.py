@@ -55,7 +55,9 @@ _OPERATORS = {
     "subtract": lambda x, y: x - y,
     "multiply": sympy.Mul,
     "divide": lambda x, y: x / y,
-    "where": lambda condition, x, y: Piecewise((x, condition), (y, True)),
+    "where": lambda condition, x, y: Piecewise(
+        (x, condition), (y, True), evaluate=False
+    ),
 }
 #: To simplify these takes SymPy long.
 _UNEVALUATED = {

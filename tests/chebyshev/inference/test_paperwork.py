@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import special
 from scipy.special import expit, softmax
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
@@ -217,3 +218,19 @@ def test_probability_intervals_hold_the_true_probability(n_classes):
         low, high = np.moveaxis(model.predict_proba_interval(X[1000:]), -1, 0)
         held.append(np.mean((low < truth[1000:]) & (truth[1000:] < high)))
     assert 0.86 < np.mean(held) < 0.98
+
+
+def test_each_class_is_rated_against_the_rest_however_sure(rng):
+    X = rng.normal(size=(300, 2))
+    y = (X @ rng.normal(size=(2, 4)) + rng.gumbel(size=(300, 4))).argmax(axis=1)
+    model = DEChebyshevClassifier(1, optimizer="exact").fit(X, y)
+    offset = np.outer(np.linspace(0, 60, 300), [1, 0, 0, 0])
+    eta = model.model_.linear_predictor(X, offset)
+    variances = model.inference_.standard_errors(X) ** 2
+    found = model.predict_proba_interval(X, 0.9, offset)
+    for k in range(4):
+        others, rest = np.delete(eta, k, 1), np.delete(variances, k, 1)
+        odds = eta[:, k] - special.logsumexp(others, axis=1)
+        variance = variances[:, k] + np.vecdot(special.softmax(others, 1) ** 2, rest)
+        widths = np.outer(np.sqrt(variance), special.ndtri([0.05, 0.95]))
+        assert_allclose(found[:, k], special.expit(odds[:, None] + widths))
