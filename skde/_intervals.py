@@ -71,9 +71,8 @@ class Intervals(NamedTuple):
         its noise.
         """
         tails, model = np.array([1 - level, 1 + level]) / 2, NoiseModel(**self.noise)
-        noise = np.c_[
-            growth * model(rows) * (rows.prediction + self.floor) ** self.power
-        ]
+        scale = growth * (rows.prediction + self.floor) ** self.power
+        noise = np.c_[scale * model(rows)]
         middle = np.interp(0.5, self.levels, self.quantiles)
         seen = tails.clip(self.levels[0], self.levels[-1])
         sides = np.interp(tails, self.levels, self.quantiles) - middle

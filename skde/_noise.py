@@ -51,9 +51,8 @@ class NoiseModel(NamedTuple):
 
     def ranks(self, rows: Covariates) -> Floats:
         """Return those of the predictions, from -1 to 1."""
-        return np.interp(
-            rows.prediction, self.knots, np.linspace(-1, 1, len(self.knots))
-        )
+        ranks = np.linspace(-1, 1, len(self.knots))
+        return np.interp(rows.prediction, self.knots, ranks)
 
     def design(self, rows: Covariates) -> Floats:
         mapped = [self.ranks(rows), *rows.numbers[self.features]]
@@ -62,9 +61,8 @@ class NoiseModel(NamedTuple):
         return np.hstack([*polynomials, indicators])
 
     def __call__(self, rows: Covariates) -> Floats:
-        logs = (
-            self.intercept + self.design(rows) @ np.r_[self.coef.ravel(), self.offsets]
-        )
+        coef = np.r_[self.coef.ravel(), self.offsets]
+        logs = self.intercept + self.design(rows) @ coef
         return np.exp(logs.clip(*self.bounds) + self.power * rows.log_weights)
 
 
@@ -86,9 +84,8 @@ def fit_noise(
     knots = weighted_quantile(rows.prediction, weights, np.linspace(0, 1, 9))
     degree = _DEGREE_ON_CURVES if len(rows.numbers) <= 1 else _DEGREE_ON_TABLES
     shapes = np.tile(np.arange(1.0, degree + 1) ** -3, (1 + len(features), 1))
-    model = NoiseModel(
-        features, knots, shapes, 0, np.empty(0), levels, np.empty(0), power
-    )
+    unknown = np.empty(0)
+    model = NoiseModel(features, knots, shapes, 0, unknown, levels, unknown, power)
     design = np.c_[np.ones(len(y)), model.design(rows)]
 
     # The polynomials share a prior variance, and so do the levels of each feature.
@@ -105,12 +102,8 @@ def fit_noise(
         y = working(logs := glm.eta[0])
     (intercept,), coef, offsets = np.split(glm.coef[0], [1, 1 + shapes.size])
     bounds = np.array([logs.min(), logs.max()])
-    model = model._replace(
-        coef=coef.reshape(shapes.shape),
-        intercept=intercept,
-        bounds=bounds,
-        offsets=offsets,
-    )
+    coef = coef.reshape(shapes.shape)
+    model = NoiseModel(features, knots, coef, intercept, bounds, levels, offsets, power)
     logs = (logs - glm.optimism(np.arange(len(y)))[0]).clip(*bounds)
     return model, np.exp(logs + power * rows.log_weights)
 
@@ -136,9 +129,8 @@ def _screen(rows: Covariates, y: Floats, weights: Floats) -> tuple[Ints, Ints]:
     scores, unit = weights * y, (weights @ y**2) * (weights @ weights) + 1e-300
     line = rows.numbers - np.c_[rows.numbers @ weights]
     shapes = line, line**2 - np.c_[line**2 @ weights]
-    statistics = (
-        sum((s @ scores) ** 2 / (s**2 @ weights + 1e-12) for s in shapes) / unit
-    )
+    statistics = sum((s @ scores) ** 2 / (s**2 @ weights + 1e-12) for s in shapes)
+    statistics /= unit
     strongest = np.argsort(-statistics, kind="stable")[:_MAX_FEATURES]
     by_chance = 2 * np.log(max(len(statistics), 1))
     features = np.sort(strongest[statistics[strongest] >= by_chance])
@@ -152,7 +144,5 @@ def _screen(rows: Covariates, y: Floats, weights: Floats) -> tuple[Ints, Ints]:
         if own.sum() > freedom + np.sqrt(2 * max(freedom, 0)):
             found.append(np.c_[np.full(len(own), j), : len(own), shares][shares > 0])
     levels = np.vstack(found)
-    commonest = np.argsort(-levels[:, 2].astype(np.float32), kind="stable")[
-        :_MAX_LEVELS
-    ]
-    return features, levels[np.sort(commonest), :2].astype(np.intp)
+    order = np.argsort(-levels[:, 2].astype(np.float32), kind="stable")
+    return features, levels[np.sort(order[:_MAX_LEVELS]), :2].astype(np.intp)

@@ -9,7 +9,8 @@ from skde._data._columns import (
 )
 from skde._data._cycles import CYCLES
 from skde._data._fill_values import find_fill_values
-from skde._data._schema import Schema, expecting_new_levels, read_new_rows
+from skde._data._levels import expecting_new_levels
+from skde._data._schema import Schema, read_new_rows
 from skde._data._times import DURATIONS
 
 __all__ = [

@@ -65,6 +65,17 @@ class Column(NamedTuple):
             values = values.astype(f"{values.dtype.kind}8[us]")
         return [None if is_missing(v) else v for v in values.tolist()], rows
 
+    def check_kind(self, expected: str) -> None:
+        kinds = {self.kind, expected}
+        if len(kinds) > 1 and "empty" not in kinds and kinds != {"number", "boolean"}:
+            found, fitted = (k + "s" * (k != "text") for k in (self.kind, expected))
+            known = [value for value in self.distinct()[0] if value is not None]
+            example = next((v for v in known if isinstance(v, str)), known[0])
+            raise ValueError(
+                f"Column {self.name!r} holds {found}, such as {example!r}, but the "
+                f"model was fitted on {fitted} there."
+            )
+
     def numbers(self) -> Floats:
         """Return the cells as numbers or seconds, with NaN for missing."""
         values, is_time = self.values, self.kind in ("date", "duration")

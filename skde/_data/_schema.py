@@ -1,9 +1,6 @@
 """How each column of a table is read, as learnt from the training rows."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Self
@@ -23,18 +20,19 @@ from skde._data._columns import (
     read_columns,
 )
 from skde._data._cycles import CYCLES, utc_offsets
-from skde._data._text import check_ambiguity, parse_dates
+from skde._data._levels import (
+    frequent_levels,
+    match_levels,
+    match_spellings,
+    warn_of_new_levels,
+)
+from skde._data._text import check_ambiguity, parse_dates, read_dates
 from skde._data._times import date_at, to_standard
 from skde._utils import Floats, Ints, Mask, refuse_masks
 
 MAX_LEVELS = 4000
 #: The label of the level that the infrequent values share.
 INFREQUENT = "(infrequent)"
-_FEW_LEVELS = 20
-#: So few values that come once are too few to speak for new ones.
-_FEW_STRAYS = 9
-_TRUTHS = {"false": 0, "true": 1}
-_EXPECTS_NEW_LEVELS = ContextVar("expects_new_levels", default=False)
 
 
 @dataclass(eq=False)
@@ -131,7 +129,6 @@ class Schema:
     def _learn_levels(
         self, j: int, column: Column, values: list[Any], counts: Ints, most: int | None
     ) -> None:
-        """Keep a declared order. Otherwise sort two levels, and more by count."""
         totals = {v: n for v, n in zip(values, counts.tolist(), strict=True) if n}
         is_ordered = column.order is not None and len(column.order) <= (most or np.inf)
         if column.kind == "boolean" or is_ordered:
@@ -142,16 +139,7 @@ class Schema:
             levels = list(column.order if column.order and totals else ())
             self.ordered.append(j)
         else:
-            once, twice = (list(totals.values()).count(n) for n in (1, 2))
-            # Values seen once are pooled if they are unlikely to come again, by the
-            # Good-Turing estimate. A short table may list each level just once.
-            fewest = _FEW_LEVELS if once == len(totals) else _FEW_STRAYS
-            is_pooled = most is not None and once > max(4 * twice, fewest)
-            levels = [v for v in totals if totals[v] > is_pooled or v is None]
-            is_sortable = column.kind != "text" and None not in levels
-            levels.sort(key=None if is_sortable else lambda v: (v is not None, str(v)))
-            if len(totals) > 2:
-                levels = sorted(levels, key=lambda v: -totals[v])[:most]
+            levels = frequent_levels(totals, column.kind, most)
         if len(levels) < len(totals):
             self.novelty[j] = 1 - sum(totals[v] for v in levels) / sum(totals.values())
             self.infrequent[j] = len(levels)
@@ -216,9 +204,8 @@ class Schema:
         if np.ndim(values) != 1 or not len(values):
             raise ValueError(f"Column {name!r} needs a list of values, got {values!r}.")
         column = read_columns([[value] for value in values])[0]._replace(name=name)
-        own = replace(
-            self, kinds=list(map(self.kind_of, range(j + 1))), categories=self.levels
-        )
+        kinds = list(map(self.kind_of, range(j + 1)))
+        own = replace(self, kinds=kinds, categories=self.levels)
         if j not in own.categories:
             return check_floats(own._numbers(j, column, True), ensure_2d=False)
         codes = own._codes(j, column, False)
@@ -262,21 +249,17 @@ class Schema:
             return column.values.astype(np.float64, copy=False)
         if kind == "empty":
             return np.full(len(column.values[column.rows]), np.nan)
-        if (
-            column.values.dtype.kind in "mM"
-            and kind in ("ticks", "any")[: 2 - is_framed]
-        ):
+        counts_ticks = kind == "ticks" or (kind == "any" and not is_framed)
+        if counts_ticks and column.values.dtype.kind in "mM":
             return column.values.astype(np.float64)
         if column.kind == "text" and kind == "date":
-            column = _dates_in(column)
+            column = read_dates(column)
         elif column.kind == "text" and self.missing_words is not None:
             words = self.missing_words.get(j, ())
-            values = np.array(
-                [None if v in words else v for v in column.values], object
-            )
-            column = column._replace(kind="number", values=values)
+            values = [None if value in words else value for value in column.values]
+            column = column._replace(kind="number", values=np.array(values, object))
         if kind not in ("any", "ticks"):
-            _check_kind(column, kind)
+            column.check_kind(kind)
         if column.kind == "date" and any(source == j for source, _ in self.cycles):
             _check_zone(column, j in self.utc_offsets)
         try:
@@ -287,45 +270,19 @@ class Schema:
 
     def _codes(self, j: int, column: Column, warns: bool) -> Floats:
         (values, rows), levels = column.distinct(), self.categories[j].tolist()
-        codes = np.full(len(values), np.nan)
         if self.missing_words is None:
-            codes = _places(values, levels)
-            if not np.isnan(codes).any():
-                return codes[rows]
-            # Booleans spell their own names, so they can pass to and from text.
-            truths = {_folded(level) for level in levels[:3]} & set(_TRUTHS)
-            is_truth = truths and {None, *_TRUTHS}.issuperset(map(_folded, values))
-            # A column that mixed text and numbers may bring only its numbers.
-            if not is_truth and set(levels) & set(values) <= {None}:
-                _check_kind(column, self.kinds[j])
-        key = _folded if self.missing_words is None else _spelling
-        unmatched = np.flatnonzero(np.isnan(codes)).tolist()
-        keys = [key(values[i]) for i in unmatched]
-        codes[unmatched] = _places(keys, list(map(key, levels)))
+            codes = match_levels(column, values, levels, self.kinds[j])
+        else:
+            codes = match_spellings(values, levels)
+        if not np.isnan(codes).any():
+            return codes[rows]
         is_present = np.array([value is not None for value in values], bool)
         is_new = np.isnan(codes) & is_present
         # Where many values were infrequent in training, a few new ones are no surprise.
         is_surprise = self.novelty.get(j, 0) ** np.count_nonzero(is_new[rows]) < 0.01
-        warns = warns and not _EXPECTS_NEW_LEVELS.get()
         if warns and is_surprise and (is_new == is_present).all():
-            warnings.warn(
-                f"Column {column.name!r} holds none of the levels that the model "
-                f"was fitted on: it has {values[is_new.argmax()]!r}, where they "
-                f"include {levels[:3]}.",
-                stacklevel=2,
-            )
+            warn_of_new_levels(column, values[is_new.argmax()], levels)
         return np.where(is_new, self.infrequent.get(j, np.nan), codes)[rows]
-
-
-@contextmanager
-def expecting_new_levels() -> Iterator[None]:
-    """Do not warn of them, as in a fold that holds out whole groups."""
-    # A warnings filter would be shared between threads.
-    token = _EXPECTS_NEW_LEVELS.set(True)
-    try:
-        yield
-    finally:
-        _EXPECTS_NEW_LEVELS.reset(token)
 
 
 def read_new_rows(
@@ -342,30 +299,6 @@ def read_new_rows(
     return schema.transform(X, accept_sparse)
 
 
-def _places(values: list[Any], levels: list[Any]) -> Floats:
-    """Return the index of the first level that equals each value, or NaN."""
-    index = dict(zip(reversed(levels), reversed(range(len(levels))), strict=True))
-    return np.array([index.get(value, np.nan) for value in values], float)
-
-
-def _dates_in(column: Column) -> Column:
-    """Read text where dates were. Among dates, a mere word stands for a missing one."""
-    dates, others = parse_dates(column)
-    for text in others:
-        if dates.kind == "empty" or any(map(str.isdigit, text)):
-            raise ValueError(
-                f"Column {column.name!r} holds text, such as {text!r}, but the model "
-                "was fitted on dates there. As text, they must follow ISO 8601."
-            )
-    if others:
-        warnings.warn(
-            f"Column {column.name!r} holds words among its dates, such as "
-            f"{others[0]!r}. They are read as missing.",
-            stacklevel=2,
-        )
-    return dates
-
-
 def _check_zone(column: Column, had_zone: bool) -> None:
     if had_zone != (column.zone is not None):
         now, then = ("no", "one") if had_zone else ("a", "none")
@@ -374,33 +307,6 @@ def _check_zone(column: Column, had_zone: bool) -> None:
             "Dates without one are taken for UTC, which may shift their hours.",
             stacklevel=2,
         )
-
-
-def _check_kind(column: Column, expected: str) -> None:
-    kinds = {column.kind, expected}
-    if len(kinds) > 1 and "empty" not in kinds and kinds != {"number", "boolean"}:
-        found, fitted = (k + "s" * (k != "text") for k in (column.kind, expected))
-        known = [value for value in column.distinct()[0] if value is not None]
-        example = next((v for v in known if isinstance(v, str)), known[0])
-        raise ValueError(
-            f"Column {column.name!r} holds {found}, such as {example!r}, but the model "
-            f"was fitted on {fitted} there."
-        )
-
-
-def _folded(value: Any) -> Any:
-    is_text = isinstance(value, (str, bool, np.bool_))
-    return str(value).strip().casefold() if is_text else value
-
-
-def _spelling(value: Any) -> str | None:
-    """Spell a level so that it equals its text, and a boolean its number."""
-    if isinstance(value, str):
-        return str(_TRUTHS.get(value.lower(), value))
-    is_number = isinstance(value, float | bool | np.floating | np.bool_)
-    if is_number and float(value).is_integer():
-        return str(int(value))
-    return None if value is None else str(value)
 
 
 def _listed(categorical: Any, names: list[Any]) -> set[int]:

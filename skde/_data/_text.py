@@ -64,6 +64,24 @@ def parse_dates(
     return column._replace(kind=kind, values=dates), others
 
 
+def read_dates(column: Column) -> Column:
+    """Read text where dates were. Among dates, a mere word stands for a missing one."""
+    dates, others = parse_dates(column)
+    for text in others:
+        if dates.kind == "empty" or any(map(str.isdigit, text)):
+            raise ValueError(
+                f"Column {column.name!r} holds text, such as {text!r}, but the model "
+                "was fitted on dates there. As text, they must follow ISO 8601."
+            )
+    if others:
+        warnings.warn(
+            f"Column {column.name!r} holds words among its dates, such as "
+            f"{others[0]!r}. They are read as missing.",
+            stacklevel=2,
+        )
+    return dates
+
+
 def check_ambiguity(column: Column, counts: Ints) -> None:
     """Warn of text that looks like measurements or dates; refuse it if it is lost."""
     seen = [

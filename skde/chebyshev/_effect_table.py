@@ -12,7 +12,7 @@ from skde._summary import Summary
 from skde._utils import Floats, check_count, check_real
 from skde.chebyshev._inputs import column_index
 from skde.chebyshev.inference import Frequencies, Inference
-from skde.chebyshev.model import MISSING
+from skde.chebyshev.model import MISSING, Effect
 
 #: The usual points of a number: alone, in a pair, and in a larger interaction.
 _POINTS = (11, 5, 3)
@@ -41,11 +41,17 @@ def effect_table(
     elif points is not None:
         check_count(points, "points", 2, 10**4)
     count = None if isinstance(points, Mapping) else points
-    rows = [
-        row
-        for place in range(len(inference.effects.features))
-        for row in _rows(inference, place, names, outputs, given, count, level)
-    ]
+    rows: list[dict[str, Any]] = []
+    for effect in inference.effects.features:
+        grids = [
+            given[j] if j in given else _grid(inference, j, count, len(effect))
+            for j in effect
+        ]
+        at, shares = _cells(inference, effect, grids, given.keys() >= set(effect))
+        name = " & ".join(names[j] for j in effect)
+        for output, label in enumerate(outputs if len(at) else []):
+            found = _rows(inference, effect, at, shares, output, level)
+            rows += ({"effect": name} | label | row for row in found)
     baseline = inference.effects.baseline
     if model.link in _MULTIPLIED:
         what, baseline = _MULTIPLIED[model.link], np.exp(baseline)
@@ -56,58 +62,47 @@ def effect_table(
     return Summary(rows, caption + ", ".join(f"{each:.6g}" for each in baseline) + ".")
 
 
+def _cells(
+    inference: Inference, effect: Effect, grids: list[Floats], is_given: bool
+) -> tuple[Floats, Floats]:
+    """Return the combinations of values to list, and their shares of the rows."""
+    shape, known = tuple(map(len, grids)), inference.frequencies
+    if known:
+        cells, shares = Frequencies(**known).on_grid(inference.model, effect, grids)
+    if not known or is_given or len(effect) == 1 or prod(shape) <= _MAX_COMBINATIONS:
+        table = np.full(shape, 0.0 if known else np.nan)
+        if known:
+            table[*cells.T] = shares
+        cells, shares = np.indices(shape).reshape(len(shape), -1).T, table.ravel()
+    columns = [grid[i] for grid, i in zip(grids, cells.T, strict=True)]
+    return np.column_stack(columns), shares
+
+
 def _rows(
     inference: Inference,
-    place: int,
-    names: list[str],
-    outputs: list[dict[str, Any]],
-    given: dict[int, Floats],
-    count: int | None,
+    effect: Effect,
+    at: Floats,
+    shares: Floats,
+    output: int,
     level: float,
 ) -> Iterator[dict[str, Any]]:
-    model, effect = inference.model, inference.effects.features[place]
-    known = Frequencies(**inference.frequencies) if inference.frequencies else None
-    grids = [
-        given[j] if j in given else _grid(inference, j, count, len(effect))
-        for j in effect
-    ]
-    shape, shares = list(map(len, grids)), {}
-    if known:
-        places, found = known.on_grid(model, effect, grids)
-        shares = dict(zip(map(tuple, places.tolist()), found.tolist(), strict=True))
-    is_whole = prod(shape) <= _MAX_COMBINATIONS or given.keys() >= set(effect)
-    cells = list(
-        np.ndindex(*shape) if is_whole or not (effect[1:] and known) else shares
-    )
-    if not cells:
-        return
-    at = np.column_stack(
-        [g[i] for g, i in zip(grids, np.transpose(cells), strict=True)]
-    )
-    labels = [model.schema.decode(j, x) for j, x in zip(effect, at.T, strict=True)]
-    values = list(zip(*labels, strict=True)) if effect[1:] else labels[0]
-    name = " & ".join(names[j] for j in effect)
-    for output, which in enumerate(outputs):
-        estimates, errors = inference.effect(effect, at, output)
-        width = ndtri((1 + level) / 2) * (np.nan if errors is None else errors)
-        figures = np.c_[estimates, estimates - width, estimates + width]
-        if model.link in _MULTIPLIED:
-            figures = np.exp(figures.clip(-700, 700))
-        for cell, value, own in zip(cells, values, figures.tolist(), strict=True):
-            row = {"effect": name} | which | {"value": value}
-            row |= dict(zip(("estimate", "low", "high"), own, strict=True))
-            yield row | {"share": shares.get(cell, 0.0 if known else np.nan)}
+    estimates, errors = inference.effect(effect, at, output)
+    width = ndtri((1 + level) / 2) * (np.nan if errors is None else errors)
+    figures = np.array([estimates, estimates - width, estimates + width])
+    if inference.model.link in _MULTIPLIED:
+        figures = np.exp(figures.clip(-700, 700))
+    labels = list(map(inference.model.schema.decode, effect, at.T))
+    values = zip(*labels, strict=True) if len(effect) > 1 else labels[0]
+    for row in zip(values, *figures.tolist(), shares.tolist(), strict=True):
+        yield dict(zip(("value", "estimate", "low", "high", "share"), row, strict=True))
 
 
 def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats:
     """Return a column's levels, its few values, or round numbers across its range."""
     basis, schema = inference.model.bases[j], inference.model.schema
+    low, high = basis.knots[[0, -1]]
     known, wanted = inference.frequencies, count or _POINTS[min(order, 3) - 1]
-    values = (
-        known["values"][j]
-        if known
-        else np.linspace(basis.knots[0], basis.knots[-1], 101)
-    )
+    values = known["values"][j] if known else np.linspace(low, high, 101)
     is_many = len(values) > (wanted if count or order > 1 else _FEW_VALUES)
     if j in (levels := schema.levels):
         names, values = levels[j], np.arange(len(levels[j])) * 1.0
@@ -119,9 +114,8 @@ def _grid(inference: Inference, j: int, count: int | None, order: int) -> Floats
         # By quantiles alone, a table would pass over a long tail.
         places = np.linspace(0, 2, len(values)) + (values - values[0]) / np.ptp(values)
         points = np.interp(np.linspace(0, 3, wanted), places, values)
-        is_long = (
-            schema.kind_of(j) in ("date", "duration") and np.ptp(values) > 30 * _DAY
-        )
+        is_time = schema.kind_of(j) in ("date", "duration")
+        is_long = is_time and np.ptp(values) > 30 * _DAY
         unit = _DAY if is_long else 1
         is_whole = is_long or not np.any(values % 1)
         values = unit * _rounded(points / unit, 0 if is_whole else 300)

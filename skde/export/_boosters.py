@@ -40,9 +40,8 @@ def _lightgbm_tree(root: dict[str, Any]) -> Tree:
             raise NotImplementedError("it has categorical splits, or zero_as_missing")
         threshold = node["threshold"]
         # Where training had no missing values, they count as zero.
-        goes_left = (
-            node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
-        )
+        had_missing = node["missing_type"] == "NaN"
+        goes_left = node["default_left"] if had_missing else threshold >= 0
         split = node["split_feature"], threshold, goes_left
         nodes.append((False, *split, len(queue), len(queue) + 1, 0.0))
         queue += node["left_child"], node["right_child"]
@@ -52,10 +51,8 @@ def _lightgbm_tree(root: dict[str, Any]) -> Tree:
 def _lightgbm(model: Any, rows: Rows) -> Raw:
     dump = model.booster_.dump_model()
     trees = [_lightgbm_tree(each["tree_structure"]) for each in dump["tree_info"]]
-    n_outputs, objective = (
-        dump["num_tree_per_iteration"],
-        dump.get("objective", "custom"),
-    )
+    n_outputs = dump["num_tree_per_iteration"]
+    objective = dump.get("objective", "custom")
     raw = sum_of_trees(trees, rows.matrix(), n_outputs)
     if dump["average_output"]:
         raw /= len(trees) // n_outputs

@@ -90,11 +90,11 @@ class _Printer:
         sources = defaultdict(list)
         for i, node in enumerate(values):
             sources[self.places[node][0]].append((i, self.places[node][1]))
-        parts = [_gather(x, [row for _, row in own]) for x, own in sources.items()]
+        parts = [x.take([row for _, row in own], 0) for x, own in sources.items()]
         if len(parts) == 1:
             return parts[0]
         order = np.argsort([i for own in sources.values() for i, _ in own])
-        return _gather(self.graph.node("Concat", *parts, axis=0), order)
+        return self.graph.node("Concat", *parts, axis=0).take(order, 0)
 
     def _print(self, nodes: list[Node]) -> Tensor:
         node, graph = nodes[0], self.graph
@@ -130,7 +130,3 @@ class _Printer:
             case "minimum", _:
                 return (x > others[0]).where(others[0], x)
         return x.apply(_OPERATORS[node.op], *others)
-
-
-def _gather(x: Tensor, rows: Any) -> Tensor:
-    return x.apply("Gather", x.graph.constant(np.asarray(rows, np.int64)), axis=0)

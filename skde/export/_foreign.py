@@ -100,9 +100,8 @@ def splice(
     if picks_columns(model):
         rows = rows.split()
     elif all(is_text for _, is_text in rows.columns()):
-        rows = Rows(
-            [Block(joined([b.tensor for b in rows.blocks]), object, rows.width)]
-        )
+        texts = joined([block.tensor for block in rows.blocks])
+        rows = Rows([Block(texts, object, rows.width)])
     else:
         # skl2onnx would join separate columns in single precision.
         rows = Rows.of(rows.matrix(), rows.width, rows.is_single)
@@ -145,15 +144,12 @@ def _converter(write: Writer) -> Callable[..., None]:
     """Return a converter for skl2onnx, which hands it the nodes that we write."""
 
     def convert(scope: Any, operator: Any, container: Any) -> None:
-        graph = Graph(
-            container.target_opset, scope.get_unique_variable_name("skde") + "/"
-        )
-        model = operator.raw_operator
+        prefix = scope.get_unique_variable_name("skde") + "/"
+        graph, model = Graph(container.target_opset, prefix), operator.raw_operator
         options = container.get_options(model, fail=False) or {}
+        wants_scores = bool(options.get("raw_scores"))
         try:
-            results = write(
-                model, _rows(operator, graph), bool(options.get("raw_scores"))
-            )
+            results = write(model, _rows(operator, graph), wants_scores)
         except NotImplementedError:
             get_converter(operator.type)(scope, operator, container)
             return
@@ -166,14 +162,9 @@ def _converter(write: Writer) -> Callable[..., None]:
             kind = helper.np_dtype_to_tensor_dtype(x.dtype)
             container.add_initializer(name, kind, x.shape, x.ravel().tolist())
         for node in nodes:
-            container.add_node(
-                *node[:4],
-                op_version=_ML_OPSET
-                if node.domain == ML
-                else graph.opsets[node.domain],
-                name=node.outputs[0],
-                **node.onnx_attributes(),
-            )
+            version = _ML_OPSET if node.domain == ML else graph.opsets[node.domain]
+            attributes = node.onnx_attributes() | {"name": node.outputs[0]}
+            container.add_node(*node[:4], op_version=version, **attributes)
 
     return convert
 

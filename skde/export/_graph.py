@@ -68,9 +68,8 @@ class Graph:
     def constant(self, value: Any) -> "Tensor":
         """Add an array in its own dtype, which may be text."""
         array, name = np.array(value), self.new_name("constant")
-        self.constants[name] = (
-            array.astype(object) if array.dtype.kind == "U" else array
-        )
+        is_text = array.dtype.kind == "U"
+        self.constants[name] = array.astype(object) if is_text else array
         return Tensor(self, name)
 
     def node(
@@ -104,9 +103,8 @@ class Graph:
 
     def is_nearly_one(self, x: Any) -> bool:
         """Tell whether it is a lone double that rounds to one in single precision."""
-        value = np.asarray(
-            self.constants.get(x.name, ()) if isinstance(x, Tensor) else x
-        )
+        x = self.constants.get(x.name, ()) if isinstance(x, Tensor) else x
+        value = np.asarray(x)
         return bool(value.size == 1 and value != 1 and value.astype(np.float32) == 1)
 
     def needed_for(self, outputs: Iterable[str]) -> tuple[list[Node], dict[str, Any]]:
@@ -183,10 +181,8 @@ class Tensor:
     def apply(self, op: str, *others: Any, **attributes: Any) -> "Tensor":
         if op in ("Mul", "Div") and self.graph.is_nearly_one(others[0]):
             # onnxruntime would drop it as a one. Doubling loses no digit.
-            doubled = self.graph.node(
-                op, self, self.graph.node("Add", *others, *others)
-            )
-            return doubled * (2 if op == "Div" else 0.5)
+            doubled = self.graph.node("Add", *others, *others)
+            return self.graph.node(op, self, doubled) * (2 if op == "Div" else 0.5)
         return self.graph.node(op, self, *others, **attributes)
 
     def clip(self, low: Any, high: Any) -> "Tensor":
@@ -201,16 +197,14 @@ class Tensor:
     def where(self, if_true: Any, if_false: Any) -> "Tensor":
         return self.apply("Where", if_true, if_false)
 
-    def take(self, places: Any) -> "Tensor":
-        """Pick along the last axis."""
+    def take(self, places: Any, axis: int = -1) -> "Tensor":
         indices = self.graph.constant(np.asarray(places, np.int64))
-        return self.apply("Gather", indices, axis=-1)
+        return self.apply("Gather", indices, axis=axis)
 
     def shaped(self, *shape: int) -> "Tensor":
         """Reshape each row."""
-        return self.apply(
-            "Reshape", self.graph.constant(np.r_[-1, shape].astype(np.int64))
-        )
+        sizes = self.graph.constant(np.r_[-1, shape].astype(np.int64))
+        return self.apply("Reshape", sizes)
 
     def argmax(self) -> "Tensor":
         return self.apply("ArgMax", axis=1, keepdims=0)
@@ -228,6 +222,11 @@ class Block(NamedTuple):
     dtype: Any
     width: int
 
+    def as_singles(self) -> "Block":
+        if self.dtype != np.float64:
+            return self
+        return Block(self.tensor.cast(np.float32), np.float32, self.width)
+
 
 class Rows(NamedTuple):
     """A model's input: blocks of columns, side by side."""
@@ -241,14 +240,7 @@ class Rows(NamedTuple):
         return rows.as_singles() if is_single else rows
 
     def as_singles(self) -> "Rows":
-        return Rows(
-            [
-                Block(x.cast(np.float32), np.float32, width)
-                if dtype == np.float64
-                else Block(x, dtype, width)
-                for x, dtype, width in self.blocks
-            ]
-        )
+        return Rows([block.as_singles() for block in self.blocks])
 
     @property
     def graph(self) -> Graph:
@@ -282,9 +274,8 @@ class Rows(NamedTuple):
 
     def matrix(self) -> Tensor:
         """Return all the columns as doubles."""
-        if text := [
-            b.tensor.name for b in self.blocks if np.dtype(b.dtype).kind == "O"
-        ]:
+        text = [b.tensor.name for b in self.blocks if np.dtype(b.dtype).kind == "O"]
+        if text:
             raise ValueError(f"Numbers are needed, but these inputs hold text: {text}.")
         return joined([block.tensor.doubles() for block in self.blocks])
 

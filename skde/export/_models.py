@@ -152,9 +152,8 @@ def _weighted_sum(blend: Any, members: Tensor) -> Tensor:
         members = (members > blend.floor_limits_).where(members, floor)
     total = members @ blend.coef_[:, None] + blend.intercept_
     if (cuts := getattr(blend, "cut_points_", None)) is not None:
-        return (total > cuts).doubles() @ np.diff(blend.grades_)[
-            :, None
-        ] + blend.grades_[0]
+        steps = np.diff(blend.grades_)[:, None]
+        return (total > cuts).doubles() @ steps + blend.grades_[0]
     return total if floor is None else (total > 0).where(total, floor)
 
 

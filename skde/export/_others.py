@@ -57,9 +57,8 @@ def _by_reader(model: Any, rows: Rows, wants_scores: bool) -> list[Tensor]:
     raw, inverse_link = read(model, rows)
     if not is_classifier(model):
         return [inverse_link(raw)]
-    labels = rows.graph.constant(as_labels(model.classes_)).apply(
-        "Gather", raw.argmax()
-    )
+    classes = rows.graph.constant(as_labels(model.classes_))
+    labels = classes.apply("Gather", raw.argmax())
     is_raw = wants_scores or not hasattr(model, "predict_proba")
     return [labels, raw if is_raw else inverse_link(raw)]
 

@@ -4,6 +4,7 @@ What is left to skl2onnx raises ``NotImplementedError``, with the reason.
 """
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,8 @@ def _imputed(imputer: SimpleImputer, rows: Rows) -> Rows:
 
 
 def _linear(model: Any, rows: Rows) -> Raw:
-    coef = np.atleast_2d(
-        model.coef_.toarray() if issparse(model.coef_) else model.coef_
-    )
+    coef = model.coef_.toarray() if issparse(model.coef_) else model.coef_
+    coef = np.atleast_2d(coef)
     raw = rows.matrix() @ coef.T + model.intercept_
     return logits(raw, len(coef)) if is_classifier(model) else (raw, identity)
 
@@ -61,10 +61,8 @@ def _logistic(model: Any, rows: Rows) -> Raw:
     (raw, link), scheme = _linear(model, rows), getattr(model, "multi_class", None)
     if scheme == "multinomial":
         return logits(raw, len(model.classes_))
-    return (
-        raw,
-        one_against_rest if scheme == "ovr" or model.solver == "liblinear" else link,
-    )
+    is_by_class = scheme == "ovr" or model.solver == "liblinear"
+    return raw, one_against_rest if is_by_class else link
 
 
 def _sgd(model: Any, rows: Rows) -> Raw:
@@ -74,18 +72,9 @@ def _sgd(model: Any, rows: Rows) -> Raw:
 
 
 def _sum_of_fitted(estimators: Any, rows: Rows, n_outputs: int) -> Tensor:
-    trees = [
-        Tree(
-            t.children_left < 0,
-            t.feature,
-            t.threshold,
-            t.missing_go_to_left,
-            t.children_left,
-            t.children_right,
-            t.value,
-        )
-        for t in (each.tree_ for each in estimators)
-    ]
+    fields = "feature threshold missing_go_to_left children_left children_right value"
+    read = attrgetter(*fields.split())
+    trees = [Tree(e.tree_.children_left < 0, *read(e.tree_)) for e in estimators]
     # These trees round a row to float32, and compare it with thresholds in float64.
     return sum_of_trees(trees, rows.as_singles().matrix(), n_outputs)
 

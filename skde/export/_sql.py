@@ -163,11 +163,8 @@ def _labels(estimator: Any) -> list[str]:
 
 
 def _names(given: Any, parameter: str) -> list[str]:
-    names = (
-        list(given)
-        if hasattr(given, "__iter__") and not isinstance(given, str)
-        else [given]
-    )
+    is_many = hasattr(given, "__iter__") and not isinstance(given, str)
+    names = list(given) if is_many else [given]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"{parameter} must be one name or several, got {given!r}.")
     return names

@@ -60,10 +60,6 @@ def fitted_model(estimator: Any) -> Any:
     return unwrap(estimator)[-1]
 
 
-def loss_name(loss: Any) -> str:
-    return loss if isinstance(loss, str) else getattr(loss, "__name__", repr(loss))
-
-
 def set_ticks(axes: Any, x: Any, most: int) -> None:
     """Keep the ticks of the x axis few, and short if they are dates."""
     if x.dtype.kind == "M":

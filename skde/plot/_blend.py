@@ -1,17 +1,19 @@
 """Each member's weight and loss, beside the blend's."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skde.plot._axes import fitted_model, literal, loss_name, panels
+from skde.plot._axes import fitted_model, literal, panels
 from skde.stacking import DEBlendClassifier, DEBlendRegressor
 
 _MAX_SHOWN = 30
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BlendDisplay:
     """Each member's weight and loss, beside the plain mean's and the blend's.
 
@@ -39,22 +41,12 @@ class BlendDisplay:
         The weights' bars.
     """
 
-    def __init__(
-        self,
-        *,
-        names: Sequence[str],
-        weights: ArrayLike,
-        losses: ArrayLike,
-        mean_loss: float,
-        blend_loss: float,
-        loss_label: str = "loss",
-    ) -> None:
-        self.names = names
-        self.weights = weights
-        self.losses = losses
-        self.mean_loss = mean_loss
-        self.blend_loss = blend_loss
-        self.loss_label = loss_label
+    names: Sequence[str]
+    weights: ArrayLike
+    losses: ArrayLike
+    mean_loss: float
+    blend_loss: float
+    loss_label: str = "loss"
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -82,13 +74,15 @@ class BlendDisplay:
         # Only a blend stored by skde 0.2.0 or before, or one of a single row, has none.
         blend_loss = blend.loss_ if np.isnan(rows[-1]["loss"]) else rows[-1]["loss"]
         sign, kind = (-1, "score") if blend.is_score_ else (1, "loss")
+        loss = blend.loss
+        loss = loss if isinstance(loss, str) else getattr(loss, "__name__", repr(loss))
         return cls(
             names=[row["name"] for row in rows[: len(blend.member_losses_)]],
             weights=np.atleast_2d(blend.coef_).mean(axis=0),
             losses=sign * blend.member_losses_,
             mean_loss=sign * blend.mean_loss_,
             blend_loss=sign * blend_loss,
-            loss_label=f"{kind} ({loss_name(blend.loss)})",
+            loss_label=f"{kind} ({loss})",
         ).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:

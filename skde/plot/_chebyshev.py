@@ -1,6 +1,7 @@
 """A fitted curve with its residuals, or a network's largest effects."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from skde._utils import Floats, check_count, check_real
 from skde.plot._axes import literal, panels, set_ticks
-from skde.plot._effects import Source, as_dates
+from skde.plot._effects import DisplayData, as_dates
 
 _MAX_MARKED_POINTS = 12
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ChebyshevDisplay:
     """The largest effects of a Chebyshev model, or for one feature, its curve.
 
@@ -58,34 +60,18 @@ class ChebyshevDisplay:
         The band around each line, and then the interval if there is one.
     """
 
-    def __init__(
-        self,
-        *,
-        names: Sequence[Any],
-        grids: Sequence[Any],
-        effects: Sequence[Floats],
-        values: Floats,
-        y: Floats | None = None,
-        residuals: Floats | None = None,
-        bands: Sequence[Floats | None] | None = None,
-        interval: Floats | None = None,
-        level: float = 0.9,
-        missing: Sequence[float] | None = None,
-        label: str = "effect",
-        multiplies: bool = False,
-    ) -> None:
-        self.names = names
-        self.grids = grids
-        self.effects = effects
-        self.values = values
-        self.y = y
-        self.residuals = residuals
-        self.bands = bands
-        self.interval = interval
-        self.level = level
-        self.missing = missing
-        self.label = label
-        self.multiplies = multiplies
+    names: Sequence[Any]
+    grids: Sequence[Any]
+    effects: Sequence[Floats]
+    values: Floats
+    y: Floats | None = None
+    residuals: Floats | None = None
+    bands: Sequence[Floats | None] | None = None
+    interval: Floats | None = None
+    level: float = 0.9
+    missing: Sequence[float] | None = None
+    label: str = "effect"
+    multiplies: bool = False
 
     @classmethod
     def from_estimator(
@@ -132,13 +118,12 @@ class ChebyshevDisplay:
         check_count(max_effects, "max_effects", 1)
         if level is not None:
             check_real(level, "level", 0, 1, "neither")
-        source = Source(estimator, X, target, level)
+        source = DisplayData(estimator, X, target, level)
         chosen = source.choose(features, max_effects)
         # A series is drawn whole beside its targets, and otherwise by its cycles.
         is_whole = not source.has_cycles or (y is not None and features is None)
-        parts = (
-            source.curve(y) if source.is_curve and is_whole else source.effects(chosen)
-        )
+        is_curve = source.is_curve and is_whole
+        parts = source.curve(y) if is_curve else source.effects(chosen)
         return cls(**parts, level=level or 0.9).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
@@ -165,15 +150,14 @@ class ChebyshevDisplay:
         x, share = self.grids[j], f"{100 * self.level:g}%"
         marker = "o" if len(x) <= _MAX_MARKED_POINTS else ""
         self.lines_ += axes.plot(x, self.effects[j], marker=marker, label="fit")
+        color = self.lines_[-1].get_color()
         for bounds, alpha, label in (
             (self._band(j), 0.3, f"{share} for the fit"),
             (self.interval, 0.12, f"{share} for a new row"),
         ):
             if bounds is not None:
-                style = {"color": self.lines_[-1].get_color(), "alpha": alpha, "lw": 0}
-                self.bands_.append(
-                    axes.fill_between(x, *bounds.T, label=label, **style)
-                )
+                style = {"color": color, "alpha": alpha, "lw": 0, "label": label}
+                self.bands_.append(axes.fill_between(x, *bounds.T, **style))
 
     def _plot_curve(self, ax: Any) -> None:
         self.ax_ = top, bottom = panels(ax, 2, 1, (6.4, 5), height_ratios=[3, 1])
@@ -186,27 +170,25 @@ class ChebyshevDisplay:
         bottom.plot(x, self.residuals, ".", color="0.6")
         bottom.axhline(0)
         set_ticks(bottom, x, 8)
-        bottom.set(
-            xlabel=literal(self.names[0]), ylabel="residual", xlim=top.get_xlim()
-        )
+        bottom.set(xlabel=literal(self.names[0]), ylabel="residual")
+        bottom.set_xlim(top.get_xlim())
 
     def _plot_effects(self, ax: Any) -> None:
         count = len(self.names)
         n_columns = count if count <= 4 else int(np.ceil(count**0.5))
         size = (0.6 + 3.4 * n_columns, 0.4 + 2.7 * -(-count // n_columns))
         self.ax_ = panels(ax, count, n_columns, size)
+        missing = [np.nan] * count if self.missing is None else self.missing
         singles: list[tuple[Any, Floats]] = []
         for j, axes in enumerate(self.ax_):
             if np.ndim(self.effects[j]) == 2:
                 self._plot_pair(j, axes)
                 continue
-            is_level = np.asarray(self.grids[j]).dtype.kind in "OU"
+            is_level = _has_levels(self.grids[j])
             (self._plot_levels if is_level else self._plot_numbers)(j, axes)
             axes.set_xlabel(literal(self.names[j]))
-            if self.missing is not None and np.isfinite(self.missing[j]):
-                line = axes.axhline(
-                    self.missing[j], color="C1", ls=":", label="missing"
-                )
+            if np.isfinite(missing[j]):
+                line = axes.axhline(missing[j], color="C1", ls=":", label="missing")
                 axes.legend(handles=[line], frameon=False, fontsize="small")
             if not singles or j % n_columns == 0:
                 axes.set_ylabel(literal(self.label))
@@ -216,9 +198,7 @@ class ChebyshevDisplay:
         # One scale for all, so that strong and weak effects look as they are. A band
         # that flares where rows are few may run off it.
         drawn = np.array([axes.get_ylim() for axes, _ in singles])
-        heights = np.concatenate(
-            [*(e for _, e in singles), [] if self.missing is None else self.missing]
-        )
+        heights = np.concatenate([*(effect for _, effect in singles), missing])
         heights = heights[np.isfinite(heights)]
         room = np.ptp(heights) * (0.25 if self.interval is None else 10) or np.inf
         limits = drawn.clip(heights.min() - room, heights.max() + room)
@@ -240,9 +220,8 @@ class ChebyshevDisplay:
         effect, band = self.effects[j], self._band(j)
         errors = None if band is None else np.abs(band.T - effect)
         places = _places(axes.xaxis, self.grids[j])
-        self.bars_.append(
-            axes.bar(places, effect, yerr=errors, ecolor="0.3", alpha=0.8)
-        )
+        bars = axes.bar(places, effect, yerr=errors, ecolor="0.3", alpha=0.8)
+        self.bars_.append(bars)
 
     def _plot_pair(self, j: int, axes: Any) -> None:
         x, y = map(_places, (axes.xaxis, axes.yaxis), self.grids[j])
@@ -256,7 +235,7 @@ class ChebyshevDisplay:
         self.maps_.append(mesh)
         first, second = self.names[j]
         axes.set(xlabel=literal(first), ylabel=literal(second, 28), facecolor="0.85")
-        if np.asarray(self.grids[j][0]).dtype.kind not in "OU":
+        if not _has_levels(self.grids[j][0]):
             set_ticks(axes, x, 4)
         bar = axes.figure.colorbar(mesh, cax=axes.inset_axes([1.03, 0, 0.05, 1]))
         self._label_effects(bar.ax.yaxis, -size, size)
@@ -272,14 +251,17 @@ class ChebyshevDisplay:
         axis.set_ticks(np.log(ticks), [f"\N{MULTIPLICATION SIGN}{t:g}" for t in ticks])
 
 
+def _has_levels(grid: Any) -> bool:
+    return np.asarray(grid).dtype.kind in "OU"
+
+
 def _places(axis: Any, grid: Any) -> Any:
     """Return where a grid's points lie along an axis, and name any levels there."""
-    if np.asarray(grid).dtype.kind not in "OU":
+    if not _has_levels(grid):
         return grid
     labels = [literal(level, 16) for level in grid]
     is_crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 26
-    turn = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    )
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    turn = slanted if is_crowded else {}
     axis.set_ticks(range(len(labels)), labels, fontsize="small", **turn)
     return np.arange(len(labels))

@@ -1,6 +1,7 @@
 """The best objective after each generation."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.optimize import OptimizeResult
 from skde.plot._axes import fitted_model, literal, panels
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ConvergenceDisplay:
     """The best objective after each generation, for one search or several.
 
@@ -33,9 +35,8 @@ class ConvergenceDisplay:
         One line per search.
     """
 
-    def __init__(self, *, curves: Sequence[ArrayLike], names: Sequence[str]) -> None:
-        self.curves = curves
-        self.names = names
+    curves: Sequence[ArrayLike]
+    names: Sequence[str]
 
     @classmethod
     def from_estimator(

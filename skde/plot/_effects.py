@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import binary_dilation
-from scipy.stats import norm
+from scipy.special import ndtri
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
@@ -37,7 +37,7 @@ def as_dates(seconds: Floats) -> Any:
     return (1e6 * seconds).round().astype("timedelta64[us]") + np.datetime64(0, "us")
 
 
-class Source:
+class DisplayData:
     """One output of a model, and rows as the model sees them."""
 
     def __init__(
@@ -105,17 +105,16 @@ class Source:
     def _shown(self, j: int, grid: Floats) -> Any:
         """Return a column's numbers as the levels or dates that they stand for."""
         if j in self._levels:
-            levels = self._levels[j][grid.astype(np.intp)]
+            levels = self._schema.decode(j, grid)
             return np.array(
                 ["missing" if v is None else str(v) for v in levels], object
             )
         return as_dates(grid) if self._schema.kind_of(j) == "date" else grid
 
-    def _sides(self, errors: Floats) -> Floats:
+    def _band(self, values: Floats, errors: Any) -> Floats:
         assert self._level is not None
-        return np.outer(
-            errors, norm.ppf([(1 - self._level) / 2, (1 + self._level) / 2])
-        )
+        sides = ndtri([(1 - self._level) / 2, (1 + self._level) / 2])
+        return values[:, None] + np.outer(errors, sides)
 
     def curve(self, y: Any) -> dict[str, Any]:
         """Return the display's arguments for a regressor of one number."""
@@ -125,20 +124,12 @@ class Source:
         grid = np.linspace(np.nanmin(ends), np.nanmax(ends), n_points)[:, None]
         grid = self._schema.with_cycles(grid)
         mean = model.model_.predict(grid)[:, target]
-        parts: dict[str, Any] = {
-            "names": self._names,
-            "grids": [self._shown(0, grid[:, 0])],
-            "effects": [mean],
-        }
-        parts |= {"values": rows, "label": "prediction"}
+        parts: dict[str, Any] = {"names": self._names, "label": "prediction"}
+        parts.update(grids=[self._shown(0, grid[:, 0])], effects=[mean], values=rows)
         if self._level:
-            parts["bands"] = [
-                mean[:, None]
-                + self._sides(self._inference.standard_errors(grid)[:, target])
-            ]
-            parts["interval"] = self._inference.prediction_intervals(grid, self._level)[
-                :, target
-            ]
+            errors = self._inference.standard_errors(grid)[:, target]
+            bounds = self._inference.prediction_intervals(grid, self._level)[:, target]
+            parts.update(bands=[self._band(mean, errors)], interval=bounds)
         if y is not None:
             refuse_masks(y=y)
             check_consistent_length(rows, y)
@@ -153,27 +144,23 @@ class Source:
     def effects(self, chosen: list[tuple[int, ...]]) -> dict[str, Any]:
         """Return the display's arguments for a panel of each effect."""
         drawn = [self._main(*e) if len(e) == 1 else self._pair(*e) for e in chosen]
-        keys = ("names", "grids", "effects", "bands", "missing")
-        parts: dict[str, Any] = dict(
-            zip(keys, map(list, zip(*drawn, strict=True)), strict=True)
-        )
+        names, grids, effects, bands, missing = map(list, zip(*drawn, strict=True))
         rug = np.random.default_rng(0).permutation(len(self._rows))[:_MAX_RUG]
         link = self._model.link_
         place = self._target if link == "softmax" else 1
         label = _LABELS.get(link, "effect on the odds")
         if hasattr(self._model, "classes_"):
             label = f"odds of {self._model.classes_[place]}"
-        return parts | {
+        return {
+            "names": names,
+            "grids": grids,
+            "effects": effects,
+            "missing": missing,
             "values": self._rows[rug][:, [effect[0] for effect in chosen]],
-            "bands": parts["bands"] if self._level else None,
+            "bands": bands if self._level else None,
             "label": label,
             "multiplies": link not in ("identity", "sqrt"),
         }
-
-    def _evaluate(
-        self, features: tuple[int, ...], points: Floats
-    ) -> tuple[Floats, Any]:
-        return self._inference.effect(features, points, self._target)
 
     def _grid(self, j: int, size: int) -> Floats:
         """Return the values to draw a column at: for levels, the commonest."""
@@ -193,24 +180,27 @@ class Source:
     def _is_ordered(self, j: int) -> bool:
         return j in self._schema.ordered or j not in self._schema.categories
 
-    def _most_levels(self, j: int) -> int:
-        return _FEW_VALUES if self._is_ordered(j) else _MAX_LEVELS
+    def _largest(self, j: int, contributions: Floats) -> Ints:
+        """Return the levels that make up most of an effect, in their own order."""
+        most = _FEW_VALUES if self._is_ordered(j) else _MAX_LEVELS
+        return np.sort(np.argsort(-contributions, kind="stable")[:most])
 
     def _main(self, j: int) -> tuple[Any, ...]:
         has_levels, name = j in self._levels, self._short_names[j]
         grid = self._grid(j, len(self._levels[j]) if has_levels else _EFFECT_POINTS)
         averages = self._model.model_.bases.averages.get(j, np.zeros(1))
-        effect, errors = self._evaluate((j,), np.c_[np.r_[grid, np.nan]])
+        points = np.c_[np.r_[grid, np.nan]]
+        effect, errors = self._inference.effect((j,), points, self._target)
         missing, shown = effect[-1] if averages[-1] else np.nan, np.arange(len(grid))
         if len(grid) > 2 and has_levels:
             known = self._rows[~np.isnan(self._rows[:, j]), j].astype(np.intp)
             counts = np.bincount(known, minlength=len(grid)) + 1e-9
-            shown = np.sort(_largest(counts * effect[:-1] ** 2, self._most_levels(j)))
+            shown = self._largest(j, counts * effect[:-1] ** 2)
             shown = shown if self._is_ordered(j) else shown[np.argsort(effect[shown])]
             name += f" ({len(shown)} of {len(grid)} levels)" * (len(shown) < len(grid))
         band = None
-        if self._level:
-            band = effect[shown, None] + self._sides(errors[shown])
+        if self._level and errors is not None:
+            band = self._band(effect[shown], errors[shown])
         return name, self._shown(j, grid[shown]), effect[shown], band, missing
 
     def _pair(self, *features: int) -> tuple[Any, ...]:
@@ -218,7 +208,9 @@ class Source:
         sizes = [_SEARCHED_LEVELS if flag else _MAP_POINTS for flag in is_level]
         grids = list(map(self._grid, features, sizes))
         points = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
-        effect = self._evaluate(features, points.reshape(-1, 2))[0]
+        effect = self._inference.effect(features, points.reshape(-1, 2), self._target)[
+            0
+        ]
         effect = effect.reshape(points.shape[:2])
 
         edges, near = [], []
@@ -232,16 +224,7 @@ class Source:
         if counts.any():
             effect[~binary_dilation(counts > 0, np.ones(near, bool))] = np.nan
         for axis in np.flatnonzero(is_level):
-            shown = np.sort(
-                _largest(
-                    contributions.sum(axis=1 - axis), self._most_levels(features[axis])
-                )
-            )
+            shown = self._largest(features[axis], contributions.sum(axis=1 - axis))
             grids[axis], effect = grids[axis][shown], effect.take(shown, axis)
         names = tuple(self._short_names[j] for j in features)
         return names, tuple(map(self._shown, features, grids)), effect, None, np.nan
-
-
-def _largest(contributions: Floats, most: int) -> Ints:
-    """Return the levels that make up most of an effect."""
-    return np.argsort(-contributions, kind="stable")[:most]

@@ -1,6 +1,7 @@
 """Sobol's indices as bars."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from skde.plot._axes import fitted_model, literal, panels
 _MAX_FEATURES = 25
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SensitivityDisplay:
     """Each feature's share of a model's variance: alone, and with its interactions.
 
@@ -34,12 +36,9 @@ class SensitivityDisplay:
         The total and the first-order bars, the largest feature first.
     """
 
-    def __init__(
-        self, *, names: Sequence[str], first_order: ArrayLike, total_order: ArrayLike
-    ) -> None:
-        self.names = names
-        self.first_order = first_order
-        self.total_order = total_order
+    names: Sequence[str]
+    first_order: ArrayLike
+    total_order: ArrayLike
 
     @classmethod
     def from_estimator(

@@ -47,9 +47,7 @@ class Inference:
             return Anova(self.model.expansion, **self.anova)
         bases, n_rows = self.model.bases, 1000
         even = qmc.LatinHypercube(len(bases), scramble=False, rng=0).random(n_rows)
-        X = np.array(
-            list(map(np.interp, 2 * even.T - 1, bases.mapped_knots, bases.knots))
-        )
+        X = np.array([*map(np.interp, 2 * even.T - 1, bases.mapped_knots, bases.knots)])
         return Anova.of(self.model.expansion, X.T, np.full(n_rows, 1 / n_rows))
 
     def is_assessed(self, output: int) -> bool:

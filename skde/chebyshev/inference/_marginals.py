@@ -29,11 +29,8 @@ def read_marginals(
         )
     for j, each in enumerate(given):
         if each is not None and (j in categorical or not hasattr(each, "ppf")):
-            kind = (
-                "None, as it has levels"
-                if j in categorical
-                else "a frozen distribution"
-            )
+            kind = "a frozen distribution"
+            kind = "None, as it has levels" if j in categorical else kind
             raise ValueError(f"distributions[{j}] must be {kind}, got {each!r}.")
     marginals = {
         j: given[j] or _usual(expansion.bases[j], j in categorical)
@@ -72,21 +69,17 @@ def quadrature(
     They are Gauss's, on each piece between the kinks of the basis.
     """
     if hasattr(marginal, "pmf"):
-        x = np.unique(
-            marginal.ppf(
-                np.r_[_TAILS, np.linspace(0, 1, _MAX_VALUES)[1:-1], 1 - _TAILS]
-            )
-        )
+        levels = np.r_[_TAILS, np.linspace(0, 1, _MAX_VALUES)[1:-1], 1 - _TAILS]
+        x = np.unique(marginal.ppf(levels))
         chances = marginal.pmf(x)
         return x.astype(float), chances / chances.sum()
     low, high = basis.knots[[0, -1]]
     beyond = np.r_[basis.margin, basis.margin + basis.reach] * (high - low) / 2
     steps = np.linspace(low, high, _N_PIECES)
     if basis.width < np.inf:
-        ends = warp(basis.knots[[0, -1]], basis.centre, basis.width)
-        steps = basis.centre + basis.width * np.sinh(
-            np.linspace(ends[0], ends[1], _N_PIECES)
-        )
+        first, last = warp(basis.knots[[0, -1]], basis.centre, basis.width)
+        even = np.linspace(first, last, _N_PIECES)
+        steps = basis.centre + basis.width * np.sinh(even)
     kinks = marginal.cdf(np.r_[basis.knots, steps, low - beyond, high + beyond])
     cuts = np.unique(np.r_[_TAILS, kinks, 1 - _TAILS].clip(_TAILS[-1], 1 - _TAILS[-1]))
     nodes, weights = roots_sh_legendre(max(degree + 1, _LEAST_NODES))

@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import special
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, ndtri, softmax
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
 
@@ -230,7 +229,7 @@ def test_each_class_is_rated_against_the_rest_however_sure(rng):
     found = model.predict_proba_interval(X, 0.9, offset)
     for k in range(4):
         others, rest = np.delete(eta, k, 1), np.delete(variances, k, 1)
-        odds = eta[:, k] - special.logsumexp(others, axis=1)
-        variance = variances[:, k] + np.vecdot(special.softmax(others, 1) ** 2, rest)
-        widths = np.outer(np.sqrt(variance), special.ndtri([0.05, 0.95]))
-        assert_allclose(found[:, k], special.expit(odds[:, None] + widths))
+        odds = eta[:, k] - logsumexp(others, axis=1)
+        variance = variances[:, k] + np.vecdot(softmax(others, 1) ** 2, rest)
+        widths = np.outer(np.sqrt(variance), ndtri([0.05, 0.95]))
+        assert_allclose(found[:, k], expit(odds[:, None] + widths))
