@@ -130,7 +130,9 @@ class Problem:
             return np.sum([self._losses(candidates, rows) for rows in parts], axis=0)
         # Each pass reads the whole design, so even a large one serves a few candidates.
         n_values = math.prod(self.X.shape[:-1]) * self.link.n_predictors
-        size = max(VALUES_AT_ONCE // n_values, min(4 * VALUES_AT_ONCE // n_values, 8))
+        size = max(
+            2 * CACHED_VALUES // n_values, min(4 * VALUES_AT_ONCE // n_values, 8)
+        )
         parts = blocks(len(candidates), size)
         return np.concatenate([self._losses(candidates[p], slice(None)) for p in parts])
 

@@ -1,6 +1,7 @@
 """Losses on class probabilities. A score's loss is minus that score."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skde._utils import EPSILON, Floats, Ints, Mask
 from skde.losses._base import ClassificationLoss, PositiveClassLoss, RowLoss, SmoothLoss
@@ -51,25 +52,33 @@ class RocAuc(ClassificationLoss):
         return -np.mean(areas, axis=0)
 
 
+def _sort_keys(scores: Floats, is_last: Mask) -> NDArray[np.uint64]:
+    """Return keys that sort as the scores do, with the marked rows last in a tie."""
+    # Non-negative floats sort as their bits do, which leaves one bit for the mark.
+    keys = np.subtract(scores, min(scores.min(), 0.0), order="C").view(np.uint64)
+    keys <<= 1
+    keys |= is_last
+    return keys
+
+
 def _auc(positive: Mask, scores: Floats, weights: Floats) -> Floats:
     """Return the share of (positive, negative) pairs in order; a tie counts half."""
     n_positive = np.count_nonzero(positive)
     if n_positive in (0, len(positive)):
         return np.full(len(scores), 0.5)
-    # Non-negative floats sort as their bits do. The class goes in a spare low bit,
-    # which decides ties: first for the positive row, then against it.
-    keys = np.ascontiguousarray(scores - min(scores.min(), 0.0)).view(np.uint64) << 1
-    keys |= positive
+    # Ties are decided first for the positive row, and then against it.
+    keys = _sort_keys(scores, positive)
     if weights.min() == weights.max():
         # Rank sums need only a sort, which is several times faster than argsort.
         ranks = np.arange(len(positive), dtype=np.uint64)
         keys.sort(axis=1)
         rank_sums = np.einsum("ij,j->i", keys & 1, ranks)
-        keys ^= 1
-        keys.sort(axis=1)
-        keys &= 1
-        rank_sums += ranks.sum() - np.einsum("ij,j->i", keys, ranks)
-        pairs = rank_sums / 2 - n_positive * (n_positive - 1) / 2
+        if ((keys[:, 1:] ^ keys[:, :-1]) == 1).any():
+            keys ^= 1
+            keys.sort(axis=1)
+            against = ranks.sum() - np.einsum("ij,j->i", keys & 1, ranks)
+            rank_sums = (rank_sums + against) / 2
+        pairs = rank_sums - n_positive * (n_positive - 1) / 2
         return pairs / (n_positive * (len(positive) - n_positive))
     positives, negatives = weights * positive, weights * ~positive
     pairs = np.zeros(len(scores))
@@ -95,22 +104,29 @@ class AveragePrecision(PositiveClassLoss):
             pairs = [(y == k, predictions if k else 1 - predictions)]
         else:
             pairs = [(y == k, predictions[..., k]) for k in np.unique(y)]
-        areas = [[_precision(own, s, weights) for s in scores] for own, scores in pairs]
-        return -np.mean(areas, axis=0)
+        return -np.mean([_precision(*pair, weights) for pair in pairs], axis=0)
 
 
-def _precision(positive: Mask, scores: Floats, weights: Floats) -> float:
+def _precision(positive: Mask, scores: Floats, weights: Floats) -> Floats:
     """Return the mean, over positive rows, of the precision at their score."""
-    if not positive.any():
-        return 0.0
-
-    def weight_from(cuts: Floats, scores: Floats, weights: Floats) -> Floats:
-        if weights.min() == weights.max():
-            return weights[0] * (len(scores) - np.sort(scores).searchsorted(cuts))
-        order = scores.argsort()
-        return weights[order[::-1]].cumsum()[::-1][scores[order].searchsorted(cuts)]
-
-    order = scores[positive].argsort()
-    cuts, own = scores[positive][order], weights[positive][order]
-    precisions = weight_from(cuts, cuts, own) / weight_from(cuts, scores, weights)
-    return float(own @ precisions / own.sum())
+    if not (n_positive := np.count_nonzero(positive)):
+        return np.zeros(len(scores))
+    keys, is_uniform = _sort_keys(scores, ~positive), weights.min() == weights.max()
+    if not is_uniform:
+        weights = weights[keys.argsort(axis=1)]
+    keys.sort(axis=1)
+    places = np.flatnonzero(keys & 1 == 0).reshape(-1, n_positive)
+    # Tied rows share the precision of the first of them.
+    cuts = keys.take(places)
+    firsts = np.arange(cuts.size).reshape(cuts.shape)
+    firsts[:, 1:] *= cuts[:, 1:] != cuts[:, :-1]
+    firsts = np.maximum.accumulate(firsts, axis=1)
+    if is_uniform:
+        ends = np.c_[1 : len(keys) + 1]
+        precisions = (ends * n_positive - firsts) / (
+            ends * len(positive) - places.take(firsts)
+        )
+        return precisions.mean(axis=1)
+    own = weights.take(places)
+    hits, total = (w[:, ::-1].cumsum(axis=1)[:, ::-1] for w in (own, weights))
+    return np.average((hits / total.take(places)).take(firsts), 1, own)

@@ -238,18 +238,21 @@ class Tweedie(SmoothLoss):
 
     def row_losses(self, y: Floats, predictions: Floats) -> Floats:
         valid = predictions > 0
-        mean, power = np.where(valid, predictions, 1.0), self.power
-        base = np.where(y > 0, y, 1.0)
-        log_ratio = np.log(mean / base)
+        mean = predictions if valid.all() else np.where(valid, predictions, 1.0)
+        base, power = np.where(y > 0, y, 1.0), self.power
+        log_ratio = np.log(ratio := mean / base)
 
         def growth(rate: float) -> Floats:
+            """Return the Box-Cox transform of the ratio."""
+            if abs(rate) == 1:
+                return ratio - 1 if rate == 1 else (ratio - 1) / ratio
             return np.expm1(rate * log_ratio) / rate if rate else log_ratio
 
         # The textbook's three terms cancel near the target, and these two far less.
-        half = base ** (2 - power) * (growth(2 - power) - growth(1 - power))
+        losses = 2 * base ** (2 - power) * (growth(2 - power) - growth(1 - power))
         if not y.all():
-            half = np.where(y > 0, half, mean ** (2 - power) / (2 - power))
-        return np.where(valid, 2 * half, np.inf)
+            losses = np.where(y > 0, losses, mean ** (2 - power) * (2 / (2 - power)))
+        return losses if mean is predictions else np.where(valid, losses, np.inf)
 
     def derivatives(self, y: Floats, prediction: Floats) -> tuple[Floats, Floats]:
         expected = 2 * prediction**-self.power

@@ -8,12 +8,13 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import MANY_ROWS, Method, Objective
+from skde._weights.methods._base import Method, Objective
 from skde._weights.methods._parts import SearchPlan
 from skde._weights.methods._smooth import LOG_LOSS
 
 #: Each candidate costs a sort, so more values than this are sampled.
 _MAX_VALUES = 25_000
+_FEW_VALUES = 1000
 
 
 class Stepwise(Method):
@@ -34,8 +35,8 @@ class Stepwise(Method):
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         # On many rows the search creeps on for long, by gains far below chance.
-        n_rows = len(problem.y)
-        gain = max(0.03 / np.sqrt(n_rows), 1e-4) if n_rows > MANY_ROWS else 0.0
+        is_large = math.prod(problem.X.shape[:-1]) > _FEW_VALUES
+        gain = max(0.03 / np.sqrt(len(problem.y)), 1e-4) if is_large else 0.0
         return replace(super().plan(problem, polish), least_gain=gain)
 
     def prior_rows(self, n_members: int) -> int:

@@ -10,10 +10,12 @@ from skde._utils import Floats, robust_scale
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method
-from skde._weights.methods._parts import Robustness
+from skde._weights.methods._parts import Robustness, SearchPlan
 from skde.losses import Trimmed
 
 _N_SUBSETS = 150
+#: On many rows, a few change sides at every step long after the fit has settled.
+_LEAST_GAIN = 1e-6
 # With more weights than this, hardly any random subset is free of outliers.
 _MAX_WEIGHTS_FOR_SUBSETS = 30
 
@@ -34,6 +36,11 @@ class Trimming(Method):
             ]
         return np.array([self._concentrate(problem, w, max_steps=2) for w in starts])
 
+    def plan(self, problem: Problem, polish: bool) -> SearchPlan:
+        # A sample has to show only the basin, which the polish then descends.
+        plan = super().plan(problem, polish)
+        return replace(plan, sample_sizes=plan.sample_sizes[:3])
+
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         residuals = problem.residuals(w)
         kept = self.loss.kept_weights(residuals, problem.sample_weight)
@@ -43,13 +50,15 @@ class Trimming(Method):
         return self._concentrate(problem, space.decode(point[None])[0])
 
     def _concentrate(self, problem: Problem, w: Floats, max_steps: int = 100) -> Floats:
-        """Refit on the rows that fit best, until they stay the same."""
-        previous: Floats = np.zeros(len(problem.y))
+        """Refit on the rows that fit best, while that gains: the C-steps."""
+        previous = np.inf
         for _ in range(max_steps):
-            kept = self.loss.kept_weights(problem.residuals(w), problem.sample_weight)
-            if np.array_equal(kept, previous):
+            residuals = problem.residuals(w)
+            kept = self.loss.kept_weights(residuals, problem.sample_weight)
+            value = kept @ residuals**2 + np.sum(problem.penalties(w))
+            if value >= previous * (1 - _LEAST_GAIN):
                 break
-            w, previous = replace(problem, sample_weight=kept).least_squares(), kept
+            w, previous = replace(problem, sample_weight=kept).least_squares(), value
         return w
 
     def _refine(self, median: Problem, w: Floats) -> Floats:

@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from skde._utils import Floats, Ints
 from skde._weights import VALUES_AT_ONCE
@@ -25,8 +24,8 @@ class Calibration(NamedTuple):
     biases: Floats
 
     def __call__(self, mix: Floats) -> Floats:
-        logs = np.log(mix + self.floors) / self.temperature + self.biases
-        return np.exp(log_softmax(logs, axis=1))
+        scores = np.log(np.add(mix.T, self.floors[:, None], order="C"))
+        return _softmax(scores / self.temperature + self.biases[:, None])[0].T.copy()
 
     @classmethod
     def fit(cls, mix: Floats, y: Ints, weights: Floats, n_rows: float) -> Self:
@@ -40,7 +39,8 @@ class Calibration(NamedTuple):
             rows = np.random.default_rng(0).choice(len(y), size, replace=False)
             n_rows *= size / len(y)
             mix, y, weights = mix[rows], y[rows], weights[rows] / weights[rows].sum()
-        true = np.arange(len(y)), y
+        # With the classes first, NumPy reduces over them several times as fast.
+        mix, truths = mix.T.copy(), weights * (y == np.c_[:n_classes])
         centre = np.r_[np.log(_FLOOR_ROWS / n_rows), np.zeros(n_classes + 1)]
         spreads = np.repeat(_SPREADS, [1, 1, n_classes])
 
@@ -50,21 +50,29 @@ class Calibration(NamedTuple):
 
         def objective(z: Floats) -> tuple[float, Floats]:
             floors, temperature, biases = decode(z)
-            scores = np.log(raised := mix + floors) / temperature
-            logs = log_softmax(scores + biases, axis=1)
-            slopes = np.exp(logs)
-            slopes[true] -= 1
-            slopes *= weights[:, None]
-            by_floor = np.sum(slopes * floors / raised) / temperature
-            gradient = np.r_[by_floor, -np.sum(slopes * scores), slopes.sum(axis=0)]
-            value = z @ z / 2 - n_rows * weights @ logs[true]
-            return value, z + n_rows * spreads * gradient
+            raised = mix + floors[:, None]
+            scores = np.log(raised) / temperature
+            chances, log_totals = _softmax(logits := scores + biases[:, None])
+            slopes = chances * weights - truths
+            gradient = np.empty(len(z))
+            gradient[0] = floors @ (slopes / raised).sum(axis=1) / temperature
+            gradient[1], gradient[2:] = -np.vdot(slopes, scores), slopes.sum(axis=1)
+            loss = weights @ log_totals - np.vdot(truths, logits)
+            return z @ z / 2 + n_rows * loss, z + n_rows * spreads * gradient
 
         # The objective is a sum over rows, so its rounding grows with them.
         options = {"ftol": 0, "gtol": 1e-8 * n_rows, "maxfun": 100}
         start = np.zeros(len(centre))
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         return cls(*decode(found.x))
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """Return the softmax of each column, and the logarithm of its divisor."""
+    highest = logits.max(axis=0)
+    powers = np.exp(logits - highest)
+    totals = powers.sum(axis=0)
+    return powers / totals, highest + np.log(totals)
 
 
 def count_rows(weights: Floats) -> float:

@@ -19,6 +19,8 @@ _N_FOLDS = 10
 _BUDGET = 60
 #: Every fit is cross-fitted, so that gets a bounded number of rows.
 _MAX_ROWS = 5000
+#: More rows than this hardly change a choice of settings.
+_MAX_ROWS_FOR_CHOICES = 100_000
 _N_SEARCHED_FOLDS = 3
 
 #: Learns from its first rows, and predicts its second.
@@ -27,6 +29,7 @@ Learner = Callable[[BlendData, BlendData], Floats]
 
 def _folds(data: BlendData) -> Iterator[tuple[BlendData, BlendData]]:
     """Yield the training rows and the held-out rows."""
+    data = _sample(data, _MAX_ROWS_FOR_CHOICES)
     for held_out in _masks(data, _N_FOLDS):
         yield data.take(~held_out), data.take(held_out)
 
@@ -46,9 +49,9 @@ def _masks(data: BlendData, n_folds: int) -> list[Mask]:
     return fold_masks(_strata(data), n_folds)
 
 
-def _sample(data: BlendData) -> BlendData:
+def _sample(data: BlendData, size: int) -> BlendData:
     """Return evenly spaced rows of each class, or all for a metric on groups."""
-    share, strata = _MAX_ROWS / len(data.y), _strata(data)
+    share, strata = size / len(data.y), _strata(data)
     if share >= 1 or data.method.loss.row_groups is not None:
         return data
     kept = np.zeros(len(strata), bool)
@@ -78,15 +81,14 @@ def estimate_loss(
     ``loss`` is that of the fit on all of ``data``. Too few rows give NaN.
     """
     most = _N_FOLDS if data.method.has_solver else _N_SEARCHED_FOLDS
-    some, n_folds = _sample(data), min(max(_MAX_ROWS // len(data.y), 2), most)
+    some = _sample(data, _MAX_ROWS)
+    n_folds = min(max(_MAX_ROWS // len(data.y), 2), most)
     left_out, seen = np.full((2, *some.predictions.shape[:-1]), np.nan)
     sizes = []
     for held_out in _masks(some, n_folds):
         prediction = predict(train := some.take(~held_out), some)
-        left_out[held_out], seen[~held_out] = (
-            prediction[held_out],
-            prediction[~held_out],
-        )
+        left_out[held_out] = prediction[held_out]
+        seen[~held_out] = prediction[~held_out]
         sizes.append(_count_units(train))
     estimate = np.nan if np.isnan(left_out).any() else some.rate(left_out)
     if n_folds < _N_FOLDS and np.isfinite(estimate):

@@ -126,12 +126,14 @@ class BlendData:
         few = columns[:: len(columns) // 64 + 1]
         twins = np.arange(self.n_members)
         tolerances = 1e-11 * np.ptp(few, axis=0) + 1e-15 * np.abs(few).max(axis=0)
-        for member, tolerance in enumerate(tolerances):
-            gaps = np.abs(few[:, :member] - few[:, [member]]).max(axis=0)
-            for other in np.flatnonzero(gaps <= tolerance):
-                if np.abs(columns[:, other] - columns[:, member]).max() <= tolerance:
-                    twins[member] = twins[other]
-                    break
+        # One row rules out nearly every pair.
+        is_close = np.abs(few[-1] - few[-1, :, None]) <= tolerances[:, None]
+        for member, other in zip(*is_close.nonzero(), strict=True):
+            if other < member == twins[member] and all(
+                np.abs(rows[:, other] - rows[:, member]).max() <= tolerances[member]
+                for rows in (few, columns)
+            ):
+                twins[member] = twins[other]
         return twins
 
     def pose(self, choice: Choice) -> tuple[Problem, Callable[[Floats], Floats]]:
