@@ -13,7 +13,7 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import HalvingGridSearchCV, cross_validate
+from sklearn.model_selection import HalvingGridSearchCV, KFold, cross_validate
 from sklearn.multioutput import MultiOutputRegressor
 from support import classifiers, predictions, probabilities, regressors, shop
 
@@ -154,3 +154,16 @@ def test_dask_cluster(regression):
     assert sum(n_run.values()) > 0
     serial = clone(stack).set_params(n_jobs=1).fit(*regression)
     assert_array_equal(stack.predict(regression[0]), serial.predict(regression[0]))
+
+
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("labels", [[0, 1, 2], ["ant", "bee", "cat"]])
+def test_xgboost_on_a_fold_that_lacks_the_first_class(labels, refit):
+    xgboost = pytest.importorskip("xgboost")
+    numbers = np.r_[np.zeros(20, int), np.arange(80) % 2 + 1]
+    X, y = 1.0 * numbers[:, None], np.array(labels)[numbers]
+    members = [("extreme", xgboost.XGBClassifier(n_estimators=20, n_jobs=1))]
+    stack = DEStackingClassifier(members, cv=KFold(), refit=refit).fit(X, y)
+    assert (stack.oof_predictions_[:20, 0] == 0).all()
+    assert (stack.oof_predictions_[20:].argmax(axis=1) == numbers[20:]).all()
+    assert (stack.predict(X) == y).all()

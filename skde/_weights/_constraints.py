@@ -162,9 +162,7 @@ class NonNegative(Constraint):
         # Only the triangle's first row involves the intercept, which can zero it.
         first = self.first
         w = self._solve(factor[first:, first:], target[first:])
-        if not first:
-            return w
-        return np.r_[(target[0] - factor[0, 1:] @ w) / factor[0, 0], w]
+        return np.r_[(target[0] - factor[0, 1:] @ w) / factor[0, 0], w] if first else w
 
     def _solve(self, factor: Floats, target: Floats) -> Floats:
         return _non_negative(factor, target)

@@ -12,8 +12,7 @@ from scipy.optimize import OptimizeResult
 from skde._utils import Floats
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
-from skde._weights._spaces import Space, local_space
-from skde._weights._sphere import Sphere
+from skde._weights._spaces import Space, Sphere, local_space
 from skde._weights._stand_in import StandIn
 from skde._weights.methods import Method, Objective
 from skde.optimize import Optimizer, minimize_loss
@@ -161,9 +160,8 @@ class _Run:
             done, before = len(self.history), local.objective
             self.space, sphere = local_space(local)
             best = self.search(sphere, self.space.init, _ROUGHLY).x
-            gain = local.line_search(
-                self.decode(best).reshape(local.coef.shape) - local.coef
-            )
+            step = self.decode(best).reshape(local.coef.shape) - local.coef
+            gain = local.line_search(step)
             self.history[done:] = [before] * (len(self.history) - done - 1)
             self.history.append(min(local.objective, before))
             if tol and gain <= tol * local.objective:
@@ -172,7 +170,7 @@ class _Run:
         return local.coef.ravel(), gain > _AGREEMENT * local.objective
 
     def on_samples(self, sizes: tuple[int, ...], tol: float) -> Floats:
-        """Search ever larger stand-ins, until all the rows bear one's result out."""
+        """Search ever larger stand-ins, until one's result holds on all the rows."""
         stand_in = StandIn(self._problem, self._method, self.space)
         init, best, lowest = self.space.init, np.empty(0), np.inf
         for size in sizes:
@@ -186,10 +184,9 @@ class _Run:
                 best, lowest = result.x, value
             estimates = result.history - result.fun + value
             self.history[done:] = np.maximum(estimates, lowest)
-            is_borne_out = (
-                done and abs(value - result.fun) <= _AGREEMENT * abs(lowest) < np.inf
-            )
-            if is_borne_out or len(self.history) == self._budget or size == sizes[-1]:
+            agrees = abs(value - result.fun) <= _AGREEMENT * abs(lowest) < np.inf
+            is_last = len(self.history) == self._budget or size == sizes[-1]
+            if is_last or (done and agrees):
                 break
             stand_in.focus(w)
             draws = self.space.domain.sample(100, self._settings.rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from skde._utils import Floats, robust_scale, weighted_quantile
 from skde._weights._glm import PenalizedGLM
 from skde._weights._linalg import triangle, unit_columns, whitener
 from skde._weights._problem import Problem
-from skde._weights._sphere import Sphere
 from skde.optimize import Box, Domain, Simplex
 
 _MAX_ROWS_FOR_SHIFTS = 10_000
@@ -26,8 +26,42 @@ class Space:
     domain: Domain
     decode: Callable[[Floats], Floats]
     init: Floats | None
-    lower: Floats
+    lower: Floats | float = -np.inf
     affine: tuple[Floats, Floats] | None = None
+
+
+@dataclass(frozen=True)
+class Sphere:
+    """Squared error in whitened coordinates: ``stretch * |point - centre|**2 + rest``.
+
+    The centre is the least-squares solution, which the whitening has thus found.
+    """
+
+    centre: Floats
+    stretch: float
+    rest: float
+
+    @classmethod
+    def of(cls, problem: Problem, origin: Floats, basis: Floats) -> Self:
+        """Return the objective of ``origin + basis @ point``, for a whitening basis."""
+        factor, target, rest = problem.compressed
+        axes, offset = factor @ basis, target - factor @ origin
+        stretch = float(np.mean(np.vecdot(axes.T, axes.T)))
+        centre = offset @ axes / stretch
+        return cls(centre, stretch, rest + np.sum((offset - axes @ centre) ** 2))
+
+    def __call__(self, points: Floats) -> Floats:
+        errors = points - self.centre
+        return self.stretch * np.vecdot(errors, errors) + self.rest
+
+    def select_by_axis(self, trials: Floats, parents: Floats) -> Floats:
+        """Keep each coordinate of a trial only if it does better than its parent's.
+
+        The objective is a sum of one term per axis, so each axis can evolve on its
+        own, and the generations needed do not grow with their number.
+        """
+        is_better = np.abs(trials - self.centre) <= np.abs(parents - self.centre)
+        return np.where(is_better, trials, parents)
 
 
 def whitened_space(
@@ -40,7 +74,7 @@ def whitened_space(
     """
     factor = problem.compressed[0]
     if not problem.is_free:
-        # Near twins would be drawn vast and opposite weights, which no repair survives.
+        # Collinear columns would draw vast, opposite weights, which a repair spoils.
         share = spread / (np.std(problem.shifted_y) or 1.0)
         factor = triangle(np.vstack([factor, np.diag(share * unit_columns(factor)[1])]))
     basis = whitener(factor)
@@ -49,18 +83,15 @@ def whitened_space(
     inverse = factor.T @ (factor @ basis) / unit
     init = (np.vstack([origin, starts]) - origin) @ inverse
     basis *= unit
-    lower = np.full(n_axes, -np.inf)
     if problem.is_free:
         box = Box(-np.ones(n_axes), 1, bounded=False)
-        return Space(
-            box, lambda points: origin + points @ basis.T, init, lower, (origin, basis)
-        )
+        return Space(box, lambda z: origin + z @ basis.T, init, affine=(origin, basis))
 
     def decode(points: Floats) -> Floats:
         return problem.constraint.repair(origin + points @ basis.T)
 
     domain = _Repaired(n_axes, lambda points: (decode(points) - origin) @ inverse)
-    return Space(domain, decode, init, lower)
+    return Space(domain, decode, init)
 
 
 def local_space(local: PenalizedGLM) -> tuple[Space, Sphere]:
@@ -77,8 +108,7 @@ def local_space(local: PenalizedGLM) -> tuple[Space, Sphere]:
         moves = roots @ (unit * points.T).reshape(*origin.shape, -1)
         return origin.ravel() + moves.reshape(origin.size, -1).T
 
-    lower = np.full(len(slopes), -np.inf)
-    space = Space(box, decode, np.zeros((1, len(slopes))), lower)
+    space = Space(box, decode, np.zeros((1, len(slopes))))
     return space, Sphere(slopes / unit, unit**2, gain)
 
 
@@ -127,9 +157,5 @@ def simplex_space(problem: Problem, starts: Floats, level: float | None) -> Spac
         intercepts = unit * points[:, 0] + points[:, 1:] @ shifts
         return np.column_stack([intercepts, points[:, 1:]])
 
-    return Space(
-        _ShiftedSimplex(n_members),
-        decode,
-        np.eye(n_members + 1)[1:],
-        np.r_[-np.inf, np.zeros(n_members)],
-    )
+    lower = np.r_[-np.inf, np.zeros(n_members)]
+    return Space(_ShiftedSimplex(n_members), decode, np.eye(n_members + 1)[1:], lower)

@@ -170,9 +170,8 @@ class ClassificationLoss(Loss):
 
     def _with_labels(self, y_true: ArrayLike, y: NDArray[Any], weights: Floats) -> Self:
         classes = np.unique(y_true)
-        return self.with_classes(
-            classes, np.bincount(y, weights, len(classes)).astype(float)
-        )
+        shares = np.bincount(y, weights, len(classes)).astype(float)
+        return self.with_classes(classes, shares)
 
 
 class PositiveClassLoss(ClassificationLoss):

@@ -92,9 +92,8 @@ class MatthewsCorrelation(LabelLoss):
     def from_totals(self, hits: Floats, predicted: Floats, actual: Floats) -> Floats:
         total = actual.sum()
         covariance = total * hits.sum(axis=1) - predicted @ actual
-        variances = np.vecdot(predicted, total - predicted) * (
-            actual @ (total - actual)
-        )
+        variances = np.vecdot(predicted, total - predicted)
+        variances = variances * (actual @ (total - actual))
         return -_ratio(covariance, np.sqrt(np.where(variances > 1e-14, variances, 0)))
 
 

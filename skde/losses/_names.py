@@ -144,9 +144,8 @@ def check_loss(
     """Resolve ``loss``, and check that it suits the task and these targets."""
     total_weight = float(weights.sum()) if weighted else None
     resolved = get_loss(loss, classes=classes, total_weight=total_weight)
-    if not isinstance(resolved, FunctionLoss) and (classes is None) == isinstance(
-        resolved, ClassificationLoss
-    ):
+    is_for_classes = isinstance(resolved, ClassificationLoss)
+    if not isinstance(resolved, FunctionLoss) and is_for_classes == (classes is None):
         task = "regression" if classes is None else "classification"
         raise ValueError(f"loss={loss!r} is not a {task} loss.")
     if classes is not None:

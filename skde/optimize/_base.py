@@ -77,17 +77,15 @@ class Optimizer(BaseEstimator, ABC):
 
     def check_settings(self) -> None:
         """Raise an error that names any setting out of range."""
-        if self.population_size is not None:
-            check_count(
-                self.population_size, "population_size", self._min_population_size
-            )
+        if (size := self.population_size) is not None:
+            check_count(size, "population_size", self._min_population_size)
 
     def default_population_size(self, n_parameters: int) -> int:
         """Return the size to use when ``population_size`` is None."""
         return min(max(5 * n_parameters, 30), 100)
 
     @property
-    def _may_be_rescued(self) -> bool:
+    def _survives_stall(self) -> bool:
         """Whether a run goes on after its population has stalled on a slope."""
         return self.restart
 

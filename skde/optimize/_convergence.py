@@ -42,7 +42,7 @@ class CheckedRule(StoppingRule):
         self._has_seen_slope = not region.width.any()
         self._useless = INFEASIBLE if region.constraints else math.inf
         self._next_review = PATIENCE
-        self._clouds: deque[tuple[Floats, Floats]] = deque(maxlen=_CREEP_REVIEWS)
+        self._recent_boxes: deque[tuple[Floats, Floats]] = deque(maxlen=_CREEP_REVIEWS)
         self._dead_ends: list[float] = []
 
     def review(self, search: Search) -> Restart | None:
@@ -91,10 +91,10 @@ class CheckedRule(StoppingRule):
     def _is_creeping(self, search: Search) -> bool:
         """Tell whether the better half has moved clear of where it lately was."""
         half = search.population[_better_half(search)]
-        self._clouds.append((half.min(axis=0), half.max(axis=0)))
-        if len(self._clouds) != self._clouds.maxlen:
+        self._recent_boxes.append((half.min(axis=0), half.max(axis=0)))
+        if len(self._recent_boxes) != self._recent_boxes.maxlen:
             return False
-        (old_low, old_high), (low, high) = self._clouds[0], self._clouds[-1]
+        (old_low, old_high), (low, high) = self._recent_boxes[0], self._recent_boxes[-1]
         return bool((low > old_high).any() or (high < old_low).any())
 
     def _can_descend(self) -> bool:
@@ -123,7 +123,7 @@ class CheckedRule(StoppingRule):
         if check.reaches_minimum(patience=1):
             return self._conclude(search, check)
         # Ever longer waits keep the cost of failed attempts small.
-        self._clouds = deque(maxlen=2 * len(self._clouds))
+        self._recent_boxes = deque(maxlen=2 * len(self._recent_boxes))
         return None
 
     def _conclude(self, search: Search, check: LocalCheck) -> Restart | None:
@@ -145,14 +145,14 @@ class CheckedRule(StoppingRule):
         return self._scatter(search, keeps_best=False)
 
     def _scatter(self, search: Search, *, keeps_best: bool) -> Restart:
-        self._clouds.clear()
+        self._recent_boxes.clear()
         region = self._region
         points = region.nearest_feasible(region.scatter(self._size, search.rng))
         return Restart(region.encode(points), keeps_best)
 
     def _respread(self, search: Search) -> Restart:
         """Spread around the best, as widely as the population proved to be wrong."""
-        self._clouds.clear()
+        self._recent_boxes.clear()
         best = self._region.encode(self._record.x)
         spread = np.abs(search.population - best).mean(axis=0)
         noise = search.rng.standard_normal((self._size, len(best)))

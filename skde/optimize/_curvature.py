@@ -46,15 +46,15 @@ def choose_stencil(moves: Floats, rises: Floats, clear: float) -> Stencil | None
     forwards, backwards = moves
     is_mirrored = np.abs(forwards + backwards) <= 0.1 * np.abs(forwards - backwards)
     is_finite = np.abs(rises) < LARGEST_RISE
-    bends = np.abs(np.where(is_finite, rises, 0).sum(axis=0))
-    usable = is_mirrored.all(axis=1) & is_finite.all(axis=0) & (bends > clear)
+    diagonal = np.abs(np.where(is_finite, rises, 0).sum(axis=0))
+    usable = is_mirrored.all(axis=1) & is_finite.all(axis=0) & (diagonal > clear)
     if usable.any():
-        rung = usable.argmax()
-        return Stencil(forwards[rung], *rises[:, rung])
+        length = usable.argmax()
+        return Stencil(forwards[length], *rises[:, length])
     usable = is_finite & (np.abs(rises) > clear)
     if usable.any():
-        rung, side = np.argwhere(usable.T)[0]
-        return Stencil(moves[side, rung], rises[side, rung])
+        length, side = np.argwhere(usable.T)[0]
+        return Stencil(moves[side, length], rises[side, length])
     return None
 
 
@@ -63,13 +63,13 @@ def fit_model(stencils: list[Stencil], paired: Floats) -> Model:
     steps = np.array([stencil.step for stencil in stencils])
     forward, backward = np.array([(s.forward, s.backward) for s in stencils]).T
     is_free = ~np.isnan(backward)
-    bends = np.where(is_free, forward + backward, forward)
-    units = np.sqrt(np.abs(bends))
+    diagonal = np.where(is_free, forward + backward, forward)
+    units = np.sqrt(np.abs(diagonal))
     with np.errstate(over="ignore"):
         hessian = (paired - forward - forward[:, None]) / units / units[:, None]
     # Larger entries come from a cliff or a kink, and would swamp the others.
     hessian = np.where(np.isfinite(hessian), hessian, 0).clip(-2, 2)
-    np.fill_diagonal(hessian, np.sign(bends))
+    np.fill_diagonal(hessian, np.sign(diagonal))
     steps /= units[:, None]
 
     curvatures, rotation = np.linalg.eigh(hessian[np.ix_(is_free, is_free)])
@@ -90,6 +90,6 @@ def fit_model(stencils: list[Stencil], paired: Floats) -> Model:
 def parabola_minimum(forward: Floats, backward: Floats, centre: Floats) -> Floats:
     """Return where the parabola through three scores is lowest, in steps; else 0."""
     with np.errstate(all="ignore"):
-        bends = forward + backward - 2 * centre
-        shares = (backward - forward) / (2 * bends)
-    return np.where((bends > 0) & np.isfinite(shares), shares, 0).clip(-10, 10)
+        diagonal = forward + backward - 2 * centre
+        shares = (backward - forward) / (2 * diagonal)
+    return np.where((diagonal > 0) & np.isfinite(shares), shares, 0).clip(-10, 10)

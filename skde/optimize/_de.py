@@ -1,5 +1,7 @@
 """Differential evolution (Storn and Price, 1997)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from skde._utils import Floats, check_choice, check_flag, check_real
@@ -12,8 +14,10 @@ from skde.optimize._operators import (
 )
 
 _ELITE_SHARE = 0.2
+_STRATEGIES = ("rand1bin", "best1bin", "currenttopbest1bin")
 
 
+@dataclass(eq=False, repr=False)
 class DE(Optimizer):
     """Differential evolution with binomial crossover.
 
@@ -45,27 +49,17 @@ class DE(Optimizer):
 
     _min_population_size = 4
 
-    def __init__(
-        self,
-        population_size: int | None = None,
-        mutation: float = 0.6,
-        crossover_rate: float = 0.9,
-        strategy: str = "currenttopbest1bin",
-        restart: bool = True,
-    ) -> None:
-        self.population_size = population_size
-        self.mutation = mutation
-        self.crossover_rate = crossover_rate
-        self.strategy = strategy
-        self.restart = restart
+    population_size: int | None = None
+    mutation: float = 0.6
+    crossover_rate: float = 0.9
+    strategy: str = "currenttopbest1bin"
+    restart: bool = True
 
     def check_settings(self) -> None:
         super().check_settings()
         check_real(self.mutation, "mutation", 0, 2, "right")
         check_real(self.crossover_rate, "crossover_rate", 0, 1, "both")
-        check_choice(
-            self.strategy, "strategy", ["rand1bin", "best1bin", "currenttopbest1bin"]
-        )
+        check_choice(self.strategy, "strategy", _STRATEGIES)
         check_flag(self.restart, "restart")
 
     def start(self, search: Search) -> None:

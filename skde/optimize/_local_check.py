@@ -1,4 +1,4 @@
-"""Testing whether the best point of a run is a minimum.
+"""Test that a run's best point is a minimum, by a finite-difference Newton descent.
 
 A population that agrees with itself proves nothing: it may have shrunk on a slope,
 against a bound or across a narrow valley. These probes owe nothing to it.
@@ -22,10 +22,10 @@ from skde.optimize._record import Record
 from skde.optimize._region import Region
 
 _CLEAR_OF_NOISE = 1e3
-_MAX_RUNGS = 50
+_MAX_STEP_SIZES = 50
 _STEP_LENGTHS = np.r_[16, 8, 4, 3, 2, 1.5, 0.5 ** np.arange(6), 0.2 ** np.arange(3, 8)]
 _STRIDES = 4.0 ** np.arange(6)
-_SLIDES = 4
+_N_CORRECTIONS = 4
 _VALUES_PER_BATCH = 2**20
 _ROUNDS_TO_FIND_AXES = 3
 _GRID_SIZE = 12
@@ -129,9 +129,8 @@ class LocalCheck:
         """Try a bound or zero for parameters close to one: steps never get there."""
         self._recentre()
         region, x = self._region, self._x
-        anchors = np.array(
-            [region.lower, region.upper, np.clip(0 * x, region.lower, None)]
-        )
+        zero = np.maximum(region.lower, 0)
+        anchors = np.array([region.lower, region.upper, zero])
         nearest = np.choose(np.abs(anchors - x).argmin(axis=0), anchors)
         reach = np.sqrt(self._tol) * np.where(region.log, x, region.width)
         is_close = (x != nearest) & (np.abs(x - nearest) <= reach)
@@ -162,7 +161,7 @@ class LocalCheck:
         self._measure_noise()
         stencils, flat_axes = [], []
         best_moves = np.zeros_like(self._x)
-        for axis, (moves, rises) in zip(axes, self._climb(axes), strict=True):
+        for axis, (moves, rises) in zip(axes, self._line_scans(axes), strict=True):
             if rises.min() < 0:
                 best_moves += moves.reshape(-1, len(axis))[rises.argmin()]
             if stencil := choose_stencil(moves, rises, _CLEAR_OF_NOISE * self._noise):
@@ -171,13 +170,13 @@ class LocalCheck:
                 flat_axes.append(axis)
         model = Model(0 * self._x, axes[:0], axes[:0], is_resolved=True)
         if stencils:
-            model = fit_model(stencils, self._pair_up(stencils))
+            model = fit_model(stencils, self._paired_rises(stencils))
         if flat_axes:
             model.axes, model.is_resolved = np.vstack([model.axes, *flat_axes]), False
 
         by_probes = self._record.fun - self._fun
         steps = np.outer(_STEP_LENGTHS, model.step)
-        steps = np.vstack([steps, best_moves, self._jolts(stencils)])
+        steps = np.vstack([steps, best_moves, self._random_steps(stencils)])
         _, rises = self._rises(self._x + steps)
         by_model = rises[: len(_STEP_LENGTHS)].min()
         if len(model.walls) and not model.is_resolved and by_model < -self._noise:
@@ -185,13 +184,13 @@ class LocalCheck:
         return model, bool(by_model <= by_probes)
 
     def _follow_valley(self, model: Model) -> float:
-        """Take long strides, each followed by a slide back down the valley's walls.
+        """Take long steps, each corrected back to the valley's floor.
 
         A straight step soon leaves a curved valley. Return the lowest rise reached.
         """
         points, rises = self._rises(self._x + np.outer(_STRIDES, model.step))
         lowest = np.inf
-        for _ in range(_SLIDES):
+        for _ in range(_N_CORRECTIONS):
             points, rises = points[rises < LARGEST_RISE], rises[rises < LARGEST_RISE]
             if not len(points):
                 break
@@ -202,29 +201,24 @@ class LocalCheck:
             _, sides = self._rises(probes.reshape(-1, len(self._x)))
             forward, backward = sides.reshape(2, len(points), -1)
             shares = parabola_minimum(forward, backward, rises[:, None])
-            points, rises = self._rises(
-                points + (shares[..., None] * steps).sum(axis=1)
-            )
+            corrections = (shares[..., None] * steps).sum(axis=1)
+            points, rises = self._rises(points + corrections)
             lowest = min(lowest, rises.min())
         return lowest
 
-    def _climb(self, axes: Floats) -> Iterator[tuple[Floats, Floats]]:
+    def _line_scans(self, axes: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Yield the moves and rises, forwards and backwards, along each axis."""
-        for block in blocks(
-            len(axes), _VALUES_PER_BATCH // (_MAX_RUNGS * len(self._x))
-        ):
-            ladders = [self._ladder(axis) for axis in axes[block]]
-            steps = np.vstack(ladders)
+        size = _VALUES_PER_BATCH // (_MAX_STEP_SIZES * len(self._x))
+        for block in blocks(len(axes), size):
+            scans = [self._step_sizes(axis) for axis in axes[block]]
+            steps = np.vstack(scans)
             points, rises = self._rises(self._x + np.vstack([steps, -steps]))
             moves = (points - self._x).reshape(2, len(steps), -1)
-            cuts = np.cumsum([len(ladder) for ladder in ladders])[:-1]
-            yield from zip(
-                np.split(moves, cuts, axis=1),
-                np.split(rises.reshape(2, -1), cuts, axis=1),
-                strict=True,
-            )
+            cuts = np.cumsum([len(scan) for scan in scans])[:-1]
+            parts = (np.split(each, cuts, 1) for each in (moves, rises.reshape(2, -1)))
+            yield from zip(*parts, strict=True)
 
-    def _ladder(self, axis: Floats) -> Floats:
+    def _step_sizes(self, axis: Floats) -> Floats:
         """Return steps of every power of ten from tol to the domain's width."""
         moving = axis != 0
         if not moving.any():
@@ -236,32 +230,30 @@ class LocalCheck:
                 np.log10(max((ends[moving] / np.abs(axis[moving])).min(), 1e-300))
                 for ends in (self._resolution, reach)
             )
-        n_rungs = int(np.clip(longest - shortest + 2, 2, _MAX_RUNGS))
-        return np.outer(np.logspace(shortest, longest, n_rungs), axis)
+        n_sizes = int(np.clip(longest - shortest + 2, 2, _MAX_STEP_SIZES))
+        return np.outer(np.logspace(shortest, longest, n_sizes), axis)
 
-    def _pair_up(self, stencils: list[Stencil]) -> Floats:
+    def _paired_rises(self, stencils: list[Stencil]) -> Floats:
         steps = np.array([stencil.step for stencil in stencils])
         paired = np.zeros((len(steps), len(steps)))
         pairs = np.array(np.tril_indices(len(steps), -1))
         for block in blocks(pairs.shape[1], _VALUES_PER_BATCH // len(self._x)):
             first, second = pairs[:, block]
-            _, paired[first, second] = self._rises(
-                self._x + steps[first] + steps[second]
-            )
+            points = self._x + steps[first] + steps[second]
+            paired[first, second] = self._rises(points)[1]
         return paired + paired.T
 
-    def _jolts(self, stencils: list[Stencil]) -> Floats:
+    def _random_steps(self, stencils: list[Stencil]) -> Floats:
         """Return random moves, for what no model covers: kinks, edges and integers."""
         rng, integer = self._rng, self._region.integer
         size = 4 * len(self._x)
         steps = np.reshape([stencil.step for stencil in stencils], (-1, len(self._x)))
         lengths = 10 ** rng.uniform(-1, 3, (size, 1))
-        jolts = lengths * rng.standard_normal((size, len(steps))) @ steps
+        moves = lengths * rng.standard_normal((size, len(steps))) @ steps
         units = np.diag(integer)[integer].astype(np.float64)
         hops = rng.integers(-1, 2, (4 * len(units), len(units))) @ units
         # Steps of one would take for ever to cross a wide range.
         widest = self._region.width.max(where=integer, initial=1)
-        leaps = np.kron(
-            4.0 ** np.arange(np.log2(max(widest, 1)) // 2 + 1)[:, None], units
-        )
-        return np.vstack([jolts, leaps, -leaps, hops])
+        n_lengths = np.log2(max(widest, 1)) // 2 + 1
+        leaps = np.kron(4.0 ** np.arange(n_lengths)[:, None], units)
+        return np.vstack([moves, leaps, -leaps, hops])

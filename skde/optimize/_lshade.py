@@ -1,6 +1,7 @@
 """L-SHADE (Tanabe and Fukunaga, 2014)."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from skde.optimize._operators import draw_crossover, draw_elite_ranks
 _SETTING_SPREAD = 0.1
 
 
+@dataclass(eq=False, repr=False)
 class LSHADE(Optimizer):
     """Differential evolution that learns its settings and shrinks its population.
 
@@ -46,19 +48,12 @@ class LSHADE(Optimizer):
     """
 
     _min_population_size = 4
-    _may_be_rescued = True
+    _survives_stall = True
 
-    def __init__(
-        self,
-        population_size: int | None = None,
-        memory_size: int = 6,
-        elite_share: float = 0.11,
-        archive_rate: float = 2.6,
-    ) -> None:
-        self.population_size = population_size
-        self.memory_size = memory_size
-        self.elite_share = elite_share
-        self.archive_rate = archive_rate
+    population_size: int | None = None
+    memory_size: int = 6
+    elite_share: float = 0.11
+    archive_rate: float = 2.6
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -98,10 +93,8 @@ class LSHADE(Optimizer):
         memory, rng, size = search.memory, search.rng, len(search.population)
         slots = (rng.random(size) * self.memory_size).astype(np.intp)
         memory["factors"] = _draw_factors(memory["mean_factors"][slots], rng)
-        rates = memory["mean_rates"][slots] + _SETTING_SPREAD * rng.standard_normal(
-            size
-        )
-        memory["rates"] = np.minimum(np.maximum(rates, 0.0), 1.0)
+        noise = _SETTING_SPREAD * rng.standard_normal(size)
+        memory["rates"] = (memory["mean_rates"][slots] + noise).clip(0, 1)
 
     def ask(self, search: Search) -> Floats:
         population, memory, rng = search.population, search.memory, search.rng
@@ -131,9 +124,8 @@ class LSHADE(Optimizer):
 
         # Geometric in generations is linear in evaluations.
         elapsed = (search.generation + 1) / search.max_iter
-        size = round(
-            memory["first_size"] ** (1 - elapsed) * self._min_population_size**elapsed
-        )
+        first, last = memory["first_size"], self._min_population_size
+        size = round(first ** (1 - elapsed) * last**elapsed)
         if size < len(scores):
             kept = search.scores.argsort(kind="stable")[:size]
             search.population = search.population[kept]

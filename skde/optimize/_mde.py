@@ -1,6 +1,7 @@
 """Modified differential evolution (Ning and Zhou, section 3)."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from skde.optimize._base import Optimizer, Search
 from skde.optimize._operators import batched, draw_crossover, draw_donors
 
 
+@dataclass(eq=False, repr=False)
 class MDE(Optimizer):
     """The modified differential evolution of Ning and Zhou.
 
@@ -53,19 +55,11 @@ class MDE(Optimizer):
 
     _min_population_size = 10
 
-    def __init__(
-        self,
-        population_size: int = 40,
-        beta: float = 0.6,
-        crossover_rate: float | Literal["random"] = 0.2,
-        selection: str = "parent",
-        restart: bool = True,
-    ) -> None:
-        self.population_size = population_size
-        self.beta = beta
-        self.crossover_rate = crossover_rate
-        self.selection = selection
-        self.restart = restart
+    population_size: int = 40
+    beta: float = 0.6
+    crossover_rate: float | Literal["random"] = 0.2
+    selection: str = "parent"
+    restart: bool = True
 
     @classmethod
     def published(cls) -> Self:

@@ -191,7 +191,7 @@ def minimize(
     paid_for = (record.max_evals - size) / optimizer._mean_size(size)
     n_generations = max(math.ceil(min(record.max_iter, paid_for)), 1)
     search = first_generation(record, region, starts, size, n_generations, rng)
-    rule = CheckedRule(record, region, tol, size, rescues=optimizer._may_be_rescued)
+    rule = CheckedRule(record, region, tol, size, rescues=optimizer._survives_stall)
     result = report(evolve(search, optimizer, region, record, rule))
 
     result.constr_violation = result.maxcv = 0.0

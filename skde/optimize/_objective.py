@@ -29,11 +29,8 @@ class Objective:
             raise TypeError(f"args must be a tuple, such as ({args!r},).")
         check_flag(vectorized, "vectorized")
         if n_jobs is not None:
-            if (
-                isinstance(n_jobs, bool)
-                or not isinstance(n_jobs, Integral)
-                or not n_jobs
-            ):
+            is_whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+            if not (is_whole and n_jobs):
                 raise ValueError(
                     f"n_jobs must be None or an integer other than 0, got {n_jobs!r}."
                 )

@@ -1,11 +1,14 @@
 """Particle swarm optimisation (Kennedy and Eberhart, 1995)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from skde._utils import Floats, check_flag, check_real
 from skde.optimize._base import Optimizer, Search
 
 
+@dataclass(eq=False, repr=False)
 class PSO(Optimizer):
     """Particle swarm optimisation with a global best.
 
@@ -40,21 +43,12 @@ class PSO(Optimizer):
 
     _min_population_size = 2
 
-    def __init__(
-        self,
-        population_size: int | None = None,
-        inertia: float = 0.65,
-        cognitive: float = 2.0,
-        social: float = 1.3,
-        restart: bool = True,
-        rotate: bool = True,
-    ) -> None:
-        self.population_size = population_size
-        self.inertia = inertia
-        self.cognitive = cognitive
-        self.social = social
-        self.restart = restart
-        self.rotate = rotate
+    population_size: int | None = None
+    inertia: float = 0.65
+    cognitive: float = 2.0
+    social: float = 1.3
+    restart: bool = True
+    rotate: bool = True
 
     def check_settings(self) -> None:
         super().check_settings()

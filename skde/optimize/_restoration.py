@@ -25,9 +25,8 @@ def restore(
     points = points.copy()
     shape = (len(points), len(constraints.lower))
     # A value that was once outside stays aimed at that limit, or steps would zigzag.
-    targets = np.full(
-        shape, np.where(constraints.is_equality, constraints.lower, np.nan)
-    )
+    aims = np.where(constraints.is_equality, constraints.lower, np.nan)
+    targets = np.full(shape, aims)
     inwards = np.where(constraints.is_equality, 0.0, 1.0)
     rounding = np.zeros(shape)
     rows = np.arange(len(points))
@@ -43,9 +42,8 @@ def restore(
         if not rows.size:
             break
         is_aimed = ~np.isnan(targets[rows])
-        slopes = (
-            _slopes(points[rows], values, constraints, region) * is_aimed[..., None]
-        )
+        slopes = _slopes(points[rows], values, constraints, region)
+        slopes *= is_aimed[..., None]
         terms = np.abs(slopes * points[rows, None]).sum(axis=2) + np.abs(values)
         rounding[rows] = 2 * EPSILON * terms
         # Aim just inside an inequality, so that rounding does not land outside it.

@@ -1,22 +1,14 @@
 """Wrappers that fit a model to an encoded sample of a raw table."""
 
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    clone,
-    is_classifier,
-)
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.base import clone, is_classifier
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
@@ -27,45 +19,44 @@ from skde._utils import (
     Seed,
     blocks,
     check_count,
-    check_sample_weight,
     make_rng,
     number_groups,
     refuse_masks,
 )
 from skde.portfolio._encoder import TableEncoder
 from skde.stacking._early_stopping import validation_params
+from skde.stacking._wrapper import (
+    ClassifierWrapper,
+    RegressorWrapper,
+    Wrapper,
+    check_classes,
+)
 
 _MAX_CELLS = 3 * 10**7
 _MAX_VALIDATION_ROWS = 50_000
+#: With many classes, boosting stops once the held-out log loss gains less than this.
+_LEAST_GAIN = 1e-3
 #: Levels are encoded by the shares of the commonest classes, up to so many.
 _MAX_ENCODED_CLASSES = 8
 #: Targets are winsorised so many times their central range beyond it.
 _FENCE, _FEWEST_VALUES = 3, 20
 
 
-class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
+@dataclass(eq=False, repr=False)
+class _Encoded(Wrapper, ABC):
     __metadata_request__fit: ClassVar[dict[str, Any]] = {
-        "sample_weight": True,
         "groups": True,
         **dict.fromkeys(["X_val", "y_val", "sample_weight_val"], UNUSED),
     }
     #: It asks a stack for each fold's held-out rows, and for the mean of those fits.
     averages_folds = True
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        max_categories: int = 32,
-        max_paired: int = 0,
-        max_samples: int = 300_000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.max_categories = max_categories
-        self.max_paired = max_paired
-        self.max_samples = max_samples
-        self.random_state = random_state
+    estimator: Any
+    _: KW_ONLY
+    max_categories: int = 32
+    max_paired: int = 0
+    max_samples: int = 300_000
+    random_state: Seed = 0
 
     @abstractmethod
     def _learn_target(self, y: NDArray[Any], weights: Floats) -> Floats:
@@ -90,10 +81,10 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
         ``groups`` stay together in the cross-fitting of target encodings. The rows of
         ``X_val`` go to a model that can stop early.
         """
-        for name, least in (("max_categories", 2), ("max_paired", 0)):
-            check_count(getattr(self, name), name, least)
+        check_count(self.max_categories, "max_categories", 2)
+        check_count(self.max_paired, "max_paired", 0)
         check_count(self.max_samples, "max_samples", 1)
-        refuse_masks(X=X, y=y, groups=groups)
+        refuse_masks(groups=groups)
         validate_data(self, X, y, skip_check_array=True)
         y, weights = self._read_target(X, y, sample_weight)
         schema, X = Schema.learn(X, weights > 0, max_levels=None)
@@ -104,59 +95,48 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
         rows = self._sample(y, weights, X.shape[1], rng)
         units = np.arange(len(rows))
         if groups is not None:
-            units = np.unique(number_groups(groups, len(y))[rows], return_inverse=True)[
-                1
-            ]
+            numbers = number_groups(groups, len(y))[rows]
+            units = np.unique(numbers, return_inverse=True)[1]
         y, weights = y[rows], weights[rows] / weights[rows].mean()
         self.estimator_ = model = clone(self.estimator)
-        takes_levels = "categorical_features" in model.get_params()
+        known, targets = model.get_params(), self._learn_target(y, weights)
+        most = self.max_categories if "categorical_features" in known else 2
         self.encoder_, X = TableEncoder.learn(
-            schema,
-            X[rows],
-            self._learn_target(y, weights),
-            weights,
-            units,
-            self.max_categories if takes_levels else 2,
-            self.max_paired,
+            schema, X[rows], targets, weights, units, most, self.max_paired
         )
-        settings = {
+        settings: dict[str, Any] = {
             "categorical_features": list(range(len(self.encoder_.categorical))) or None,
             "random_state": int(rng.integers(2**31)),
         }
-        model.set_params(
-            **{k: settings[k] for k in settings.keys() & model.get_params()}
-        )
+        if (factor := self._trees_factor(y)) > 1 and "l2_regularization" in known:
+            # A class's Hessian shrinks with its share, until the penalty stalls every
+            # step, and the held-out loss creeps down for a thousand rounds.
+            settings["l2_regularization"] = known["l2_regularization"] / factor**2
+            settings["tol"] = max(known.get("tol", 0), _LEAST_GAIN)
+        model.set_params(**{k: settings[k] for k in settings.keys() & known})
         params = {}
         if X_val is not None:
             params = self._validation(X_val, y_val, sample_weight_val)
-        if not params and "validation_fraction" in model.get_params():
+        if not params and "validation_fraction" in known:
             X, y, weights = self._allow_split(X, y, weights)
         if np.ptp(weights):
             params["sample_weight"] = weights
         model.fit(X, self._scale(y), **params)
         return self
 
-    def _read_target(self, X: Any, y: Any, weights: Any) -> tuple[NDArray[Any], Floats]:
-        dtype = None if is_classifier(self) else np.float64
-        y = column_or_1d(y, warn=True)
-        y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
-        check_consistent_length(X, y)
-        if is_classifier(self):
-            check_classification_targets(y)
-        return y, check_sample_weight(weights, len(y))
+    def _trees_factor(self, y: NDArray[Any]) -> int:
+        """Return a third of the classes, since boosting grows a tree for each."""
+        return max(len(np.unique(y)) // 3, 1) if is_classifier(self) else 1
 
     def _sample(
         self, y: NDArray[Any], weights: Floats, width: int, rng: np.random.Generator
     ) -> Ints:
         """Return a bounded number of rows in random order, with every class."""
         rows = rng.permutation(np.flatnonzero(weights))
-        firsts: Any = (
-            np.unique(y[rows], return_index=True)[1] if is_classifier(self) else []
-        )
-        # Boosting grows a tree for each class.
-        most = _MAX_CELLS // (width * max(len(firsts) // 3, 1))
+        most = _MAX_CELLS // (width * self._trees_factor(y[rows]))
         is_kept = np.arange(len(rows)) < min(self.max_samples, most)
-        is_kept[firsts] = True
+        if is_classifier(self):
+            is_kept[np.unique(y[rows], return_index=True)[1]] = True
         return rows[is_kept]
 
     def _validation(self, X: Any, y: Any, given: Any) -> dict[str, Any]:
@@ -175,9 +155,8 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
         strata = y if is_classifier(self) else np.zeros(len(y))
         _, first, counts = np.unique(strata, return_index=True, return_counts=True)
         rows = np.r_[: len(y), first[counts == 1]]
-        if (share := self.estimator_.validation_fraction) and share * len(y) < len(
-            first
-        ):
+        share = self.estimator_.validation_fraction
+        if share and share * len(y) < len(first):
             self.estimator_.set_params(validation_fraction=len(first))
         return X[rows], y[rows], weights[rows]
 
@@ -188,13 +167,8 @@ class _Encoded(MetaEstimatorMixin, BaseEstimator, ABC):
         some = blocks(len(X), _MAX_VALIDATION_ROWS)
         return np.concatenate([predict(self.encoder_.encode(X[rows])) for rows in some])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
-
-class EncodedRegressor(RegressorMixin, _Encoded):
+class EncodedRegressor(RegressorWrapper, _Encoded):
     """A regressor fitted on a raw table, which is encoded for trees or a kernel.
 
     A number is mapped, in order, to about unit scale, and stays missing if it is. A
@@ -249,13 +223,12 @@ class EncodedRegressor(RegressorMixin, _Encoded):
     def _scale(self, y: Floats) -> Floats:
         return (y.clip(*self.target_limits_) - self.target_center_) / self.target_scale_
 
-    def predict(self, X: Any) -> Floats:
-        """Predict in the target's own units."""
-        return self._output("predict", X) * self.target_scale_ + self.target_center_
 
-
-class EncodedClassifier(ClassifierMixin, _Encoded):
+class EncodedClassifier(ClassifierWrapper, _Encoded):
     """The classifier that matches :class:`EncodedRegressor`.
+
+    With six classes or more, histogram boosting's ``l2_regularization`` is divided by
+    ``(n_classes // 3) ** 2``, and its ``tol`` is at least 0.001.
 
     Parameters
     ----------
@@ -274,16 +247,7 @@ class EncodedClassifier(ClassifierMixin, _Encoded):
 
     def _learn_target(self, y: NDArray[Any], weights: Floats) -> Floats:
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("A classifier needs two classes; y has only one class.")
+        check_classes(self.classes_)
         most = _MAX_ENCODED_CLASSES if len(self.classes_) > 2 else 1
         commonest = np.argsort(-np.bincount(numbers), kind="stable")[:most]
         return 1.0 * (numbers[:, None] == commonest)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class."""
-        return self._output("predict_proba", X)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the likeliest class."""
-        return self._output("predict", X)

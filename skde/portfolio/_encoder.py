@@ -91,14 +91,12 @@ class TableEncoder:
         return np.ravel_multi_index(tuple(codes.T), shape)
 
     def _plain(self, X: Floats) -> list[Floats]:
+        numbers = [
+            np.where(np.isnan(X[:, j]), np.nan, np.interp(X[:, j], *scaling))
+            for j, scaling in self.numbers.items()
+        ]
         # Without any column that varies, a model still needs one to fit its constant.
-        return [X[:, self.categorical]] + (
-            [
-                np.where(np.isnan(X[:, j]), np.nan, np.interp(X[:, j], *scaling))
-                for j, scaling in self.numbers.items()
-            ]
-            or [np.zeros(len(X))]
-        )
+        return [X[:, self.categorical], *(numbers or [np.zeros(len(X))])]
 
     def encode(self, X: Floats) -> Floats:
         """Return the encoding of new rows that the schema has read."""

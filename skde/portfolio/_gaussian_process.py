@@ -70,9 +70,8 @@ def tune(X: Floats, Y: Floats, weights: Floats, owners: Ints) -> tuple[Floats, f
             _NOISE_PRIOR[1] * by_noise,
             _FEATURE_SPREAD * by_owner,
         ]
-        return float(value + z @ z / 2) / _OBJECTIVE_UNIT, (
-            gradient + z
-        ) / _OBJECTIVE_UNIT
+        value, gradient = float(value + z @ z / 2), gradient + z
+        return value / _OBJECTIVE_UNIT, gradient / _OBJECTIVE_UNIT
 
     def descend(z: Floats, parts: list[Ints], steps: int) -> Floats:
         options = {"maxfun": steps, "ftol": 1e-5}

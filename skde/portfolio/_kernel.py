@@ -13,7 +13,8 @@ from skde._base import atomic_fit
 from skde._decisions import by_class
 from skde._utils import Floats, Ints, blocks, check_sample_weight
 from skde.portfolio._gaussian_process import distances, kernel, solve, tune
-from skde.stacking.blend._calibration import Calibration, count_rows
+from skde.stacking._wrapper import check_classes
+from skde.stacking.blend._calibration import Calibration
 
 _MAX_ROWS = 30_000
 _CALIBRATION_ROWS = 2000
@@ -70,12 +71,8 @@ class _LaplaceKernel(BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_CHECKS)
         X, fitted = self._expand(X)[0] * self.scales_, self.X_fit_.astype(np.float64)
-        return self.intercept_ + np.vstack(
-            [
-                kernel(distances(X[rows], fitted, np.float64)) @ self.dual_coef_
-                for rows in blocks(len(X), 500)
-            ]
-        )
+        parts = (distances(X[rows], fitted, np.float64) for rows in blocks(len(X), 500))
+        return self.intercept_ + np.vstack([kernel(d) @ self.dual_coef_ for d in parts])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -150,13 +147,12 @@ class LaplaceKernelClassifier(ClassifierMixin, _LaplaceKernel):
         X, labels, weights = self._read(X, y, sample_weight)
         check_classification_targets(labels)
         self.classes_, numbers = np.unique(labels, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("A classifier needs two classes; y has only one class.")
+        check_classes(self.classes_)
         Y = np.eye(len(self.classes_))[numbers, int(len(self.classes_) == 2) :]
         shares = _as_shares(self._fit(X, Y, weights, _CALIBRATION_ROWS))
         numbers, weights = numbers[-len(shares) :], weights[-len(shares) :]
-        rows = shares, numbers, weights / weights.sum(), count_rows(weights)
-        self.calibration_ = Calibration.fit(*rows)._asdict()
+        calibration = Calibration.fit(shares, numbers, weights / weights.sum())
+        self.calibration_ = calibration._asdict()
         return self
 
     def predict_proba(self, X: Any) -> Floats:

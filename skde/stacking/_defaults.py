@@ -1,17 +1,11 @@
 """The default members, and the wrappers that free them from the data's units."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    MetaEstimatorMixin,
-    RegressorMixin,
-    clone,
-)
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import (
     HuberRegressor,
@@ -20,48 +14,31 @@ from sklearn.linear_model import (
     RidgeCV,
 )
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import (
-    Tags,
-    check_array,
-    check_consistent_length,
-    column_or_1d,
-    get_tags,
-)
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import atomic_fit
 from skde._data import Schema, read_new_rows
-from skde._utils import (
-    Floats,
-    check_sample_weight,
-    refuse_masks,
-    robust_scale,
-    weighted_quantile,
-)
+from skde._utils import Floats, robust_scale, weighted_quantile
+from skde.stacking._wrapper import ClassifierWrapper, RegressorWrapper, Wrapper
 
 #: A column's one-hot encoding may have so many cells, and between so many levels.
 _MAX_CELLS, _LEVEL_LIMITS = 10**7, (50, 1000)
 
 
-class _Standardized(MetaEstimatorMixin, BaseEstimator):
-    """Unlike a ``Pipeline``, it takes weights alike with routing on or off."""
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-
+class _Standardized(Wrapper):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def _standardize(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None
-    ) -> tuple[Any, NDArray[Any], Floats]:
-        """Fit the scaler, and return the rows of positive weight."""
-        refuse_masks(X=X, y=y)
+    def _learn_target(self, y: NDArray[Any], weights: Floats) -> NDArray[Any]:
+        """Return the target as the model learns it."""
+        return y
+
+    @atomic_fit
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Standardise the rows of positive weight, and fit the model to them."""
         validate_data(self, X, y, skip_check_array=True)
-        y = check_array(
-            column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
-        )
-        check_consistent_length(X, y)
-        weights = check_sample_weight(sample_weight, len(y))
+        y, weights = self._read_target(X, y, sample_weight)
         most = int(np.clip(_MAX_CELLS // max(len(y), 1), *_LEVEL_LIMITS))
         self.schema_, X = Schema.learn(X, weights > 0, "from_dtype", most, "csr")
         self.n_features_in_, levels = X.shape[1], self.schema_.categories
@@ -77,17 +54,21 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X))
         self.scaler_.set_output(transform="default").fit(X, sample_weight=weights)
-        return self.scaler_.transform(X), y, weights
+        X, y = self.scaler_.transform(X), self._learn_target(y, weights)
+        extra = {} if sample_weight is None else {"sample_weight": weights}
+        self.estimator_ = clone(self.estimator).fit(X, y, **extra)
+        if is_classifier(self):
+            self.classes_ = self.estimator_.classes_
+        return self
 
     def _one_hot(self, X: Any) -> Any:
         if not self.one_hot_:
             return X
-        return np.column_stack(
-            [
-                x[:, None] == np.arange(self.one_hot_[j]) if j in self.one_hot_ else x
-                for j, x in enumerate(X.T)
-            ]
-        ).astype(np.float64, copy=False)
+        columns = [
+            x[:, None] == np.arange(self.one_hot_[j]) if j in self.one_hot_ else x
+            for j, x in enumerate(X.T)
+        ]
+        return np.column_stack(columns).astype(np.float64, copy=False)
 
     def _impute(self, X: Any) -> Any:
         if sparse.issparse(X):
@@ -98,25 +79,20 @@ class _Standardized(MetaEstimatorMixin, BaseEstimator):
         filled = np.where(is_nan, self.medians_, X)
         return np.hstack([filled, is_nan[:, self.has_missing_]])
 
-    def _fit_estimator(self, X: Any, y: Any, weights: Floats | None) -> Self:
-        extra = {} if weights is None else {"sample_weight": weights}
-        self.estimator_ = clone(self.estimator).fit(X, y, **extra)
-        return self
-
-    def _transform(self, X: Any) -> Any:
+    def _output(self, method: str, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
         X = self._impute(self._one_hot(read_new_rows(self, self.schema_, X, "csr")))
         is_centred = self.scaler_.with_mean and sparse.issparse(X)
-        return self.scaler_.transform(X.toarray() if is_centred else X)
+        X = self.scaler_.transform(X.toarray() if is_centred else X)
+        return getattr(self.estimator_, method)(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
-        tags.input_tags.allow_nan = True
         return tags
 
 
-class StandardizedRegressor(RegressorMixin, _Standardized):
+class StandardizedRegressor(RegressorWrapper, _Standardized):
     """A regressor fitted on standardised features and a robustly scaled target.
 
     Linear models lose accuracy without warning when columns, or the target, are
@@ -153,25 +129,13 @@ class StandardizedRegressor(RegressorMixin, _Standardized):
         Their names, if ``X`` had string column names.
     """
 
-    @atomic_fit
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Standardise the rows of positive weight, and fit the model to them."""
-        X, y, weights = self._standardize(X, y, sample_weight)
-        target = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        self.target_center_ = float(weighted_quantile(target, weights, 0.5))
-        target = target - self.target_center_
-        self.target_scale_ = robust_scale(target, weights) or 1.0
-        return self._fit_estimator(
-            X, target / self.target_scale_, None if sample_weight is None else weights
-        )
-
-    def predict(self, X: Any) -> Floats:
-        """Predict in the target's own units."""
-        X = self._transform(X)
-        return self.target_center_ + self.target_scale_ * self.estimator_.predict(X)
+    def _learn_target(self, y: Floats, weights: Floats) -> Floats:
+        self.target_center_ = float(weighted_quantile(y, weights, 0.5))
+        self.target_scale_ = robust_scale(y - self.target_center_, weights) or 1.0
+        return (y - self.target_center_) / self.target_scale_
 
 
-class StandardizedClassifier(ClassifierMixin, _Standardized):
+class StandardizedClassifier(ClassifierWrapper, _Standardized):
     """A probabilistic classifier fitted on standardised features.
 
     It takes raw data frames, as :class:`StandardizedRegressor` does.
@@ -183,37 +147,15 @@ class StandardizedClassifier(ClassifierMixin, _Standardized):
 
     Attributes
     ----------
-    estimator_ : classifier
-        The fitted model.
-    scaler_ : StandardScaler
-        The features' scaler.
-    schema_, one_hot_, medians_, has_missing_
-        As in :class:`StandardizedRegressor`.
     classes_ : ndarray of shape (n_classes,)
         The labels of the rows of positive weight.
-    n_features_in_ : int
-        Number of features seen in :meth:`fit`.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if ``X`` had string column names.
+    estimator_ : classifier
+        The fitted model.
+    scaler_, schema_, one_hot_, medians_, has_missing_
+        As in :class:`StandardizedRegressor`.
+    n_features_in_, feature_names_in_
+        As in :class:`StandardizedRegressor`.
     """
-
-    @atomic_fit
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Standardise the rows of positive weight, and fit the model to them."""
-        X, y, weights = self._standardize(X, y, sample_weight)
-        self._fit_estimator(X, y, None if sample_weight is None else weights)
-        self.classes_ = self.estimator_.classes_
-        return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class."""
-        X = self._transform(X)
-        return self.estimator_.predict_proba(X)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the likeliest class."""
-        X = self._transform(X)
-        return self.estimator_.predict(X)
 
 
 def is_near_interpolation(model: Any, n_rows: int) -> bool:

@@ -59,7 +59,7 @@ def fit_with_validation(
     while type(model) is Pipeline:
         pipeline, (name, model) = model, model.steps[-1]
         head = pipeline[:-1]
-        for_head, params = _share_out(pipeline, name, params)
+        for_head, params = _by_step(pipeline, name, params)
         if head.steps:
             X = head.fit_transform(X, y, **for_head)
             # A pipeline with a memory fits clones of its steps.
@@ -75,7 +75,7 @@ def fit_with_validation(
     model.fit(X, y, **validation_params(model, *held_out) | params)
 
 
-def _share_out(pipeline: Pipeline, last: str, params: Params) -> tuple[Params, Params]:
+def _by_step(pipeline: Pipeline, last: str, params: Params) -> tuple[Params, Params]:
     """Return the fit parameters of a pipeline's other steps, and of its last."""
     if routing_enabled():
         wanted = get_routing_for_object(pipeline[:-1]).consumes("fit_transform", params)

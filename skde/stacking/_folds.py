@@ -51,11 +51,8 @@ class Batch:
     is_k_fold: bool
     params: dict[str, dict[str, Any]]
     caches: dict[str, Cache]
-    n_jobs: int | None
-    #: Whether a member's error is recorded in it, and not raised.
-    forgives: bool
-    refit: bool
-    early_stopping: bool
+    #: The stack, for its ``n_jobs``, ``on_error``, ``refit`` and ``early_stopping``.
+    stack: Any
 
     @property
     def rows(self) -> Ints:
@@ -71,50 +68,48 @@ class Batch:
     def run(self, members: list[FittedMember], task: Task, refits_now: bool) -> None:
         """Give the members their columns and, unless refits must wait, their models."""
         once = [m for m in members if self._validates_itself(m)]
-        averaged = [m for m in members if not self.refit or self._is_validated(m)]
+        averaged = [m for m in members if not self.stack.refit or self._stops_early(m)]
         whole = [m for m in members if m not in averaged] if refits_now else once
         self._fit(whole, [m for m in members if m not in once], averaged, task)
         lacking = [m for m in once if not (m.error or self._take_own_columns(m))]
         self._fit([], lacking, [], task.aside())
-        self._steady(whole, task)
+        self._avoid_double_descent(whole, task)
 
     def finish(self, members: list[FittedMember], task: Task) -> None:
         """Make the refits that had to wait."""
         waiting = [m for m in members if not isinstance(m.model, FoldAverage)]
         waiting = [m for m in waiting if not self._validates_itself(m)]
         self._fit(waiting, [], [], task)
-        self._steady(waiting, task)
+        self._avoid_double_descent(waiting, task)
 
-    def _steady(self, refitted: list[FittedMember], task: Task) -> None:
+    def _avoid_double_descent(self, refitted: list[FittedMember], task: Task) -> None:
         """Put the mean of the fold models in place of a refit that may be far worse."""
         n_rows = len(self.y) if self.weights is None else np.count_nonzero(self.weights)
-        unsteady = [m for m in refitted if is_near_interpolation(m.model, int(n_rows))]
-        self._fit([], unsteady, unsteady, task.aside())
+        risky = [m for m in refitted if is_near_interpolation(m.model, int(n_rows))]
+        self._fit([], risky, risky, task.aside())
 
     def _validates_itself(self, member: FittedMember) -> bool:
         is_able = member.learns and getattr(member.model, "store_cv_predictions", False)
-        return bool(is_able) and self.is_k_fold and self.refit
+        return bool(is_able) and self.is_k_fold and self.stack.refit
 
     def _take_own_columns(self, member: FittedMember) -> bool:
         """Tell whether they are those that the folds would give, for every row."""
         own = member.model.cv_predictions_.reshape(len(self.y), -1)
         member.columns = own[:, 1:] if member.n_classes == 2 else own
         is_alike = member.method == ("predict_proba" if member.n_classes else "predict")
-        return (
-            is_alike
-            and member.n_classes in (0, own.shape[1])
-            and not np.isnan(own).any()
-        )
+        has_all_classes = member.n_classes in (0, own.shape[1])
+        return is_alike and has_all_classes and not np.isnan(own).any()
 
-    def _is_validated(self, member: FittedMember) -> bool:
+    def _stops_early(self, member: FittedMember) -> bool:
         """Tell whether a member stops early on each fold, and so has no refit."""
         if not (member.learns and can_stop_early(member.model)):
             return False
-        if self.early_stopping or not hasattr(member.model, "averages_folds"):
-            return self.early_stopping
+        if self.stack.early_stopping or not hasattr(member.model, "averages_folds"):
+            return self.stack.early_stopping
         # In a time series, only a refit sees every row.
         seen = [self.splits[i][0] for i in _current_folds(self.splits)]
-        return not self.refit or len(np.unique(np.concatenate(seen))) == len(self.y)
+        n_seen = len(np.unique(np.concatenate(seen)))
+        return n_seen == len(self.y) or not self.stack.refit
 
     def _fit(
         self,
@@ -128,17 +123,10 @@ class Batch:
         def job(member: FittedMember, split: Split | None, occasion: str) -> Job:
             own = self.params[member.name], self.caches[member.name]
             keeps_model = split is None or member in averaged
-            return Job(
-                member,
-                *own,
-                split,
-                occasion,
-                keeps_model,
-                member in validated,
-                self.weights,
-            )
+            stops = member in stopping
+            return Job(member, *own, split, occasion, keeps_model, stops, self.weights)
 
-        validated = list(filter(self._is_validated, averaged))
+        stopping = list(filter(self._stops_early, averaged))
         # The refits are the longest jobs, so they go first.
         jobs = [job(member, None, "on all rows") for member in whole]
         jobs += [
@@ -156,15 +144,15 @@ class Batch:
                 member.columns = np.concatenate(columns[-len(self.splits) :])[order]
             if member in whole + averaged:
                 member.classes = classes[0]
-                member.model = (
-                    models[0] if member in whole else self._average(member, models)
-                )
+                is_whole = member in whole
+                member.model = models[0] if is_whole else self._average(member, models)
 
     def _run(self, jobs: list[Job], parent: Task) -> dict[str, list[Fit]]:
         task = parent.begin("members", len(jobs))
         is_live = task.is_watched and get_active_backend()[0].supports_return_generator
-        parallel = Parallel(self.n_jobs, return_as="generator" if is_live else "list")
-        run = delayed(Job.attempt if self.forgives else Job.__call__)
+        form = "generator" if is_live else "list"
+        parallel = Parallel(self.stack.n_jobs, return_as=form)
+        run = delayed(Job.attempt if self.stack.on_error == "drop" else Job.__call__)
         # As arguments of their own, the data go to a Dask cluster only once.
         results = parallel(run(job, self.X, self.y) for job in jobs)
         fits: dict[str, list[Fit]] = {}

@@ -43,9 +43,9 @@ class Job:
     occasion: str
     keeps_model: bool
     #: Whether the member gets the held-out rows, to stop early on.
-    is_validated: bool = False
+    stops_early: bool
     #: The stack's weights, which those rows keep.
-    weights: Floats | None = None
+    weights: Floats | None
 
     def attempt(self, X: Any, y: NDArray[Any]) -> Fit | str:
         """Return the fit, or why it failed."""
@@ -64,7 +64,7 @@ class Job:
 
     def _fit_and_predict(self, X: Any, y: NDArray[Any]) -> Fit:
         train, test = self.split or (None, None)
-        key = self.split if self.is_validated else train
+        key = self.split if self.stops_early else train
         fit = Fit(*self.cache.recall(key, partial(self._fit, X, y)))
         if test is None:
             return fit
@@ -73,9 +73,8 @@ class Job:
             columns = member_columns(
                 fit.model, self.member.method, X, fit.classes, self.member.learns
             )
-        return fit._replace(
-            model=fit.model if self.keeps_model else None, columns=columns
-        )
+        model = fit.model if self.keeps_model else None
+        return fit._replace(model=model, columns=columns)
 
     def _rows(self, X: Any, rows: Ints, train: Ints | None, n_rows: int) -> Any:
         X = take(X, rows)
@@ -93,12 +92,8 @@ class Job:
             X, y = self._rows(X, train, train, len(y)), y[train]
         start = time.perf_counter()
         model = member.model
-        if (
-            y.ndim > 1
-            and is_regressor(model)
-            and not get_tags(model).target_tags.multi_output
-            and member.learns
-        ):
+        is_wide = y.ndim > 1 and member.learns and is_regressor(model)
+        if is_wide and not get_tags(model).target_tags.multi_output:
             model = MultiOutputRegressor(model)
 
         def fit(model: Any, encode: Callable[[Any], Any]) -> None:
@@ -113,7 +108,7 @@ class Job:
 
     def _held_out(self, X: Any, y: NDArray[Any]) -> tuple[Any, Any, Any] | None:
         """Return the rows to stop early on, with their targets and weights."""
-        if self.split is None or not self.is_validated:
+        if self.split is None or not self.stops_early:
             return None
         train, test = self.split
         weights = np.ones(len(y)) if self.weights is None else self.weights

@@ -1,6 +1,7 @@
 """Fit a classifier on the real labels or, if it refuses them, on class numbers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,37 +20,40 @@ def fit_on_labels(
     """Return a fitted clone, and the classes as it knows them. ``y`` numbers them.
 
     Settings such as a scorer's positive label mean what they say only on the real
-    labels. Some models, such as XGBoost's, take nothing but numbers. ``fit`` gets
-    the clone, and the map from class numbers to what it should learn.
+    labels. Some models, such as XGBoost's, take only numbers without gaps. ``fit``
+    gets the clone, and the map from class numbers to what it should learn.
     """
 
     def fitted(encode: Callable[[Any], Any] = np.asarray) -> Any:
         fresh = clone(model)
-        if labels is not None:
-            _drop_weights(
-                fresh, set(labels.tolist()) - set(labels[np.unique(y)].tolist())
-            )
+        _drop_weights(fresh, absent)
         fit(fresh, encode)
         return fresh
 
+    absent = [] if labels is None else np.delete(labels, np.unique(y)).tolist()
     if labels is None:
         return fitted(), None
-    numbers = np.arange(len(labels))
-    if not is_classifier(model) or labels.tolist() == numbers.tolist():
-        return fitted(labels.take if is_classifier(model) else np.asarray), numbers
+    numbers, present = np.arange(len(labels)), np.unique(y)
+    if not is_classifier(model):
+        return fitted(), numbers
+    is_numbered = labels.tolist() == numbers.tolist()
     try:
-        return fitted(labels.take), labels
-    except Exception as refusal:
-        try:
-            return fitted(), numbers
-        except Exception:
-            raise refusal from None
+        return fitted(labels.take), numbers if is_numbered else labels
+    except Exception:
+        if not is_numbered:
+            with suppress(Exception):
+                return fitted(), numbers
+        if present[-1] >= len(present):
+            with suppress(Exception):
+                renumbered = fitted(present.searchsorted)
+                renumbered._skde_class_numbers = present
+                return renumbered, numbers
+        raise
 
 
-def _drop_weights(model: Any, absent: set[Any]) -> None:
+def _drop_weights(model: Any, absent: list[Any]) -> None:
     """Take the classes that a fold lacks out of ``class_weight``, or it is refused."""
     for name, value in model.get_params().items() if absent else ():
         if name.endswith("class_weight") and isinstance(value, dict):
-            model.set_params(
-                **{name: {k: w for k, w in value.items() if k not in absent}}
-            )
+            kept = {label: w for label, w in value.items() if label not in absent}
+            model.set_params(**{name: kept})

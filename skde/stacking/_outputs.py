@@ -72,9 +72,15 @@ def member_output(model: Any, method: str, X: Any, classes: Labels) -> NDArray[A
         pairs = zip(output, model.classes_, strict=True)
         return np.column_stack([p @ (np.asarray(seen) == 1) for p, seen in pairs])
     output = np.asarray(output)
-    if classes is None or method == "predict":
-        return output
-    return align_classes(model, method, output, classes)
+    if method == "predict":
+        return true_numbers(model, output)
+    return output if classes is None else align_classes(model, method, output, classes)
+
+
+def true_numbers(model: Any, labels: Any) -> NDArray[Any]:
+    """Undo the renumbering of classes for a model that takes no gaps in them."""
+    numbers = getattr(model, "_skde_class_numbers", None)
+    return np.asarray(labels) if numbers is None else numbers[labels]
 
 
 def member_columns(
@@ -102,7 +108,8 @@ def align_classes(
     model: Any, method: str, output: NDArray[Any], classes: NDArray[Any]
 ) -> NDArray[Any]:
     """Give every class a column, in order, including those that the model never saw."""
-    seen, wanted = np.asarray(getattr(model, "classes_", classes)), classes.tolist()
+    seen = true_numbers(model, getattr(model, "classes_", classes))
+    wanted = classes.tolist()
     # A prefit model may have learnt class numbers, or more classes than y has.
     if set(seen.tolist()) > set(wanted):
         return output

@@ -69,9 +69,8 @@ def route(
     is_split_by_groups = _uses_groups(splitter)
     if "groups" in params and not (is_split_by_groups or _rates_groups(top)):
         requests = map(get_routing_for_object, models.values())
-        if not (
-            routing_enabled() and any(r.consumes("fit", ["groups"]) for r in requests)
-        ):
+        wanted = (request.consumes("fit", ["groups"]) for request in requests)
+        if not (routing_enabled() and any(wanted)):
             raise ValueError(
                 "groups were given, but cv ignores them. Use a splitter such as "
                 "cv=GroupKFold(), or leave groups out."

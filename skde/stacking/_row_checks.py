@@ -39,7 +39,7 @@ def warn_of_rows(
     losses, is_numeric = np.mean(errors**2, axis=(0, 1)), not scored[0].n_classes
     if losses.max() < 1e-6 * exact.var():
         return
-    if is_default and _standings_vary(errors, folds[rows]):
+    if is_default and _errors_vary_by_fold(errors, folds[rows]):
         columns = _numeric_columns(X, rows)
         if y.ndim == 1 and is_numeric:
             columns = {"y": y[rows].astype(np.float64)} | columns
@@ -51,10 +51,8 @@ def warn_of_rows(
                 "classes. If it means time, use cv=TimeSeriesSplit().",
                 stacklevel=5,
             )
-    if (
-        losses.min() < 0.8 * losses.max()
-        and (share := _share_copied(X, y, folds)) > 0.3
-    ):
+    losses_differ = losses.min() < 0.8 * losses.max()
+    if losses_differ and (share := _share_copied(X, y, folds)) > 0.3:
         warnings.warn(
             f"{share:.0%} of the rows have an exact copy in another fold. That "
             "favours members that memorise, and makes losses and intervals hopeful. "
@@ -66,10 +64,8 @@ def warn_of_rows(
 
 def _sorted_by(columns: dict[str, Floats], folds: Ints) -> str | None:
     values = np.reshape(list(columns.values()), (-1, len(folds)))
-    ranks, centred = (
-        rankdata(values, axis=1) - (len(folds) + 1) / 2,
-        folds - folds.mean(),
-    )
+    ranks = rankdata(values, axis=1) - (len(folds) + 1) / 2
+    centred = folds - folds.mean()
     sizes = np.linalg.norm(ranks, axis=1) * np.linalg.norm(centred) + 1e-300
     correlations = np.abs(ranks @ centred) / sizes
     is_sorted = correlations.max(initial=0) > _LEAST_CORRELATION
@@ -93,7 +89,7 @@ def _share_copied(X: Any, y: NDArray[Any], folds: Ints) -> float:
     return float(shares[0]) if shares[1] < shares[0] / 10 else 0.0
 
 
-def _standings_vary(errors: Floats, folds: Ints) -> bool:
+def _errors_vary_by_fold(errors: Floats, folds: Ints) -> bool:
     """Tell whether some member's errors, less the others', differ from fold to fold.
 
     It is a one-way ANOVA of the errors and of their sizes, with a least effect.

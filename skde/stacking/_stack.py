@@ -61,8 +61,6 @@ from skde.stacking._row_checks import warn_of_rows
 from skde.stacking._top_layer import choose_top_layer
 from skde.stacking.blend import BaseBlend, summarise
 
-FitBlend = Callable[[Any, list[FittedMember]], Any]
-
 
 class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     """Members fitted on folds, and a final estimator that is a blend by default."""
@@ -155,22 +153,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 take_as_fitted(member, X, self.on_error == "drop")
         else:
             splits = make_splits(splitter, X, named, split_params, self.random_state)
-            splits = hold_out_whole_groups(
-                splits, self.final_estimator_, params.get("groups")
-            )
+            splits = hold_out_whole_groups(splits, top, params.get("groups"))
             caches = make_caches(memory, members, member_params, X, target)
             batch = Batch(
-                X,
-                target,
-                weights,
-                splits,
-                is_k_fold,
-                member_params,
-                caches,
-                self.n_jobs,
-                self.on_error == "drop",
-                self.refit,
-                self.early_stopping,
+                X, target, weights, splits, is_k_fold, member_params, caches, self
             )
             batch.run(members, task, refits_now=not is_staged)
             rows = batch.rows
@@ -192,17 +178,13 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         if self._is_blended:
             if "groups" in params:
                 top_params.setdefault("groups", np.asarray(params["groups"])[rows])
-            fit_blend = self._prepare_blend(held_out, labels, top_params)
+            top_params = self._prepare_blend(held_out, labels, top_params)
             if self.max_members is not None:
-                blank = clone(self.final_estimator_).set_params(verbose=0)
-                blank.set_params(max_members=self.max_members)
-                coef = np.atleast_2d(fit_blend(blank, self.members_).coef_)
-                kept = compress(self.members_, np.abs(coef).sum(axis=0))
-                self._keep(list(kept) or self.members_[:1])
+                self._prune(top_params)
             if is_staged:
                 batch.finish(self.members_, task)
                 self._drop_failed()
-            self._fit_blend(fit_blend, task)
+            self._fit_blend(top_params, task)
         self._record_members()
         if not self._is_blended:
             self._fit_final_estimator(X, held_out, labels, top_params, task)
@@ -298,11 +280,10 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
 
     def _prepare_blend(
         self, y: NDArray[Any], labels: Labels, params: dict[str, Any]
-    ) -> FitBlend:
-        """Make the members' columns fit for a blend, and return how to fit one."""
-        self._oof_weight, self._oof_groups = map(
-            params.get, ("sample_weight", "groups")
-        )
+    ) -> dict[str, Any]:
+        """Make the members' columns fit for a blend, and return its fit parameters."""
+        self._oof_weight = params.get("sample_weight")
+        self._oof_groups = params.get("groups")
         width = y[0].size if labels is None or len(labels) == 2 else len(labels)
         for member in self.members_:
             if member.method == "decision_function":
@@ -314,17 +295,21 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
                 )
         # Real labels, so that a scorer's pos_label means what it says.
         self._oof_target = y.astype(np.float64) if labels is None else labels[y]
-        params = params | ({} if labels is None else {"classes": labels})
-        return lambda blend, members: blend.fit(
-            np.hstack([member.columns for member in members]),
-            self._oof_target,
-            **params,
-        )
+        return params | ({} if labels is None else {"classes": labels})
 
-    def _fit_blend(self, fit: FitBlend, task: Task) -> None:
+    def _prune(self, params: dict[str, Any]) -> None:
+        """Keep the members to which a blend of at most ``max_members`` gives weight."""
+        blend = clone(self.final_estimator_)
+        blend.set_params(max_members=self.max_members, verbose=0)
+        blend._weights_only = True
+        blend.fit(self.oof_predictions_, self._oof_target, **params)
+        kept = compress(self.members_, _is_weighted(blend.coef_))
+        self._keep(list(kept) or self.members_[:1])
+
+    def _fit_blend(self, params: dict[str, Any], task: Task) -> None:
         blend, start = self.final_estimator_, time.perf_counter()
         with task.delegate("top layer", blend):
-            fit(blend, self.members_)
+            blend.fit(self.oof_predictions_, self._oof_target, **params)
         self.weights_, self.intercept_ = blend.coef_, blend.intercept_
         self.loss_, self.loss_curve_ = blend.loss_, blend.loss_curve_
         self.n_iter_, self._blend_seconds = blend.n_iter_, time.perf_counter() - start
@@ -348,8 +333,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         """The members that a prediction depends on."""
         if not (self._is_blended and self.weights_.any()):
             return self.members_
-        n_uses = np.atleast_2d(self.weights_ != 0).sum(axis=0)
-        return list(compress(self.members_, n_uses))
+        return list(compress(self.members_, _is_weighted(self.weights_)))
 
     def _features(self, X: Any, skip_unweighted: bool) -> Any:
         """Return what the top layer sees."""
@@ -468,6 +452,11 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         pairs = self._pairs() or [("estimators", "malformed")]
         # scikit-learn draws its two stacks alike.
         return StackingRegressor(pairs, self._current_top_layer())._sk_visual_block_()
+
+
+def _is_weighted(weights: NDArray[Any]) -> Any:
+    """Mark the members that have weight for some target."""
+    return np.atleast_2d(weights).any(axis=0)
 
 
 def top_layer_has(method: str) -> Callable[[BaseStack], bool]:

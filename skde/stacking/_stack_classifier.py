@@ -1,5 +1,6 @@
 """The stack for classification."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -7,21 +8,23 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+from sklearn.utils.multiclass import is_multilabel
 
 from skde._utils import Floats, Seed, check_choice
 from skde.losses import LossLike
 from skde.optimize import Optimizer
 from skde.stacking._defaults import default_classifiers
-from skde.stacking._outputs import Labels, member_output
+from skde.stacking._outputs import Labels, member_output, true_numbers
 from skde.stacking._stack import BaseStack, top_layer_has
+from skde.stacking._wrapper import check_classes, read_target
 from skde.stacking.blend import DEBlendClassifier
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 
 
+@dataclass(eq=False, repr=False)
 class DEStackingClassifier(ClassifierMixin, BaseStack):
     """A stack of classifiers with blending weights found by evolution.
 
@@ -79,52 +82,28 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     _blend_class = DEBlendClassifier
     _default_members = staticmethod(default_classifiers)
 
-    def __init__(
-        self,
-        estimators: list[tuple[str, Any]] | None = None,
-        final_estimator: Any = None,
-        *,
-        cv: Any = None,
-        stack_method: str = "auto",
-        n_jobs: int | None = None,
-        passthrough: bool = False,
-        loss: LossLike = "log_loss",
-        optimizer: str | Optimizer = "auto",
-        constraint: str = "convex",
-        shrinkage: float | Literal["auto"] | None = None,
-        calibrate: bool = True,
-        refit: bool = True,
-        early_stopping: bool = False,
-        memory: Any = None,
-        on_error: str = "raise",
-        max_members: int | None = None,
-        max_iter: int | None = None,
-        tol: float = 1e-7,
-        polish: bool = True,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.final_estimator = final_estimator
-        self.cv = cv
-        self.stack_method = stack_method
-        self.n_jobs = n_jobs
-        self.passthrough = passthrough
-        self.loss = loss
-        self.optimizer = optimizer
-        self.constraint = constraint
-        self.shrinkage = shrinkage
-        self.calibrate = calibrate
-        self.refit = refit
-        self.early_stopping = early_stopping
-        self.memory = memory
-        self.on_error = on_error
-        self.max_members = max_members
-        self.max_iter = max_iter
-        self.tol = tol
-        self.polish = polish
-        self.random_state = random_state
-        self.verbose = verbose
+    estimators: list[tuple[str, Any]] | None = None
+    final_estimator: Any = None
+    _: KW_ONLY
+    cv: Any = None
+    stack_method: str = "auto"
+    n_jobs: int | None = None
+    passthrough: bool = False
+    loss: LossLike = "log_loss"
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    calibrate: bool = True
+    refit: bool = True
+    early_stopping: bool = False
+    memory: Any = None
+    on_error: str = "raise"
+    max_members: int | None = None
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     @property
     def _is_multilabel(self) -> bool:
@@ -151,19 +130,14 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
             encoded = [np.unique(c, return_inverse=True) for c in check_array(y).T]
             self.classes_: Any = [labels for labels, _ in encoded]
             return np.column_stack([numbers for _, numbers in encoded]), None
-        y = check_array(
-            column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
-        )
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
+        self.classes_ = np.unique(y := read_target(y, is_labels=True))
         if isinstance(self._current_top_layer(), DEBlendClassifier):
             # The rows given may lack a rare class that a fitted member knows.
             for member in filter(self._comes_fitted, self._active_members().values()):
                 known = getattr(member, "classes_", [])
                 if set(self.classes_) < set(known):
                     self.classes_ = np.asarray(known)
-        if len(self.classes_) < 2:
-            raise ValueError("A stack needs two classes or more; y has only one class.")
+        check_classes(self.classes_)
         return np.searchsorted(self.classes_, y), self.classes_
 
     def _method(self, name: str, member: Any) -> str:
@@ -203,6 +177,7 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
             numbers = np.asarray(predicted, dtype=np.intp)
             pairs = zip(self.classes_, numbers.T, strict=True)
             return np.column_stack([labels[column] for labels, column in pairs])
+        predicted = true_numbers(self.final_estimator_, predicted)
         return self.classes_[np.searchsorted(self.top_classes_, predicted)]
 
     @available_if(top_layer_has("predict_proba"))

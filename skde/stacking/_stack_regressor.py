@@ -1,5 +1,6 @@
 """The stack for regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from skde.stacking._stack import BaseStack, top_layer_has
 from skde.stacking.blend import DEBlendRegressor, has_several_targets
 
 
+@dataclass(eq=False, repr=False)
 class DEStackingRegressor(RegressorMixin, BaseStack):
     """A stack of regressors with blending weights found by evolution.
 
@@ -118,48 +120,26 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
     _blend_class = DEBlendRegressor
     _default_members = staticmethod(default_regressors)
 
-    def __init__(
-        self,
-        estimators: list[tuple[str, Any]] | None = None,
-        final_estimator: Any = None,
-        *,
-        cv: Any = None,
-        n_jobs: int | None = None,
-        passthrough: bool = False,
-        loss: LossLike = "squared_error",
-        optimizer: str | Optimizer = "auto",
-        constraint: str = "convex",
-        shrinkage: float | Literal["auto"] | None = None,
-        refit: bool = True,
-        early_stopping: bool = False,
-        memory: Any = None,
-        on_error: str = "raise",
-        max_members: int | None = None,
-        max_iter: int | None = None,
-        tol: float = 1e-7,
-        polish: bool = True,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.final_estimator = final_estimator
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.passthrough = passthrough
-        self.loss = loss
-        self.optimizer = optimizer
-        self.constraint = constraint
-        self.shrinkage = shrinkage
-        self.refit = refit
-        self.early_stopping = early_stopping
-        self.memory = memory
-        self.on_error = on_error
-        self.max_members = max_members
-        self.max_iter = max_iter
-        self.tol = tol
-        self.polish = polish
-        self.random_state = random_state
-        self.verbose = verbose
+    estimators: list[tuple[str, Any]] | None = None
+    final_estimator: Any = None
+    _: KW_ONLY
+    cv: Any = None
+    n_jobs: int | None = None
+    passthrough: bool = False
+    loss: LossLike = "squared_error"
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    refit: bool = True
+    early_stopping: bool = False
+    memory: Any = None
+    on_error: str = "raise"
+    max_members: int | None = None
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     @property
     def cut_points_(self) -> Any:

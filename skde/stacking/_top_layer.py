@@ -19,11 +19,8 @@ def choose_top_layer(stack: Any, y: NDArray[Any]) -> tuple[Any, bool]:
         _check_unused_blend(stack, obstacle)
         top = stack._fallback_top_layer()
         if stack._passes_frame:
-            top = (
-                StandardizedClassifier
-                if is_classifier(stack)
-                else StandardizedRegressor
-            )(top)
+            is_labels = is_classifier(stack)
+            top = (StandardizedClassifier if is_labels else StandardizedRegressor)(top)
         warnings.warn(
             f"No blend is defined with {obstacle}, so the top layer is "
             f"scikit-learn's default, {top!r}. Pass final_estimator to choose it.",

@@ -4,15 +4,14 @@ from dataclasses import replace
 from functools import partial
 
 from skde import losses
-from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective
+from skde._weights.methods._base import MAX_WEIGHTS, Method, Objective, Robustness
 from skde._weights.methods._black_box import BlackBox
 from skde._weights.methods._decisions import Deciding, DecidingByTotals
 from skde._weights.methods._grading import Grading
 from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._linked import under_link
-from skde._weights.methods._parts import Robustness
 from skde._weights.methods._probing import Prober
-from skde._weights.methods._quadratic import Quadratic
+from skde._weights.methods._quadratic import LEAST_SQUARES, Quadratic
 from skde._weights.methods._recognition import agrees, recognise
 from skde._weights.methods._smooth import LOG_LOSS, Dispersed, Likelihood, Smooth
 from skde._weights.methods._stepwise import Stepwise
@@ -58,9 +57,10 @@ def choose_method(loss: losses.Loss, prober: Prober, n_mismatches: int = 0) -> M
         # A match on these groups would say nothing of others.
         may_match = not n_mismatches and loss.row_groups is None
         if may_match and (found := recognise(loss, prober)):
-            twin, convert = found
-            check = partial(agrees, loss, twin, convert, prober)
-            return replace(_by_kind(twin), given=loss, convert=convert, holds_at=check)
+            built_in, convert = found
+            check = partial(agrees, loss, built_in, convert, prober)
+            method = _by_kind(built_in)
+            return replace(method, given=loss, convert=convert, holds_at=check)
         if n_mismatches < 2 and prober.sees_only_labels(loss):
             check = partial(prober.rates_as_labels, loss)
             return replace(_deciding(loss), holds_at=check, has_cliff=n_mismatches > 0)
@@ -94,4 +94,3 @@ def _deciding(loss: losses.Loss) -> Deciding:
 
 #: Least absolute error, which pilot fits use.
 MEDIAN = _by_kind(losses.AbsoluteError())
-LEAST_SQUARES = _by_kind(losses.SquaredError())

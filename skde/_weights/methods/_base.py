@@ -11,7 +11,6 @@ from skde._weights._constraints import Constraint, Convex
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space, simplex_space, whitened_space
-from skde._weights.methods._parts import Robustness, SearchPlan
 from skde._weights.methods._probing import Prober
 from skde.losses import Loss
 from skde.optimize import DE, LSHADE, MDE, Optimizer
@@ -24,6 +23,41 @@ _SAMPLE_ROWS = 2_000
 _BUDGET = 2_000
 _BUDGET_BEFORE_LARGE_SOLVE = 30
 _MAX_STORED_VALUES = 2 * 10**8
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """How one problem is searched by default."""
+
+    optimizer: Optimizer
+    #: The most generations.
+    budget: int
+    #: How many rows to search on in turn, if not on all from the start.
+    sample_sizes: tuple[int, ...] = ()
+    #: Along the ridges of most losses, slow progress can pass for convergence.
+    tol_factor: float = 0.01
+    #: A gain over ten generations that is too small to go on for.
+    least_gain: float = 0.0
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """How a loss treats large errors on given rows, for least squares to imitate."""
+
+    #: Whether outlying targets should be winsorised.
+    is_robust: bool
+    #: The weights under which least squares treats the rows as the loss does.
+    weights: Floats
+    #: How much an error counts on each row, from 0 to 1.
+    emphasis: Floats
+    #: How many rows are worth one under least squares, if the noise is normal.
+    inefficiency: float = 1.0
+    #: Whether outliers have no say at all, and not just a limited one.
+    ignores_outliers: bool = False
+    #: The signs of the outlying residuals that a curve should not follow.
+    ignored_signs: tuple[int, ...] = ()
+    #: From the fit of least absolute error to one that shows up outliers.
+    refine: Callable[[Problem, Floats], Floats] = lambda problem, w: w
 
 
 @dataclass(frozen=True)
@@ -50,6 +84,8 @@ class Method:
     wants_likelihood: ClassVar[bool] = False
     #: Whether it rates labels, and so has a :meth:`decision_problem`.
     decides: ClassVar[bool] = False
+    #: Whether its optimum follows the noise in a few rows.
+    overfits: ClassVar[bool] = False
 
     @property
     def power(self) -> float | None:
@@ -60,10 +96,8 @@ class Method:
         """Return how a blend's weights are fitted, if the loss rates something else."""
         return self
 
-    def decision_problem(
-        self, logs: Floats, y: Ints, weights: Floats
-    ) -> Problem | None:
-        """Return the problem in the classes' offsets, if the loss rates labels."""
+    def decision_problem(self, X: Floats, y: Ints, weights: Floats) -> Problem | None:
+        """Return the problem of turning scores into labels, if the loss rates those."""
         return None
 
     def also_on(self, problem: Problem | None) -> Self:
@@ -106,11 +140,8 @@ class Method:
     def max_weights(self, n_rows: int) -> int:
         """Return the most columns that a design of so many rows may have."""
         # A GLM is fitted in blocks of rows.
-        return (
-            MAX_WEIGHTS
-            if self.is_glm
-            else min(_MAX_STORED_VALUES // n_rows, MAX_WEIGHTS)
-        )
+        stored = MAX_WEIGHTS if self.is_glm else _MAX_STORED_VALUES // n_rows
+        return min(stored, MAX_WEIGHTS)
 
     def prepare(self, problem: Problem) -> Problem:
         """Return the problem under this loss, in the form that the rest expects."""
@@ -144,15 +175,20 @@ class Method:
         return np.zeros(len(w))
 
     def importance(self, problem: Problem, w: Floats) -> Floats:
-        """Return how much each row bends the objective near these weights."""
+        """Return how much each row adds to the Hessian near these weights."""
         return problem.sample_weight
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         """Return the problem's objective as a function of the search's points."""
-        return lambda points: self.values(problem, space.decode(points))
+        rate = self._rater(problem)
+        return lambda points: rate(space.decode(points))
 
     def values(self, problem: Problem, candidates: Floats) -> Floats:
-        return problem.objective(candidates)
+        return self._rater(problem)(candidates)
+
+    def _rater(self, problem: Problem) -> Objective:
+        """Return the objective as a function of rows of weights."""
+        return problem.objective
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         # MDE stalls on kinks and bounds. L-SHADE does not, but needs many individuals.
@@ -165,9 +201,8 @@ class Method:
         if self.has_solver:
             return SearchPlan(optimizer, _BUDGET + 50 * problem.n_weights)
         # Without a solver, a loss costs a sort or a Python call per candidate.
-        return SearchPlan(
-            optimizer, max(500, 50 * problem.n_weights * problem.is_small)
-        )
+        budget = max(500, 50 * problem.n_weights * problem.is_small)
+        return SearchPlan(optimizer, budget)
 
     def solve(self, problem: Problem) -> Floats:
         """Return the optimum of a prepared problem, with no search."""
@@ -176,10 +211,6 @@ class Method:
     def polish(self, problem: Problem, space: Space, point: Floats) -> Floats:
         """Return weights that may improve on the search's best point."""
         return space.decode(point[None])[0]
-
-    def prior_rows(self, n_members: int) -> int:
-        """Return how many rows of evidence a blend's equal weights count for."""
-        return 0
 
     def with_prior(self, problem: Problem, shares: Floats) -> Problem:
         """Add rows of these weights that each speak for one member, if any can."""

@@ -14,8 +14,7 @@ from skde._utils import EPSILON, Floats, Ints
 from skde._weights._constraints import Constraint
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import Method, Objective
-from skde._weights.methods._parts import SearchPlan
+from skde._weights.methods._base import Method, Objective, SearchPlan
 from skde._weights.methods._smooth import LOG_LOSS
 from skde.losses import LabelLoss
 from skde.optimize import LSHADE, Box
@@ -60,10 +59,9 @@ class Deciding(Method):
             shares = problem.sample_weight @ np.exp(problem.X)
             axes = np.vstack([np.log(shares / shares[0]), axes / n_classes])
         box = Box(-np.ones(len(axes)), 1, bounded=False)
-        lower = np.full(len(axes), -np.inf)
         far = [step * np.eye(len(axes)) for step in self._steps]
         init = np.vstack([np.zeros(len(axes)), *far])
-        return Space(box, lambda points: points @ axes, init, lower)
+        return Space(box, lambda points: points @ axes, init)
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         n_classes = problem.n_weights
@@ -79,13 +77,6 @@ class Deciding(Method):
             return own
         # The optimum may lie at a cliff, such as a quota, and must clear it in both.
         return lambda offsets: np.maximum(held_out(offsets), own(offsets))
-
-    def objective(self, problem: Problem, space: Space) -> Objective:
-        rate = self._rater(problem)
-        return lambda points: rate(space.decode(points))
-
-    def values(self, problem: Problem, candidates: Floats) -> Floats:
-        return self._rater(problem)(candidates)
 
 
 class DecidingByTotals(Deciding):
@@ -103,13 +94,12 @@ class DecidingByTotals(Deciding):
 
 def _stepped(problem: Problem) -> Objective:
     """Rate the labels that the offsets give. Of equals, the least change wins."""
+    y, weights = problem.y, problem.sample_weight
 
     def rate(offsets: Floats) -> float:
         shifted = softmax(problem.X + offsets, axis=1)
         prediction = shifted[:, 1] if len(offsets) == 2 else shifted
-        value = problem.loss.evaluate(
-            problem.y, prediction[None], problem.sample_weight
-        )[0]
+        value = problem.loss.evaluate(y, prediction[None], weights)[0]
         return float(value + 1e-9 * abs(value) * np.ptp(offsets))
 
     return lambda candidates: np.array(list(map(rate, candidates)))
@@ -124,10 +114,8 @@ def _smoothed(problem: Problem, loss: LabelLoss) -> Objective:
     if (regrets := loss.regrets(logs.shape[1])) is not None:
         logs = -np.log(np.exp(logs) @ regrets + EPSILON**2)
     actual, powers = truths.sum(axis=0), softmax(logs / _SOFTNESS, axis=1)
-    gained, weighted = (
-        powers * (truths @ loss.gains(len(actual))),
-        powers * weights[:, None],
-    )
+    gained = powers * (truths @ loss.gains(len(actual)))
+    weighted = powers * weights[:, None]
 
     def rate(offsets: Floats) -> Floats:
         # A softmax of sums is a ratio of products, so matrices can do the work.

@@ -16,11 +16,10 @@ from skde._utils import Floats
 from skde._weights._constraints import Constraint
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import Method, Objective
+from skde._weights.methods._base import Method, Objective, SearchPlan
 from skde._weights.methods._decisions import DecidingByTotals
-from skde._weights.methods._parts import SearchPlan
-from skde._weights.methods._quadratic import Quadratic
-from skde.losses import LabelLoss, Loss, SquaredError
+from skde._weights.methods._quadratic import LEAST_SQUARES
+from skde.losses import LabelLoss, Loss
 from skde.optimize import LSHADE, Box
 
 _N_BINS = 1000
@@ -40,15 +39,12 @@ class Rounded(Loss):
 
     def as_probabilities(self, predictions: Floats) -> Floats:
         places = self.midpoints.searchsorted(predictions)
-        return (
-            1.0 * places if len(self.grades) == 2 else np.eye(len(self.grades))[places]
-        )
+        n_grades = len(self.grades)
+        return 1.0 * places if n_grades == 2 else np.eye(n_grades)[places]
 
     def evaluate(self, y: Floats, predictions: Floats, weights: Floats) -> Floats:
-        places, each = (
-            self.grades.searchsorted(y),
-            map(self.as_probabilities, predictions),
-        )
+        places = self.grades.searchsorted(y)
+        each = map(self.as_probabilities, predictions)
         return np.array([self.loss.evaluate(places, p[None], weights)[0] for p in each])
 
     def with_groups(self, groups: NDArray[Any] | None) -> Self:
@@ -80,7 +76,7 @@ class Grading(Method):
         return self.loss.grades
 
     def for_weights(self) -> Method:
-        return Quadratic(SquaredError(), is_additive=True)
+        return LEAST_SQUARES
 
     def decision_problem(self, mixed: Floats, y: Any, weights: Floats) -> Problem:
         return Problem(mixed[:, None], y, weights, self.loss, Constraint())
@@ -90,7 +86,7 @@ class Grading(Method):
         edges, start = _edges(problem), self.loss.midpoints
         box = Box(np.full(len(start), edges[0]), edges[-1])
         init = start.clip(edges[0], edges[-1])[None]
-        return Space(box, np.sort, init, np.full(len(start), -np.inf))
+        return Space(box, np.sort, init)
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         n_cuts = len(self.grades) - 1
@@ -98,13 +94,6 @@ class Grading(Method):
         budget = (2 + n_cuts) * (50 if self.totals else 15)
         # Finer gains than these are far below the noise in a score.
         return SearchPlan(optimizer, budget, tol_factor=1000)
-
-    def objective(self, problem: Problem, space: Space) -> Objective:
-        rate = self._rater(problem)
-        return lambda points: rate(space.decode(points))
-
-    def values(self, problem: Problem, candidates: Floats) -> Floats:
-        return self._rater(problem)(candidates)
 
     def _rater(self, problem: Problem) -> Objective:
         if self.totals is not None:

@@ -12,9 +12,8 @@ from scipy.stats import norm
 from skde._utils import Floats, Mask, robust_scale, weighted_quantile
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import ExactMethod, Objective
+from skde._weights.methods._base import ExactMethod, Objective, Robustness, SearchPlan
 from skde._weights.methods._interior_point import Program
-from skde._weights.methods._parts import Robustness, SearchPlan
 from skde._weights.methods._screening import ScreenedObjective
 from skde.losses import Loss, PiecewiseLinearLoss
 from skde.optimize import LSHADE
@@ -31,10 +30,8 @@ class Linear(ExactMethod):
         return too_low * problem.sample_weight, too_high * problem.sample_weight
 
     def robustness(self, y: Floats, weights: Floats) -> Robustness:
-        slopes, level = (
-            np.add(*self.loss.slopes(y)) * np.ones(len(y)),
-            self.level or 0.5,
-        )
+        slopes = np.add(*self.loss.slopes(y)) * np.ones(len(y))
+        level = self.level or 0.5
         return replace(
             super().robustness(y, weights),
             emphasis=np.minimum(slopes / weighted_quantile(slopes, weights, 0.9), 1),
@@ -67,11 +64,8 @@ class Linear(ExactMethod):
         return self.solve(problem)
 
     def _solve_from(self, problem: Problem, w: Floats) -> Floats:
-        n_rows, size, residuals = (
-            len(problem.y),
-            _working_size(problem),
-            problem.residuals(w),
-        )
+        n_rows, size = len(problem.y), _working_size(problem)
+        residuals = problem.residuals(w)
         working = np.zeros(n_rows, dtype=bool)
         working[np.argpartition(np.abs(residuals), size - 1)[:size]] = True
         some = slice(None, None, n_rows // 2000 + 1)

@@ -1,6 +1,7 @@
 """Free weights under a link: a family's own loss, and any other."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,8 @@ from skde._weights._families import GAUSSIAN, Family
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._spaces import Space, local_space
-from skde._weights.methods._base import ExactMethod, Method, Objective
+from skde._weights.methods._base import ExactMethod, Method, Objective, SearchPlan
 from skde._weights.methods._black_box import BlackBox
-from skde._weights.methods._parts import SearchPlan
 from skde.optimize import MDE
 
 _MAX_STEPS = 100
@@ -23,14 +23,10 @@ _MAX_POLISHED = 600
 
 def _glm(family: Family, problem: Problem, w: Floats | None) -> PenalizedGLM:
     y, weights = family.targets(problem.y), problem.sample_weight
-    local = PenalizedGLM(
-        family, problem.blocked_design(), y, weights, w, problem.offsets()
-    )
-    width = local.coef.shape[1]
-    local.penalize(
-        np.zeros(width) if problem.penalty is None else problem.penalty[:width]
-    )
-    return local
+    design, offsets = problem.blocked_design(), problem.offsets()
+    local = PenalizedGLM(family, design, y, weights, w, offsets)
+    width, penalty = local.coef.shape[1], problem.penalty
+    return local.penalize(np.zeros(width) if penalty is None else penalty[:width])
 
 
 def _space_around(local: PenalizedGLM, problem: Problem) -> Space:
@@ -56,25 +52,21 @@ class Linked(ExactMethod):
         is_small = len(problem.y) * problem.design(slice(1)).size < VALUES_AT_ONCE
         return problem.stored() if is_small else problem
 
+    def _rater(self, problem: Problem) -> Objective:
+        return partial(self.values, problem)
+
     def values(self, problem: Problem, candidates: Floats) -> Floats:
         y, totals = self.family.targets(problem.y), np.zeros(len(candidates))
         for rows, block in problem.blocked_design():
-            eta, offset = (
-                candidates.reshape(-1, len(block)) @ block,
-                problem.offsets(rows),
-            )
+            etas = np.split(candidates.reshape(-1, len(block)) @ block, len(candidates))
+            offset, weights = problem.offsets(rows), problem.sample_weight[rows]
             with np.errstate(over="ignore", invalid="ignore"):
-                totals += [
-                    problem.sample_weight[rows]
-                    @ self.family.losses(y[rows], own + offset)
-                    for own in np.split(eta, len(candidates))
-                ]
+                losses = (self.family.losses(y[rows], eta + offset) for eta in etas)
+                totals += [weights @ own for own in losses]
         return np.nan_to_num(totals, nan=np.inf) + problem.penalties(candidates)
 
     def local_models(self, problem: Problem) -> PenalizedGLM | None:
-        if not problem.is_free:
-            return None
-        return _glm(self.family, problem, None)
+        return _glm(self.family, problem, None) if problem.is_free else None
 
     def space(self, problem: Problem, rng: np.random.Generator) -> Space:
         return _space_around(_glm(self.family, problem, None), problem)

@@ -120,11 +120,8 @@ class Prober:
         """Tell whether a loss is the same if the odds of all classes are squared."""
         chances = self.prediction(30)
         squares = chances**2
-        totals = (
-            squares + (1 - chances) ** 2
-            if chances.ndim == 1
-            else squares.sum(1)[:, None]
-        )
+        is_binary = chances.ndim == 1
+        totals = squares + (1 - chances) ** 2 if is_binary else np.c_[squares.sum(1)]
         return self.rate(loss, chances) == self.rate(loss, squares / totals) < np.inf
 
     def is_robust(self, loss: Loss) -> bool:

@@ -6,10 +6,8 @@ import numpy as np
 
 from skde._utils import Floats
 from skde._weights._problem import VALUES_AT_ONCE, Problem
-from skde._weights._spaces import Space, whitened_space
-from skde._weights._sphere import Sphere
-from skde._weights.methods._base import ExactMethod, Objective
-from skde._weights.methods._parts import SearchPlan
+from skde._weights._spaces import Space, Sphere, whitened_space
+from skde._weights.methods._base import ExactMethod, Objective, SearchPlan
 from skde.losses import SquaredError
 from skde.optimize import DE, MDE
 
@@ -46,21 +44,24 @@ class Quadratic(ExactMethod):
         return whitened_space(problem, origin, spread, starts)
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
-        # On a sphere, the search has no need of the polish.
+        # Free weights are whitened, which makes the least-squares solution the centre
+        # of a sphere. The search only finds that centre again, and needs no polish.
         plan = super().plan(problem, polish and not problem.is_free)
         optimizer = DE() if problem.is_small else plan.optimizer
         if problem.is_free:
             # Selection by axis does the work of crossover and of restarts.
-            optimizer = (
-                MDE() if problem.is_small else MDE(30, crossover_rate=1, restart=False)
-            )
+            by_axis = MDE(30, crossover_rate=1, restart=False)
+            optimizer = MDE() if problem.is_small else by_axis
         return SearchPlan(optimizer, plan.budget, tol_factor=1.0)
 
-    def values(self, problem: Problem, candidates: Floats) -> Floats:
+    def _rater(self, problem: Problem) -> Objective:
         factor, target, rest = problem.compressed
-        errors = candidates.dot(factor.T)
-        errors -= target
-        return np.vecdot(errors, errors) + rest
+
+        def rate(candidates: Floats) -> Floats:
+            errors = candidates.dot(factor.T) - target
+            return np.vecdot(errors, errors) + rest
+
+        return rate
 
     def objective(self, problem: Problem, space: Space) -> Objective:
         if space.affine is None:
@@ -72,3 +73,6 @@ class Quadratic(ExactMethod):
 
     def solve(self, problem: Problem) -> Floats:
         return problem.snap(problem.least_squares())
+
+
+LEAST_SQUARES = Quadratic(SquaredError(), is_additive=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -37,47 +37,47 @@ def recognise(loss: Loss, prober: Prober) -> tuple[Loss, Conversion] | None:
     if not (np.isfinite(first).all() and first[1] > first[0]):
         return None
 
-    def first_values(twin: Loss) -> Floats:
-        return np.array([prober.rate(twin, probe(index)) for index in range(3)])
+    def first_values(built_in: Loss) -> Floats:
+        return np.array([prober.rate(built_in, probe(index)) for index in range(3)])
 
-    def misfit(twin: Loss) -> float:
+    def misfit(built_in: Loss) -> float:
         """Return what no offset and factor can remove from the first three values."""
-        theirs, ours = first_values(twin), first - first[0]
+        theirs, ours = first_values(built_in), first - first[0]
         rises = theirs[1:] - theirs[0]
         return (rises[1] * ours[1] - rises[0] * ours[2]) / np.abs(rises).sum()
 
-    def always_agrees(twin: Loss, convert: Conversion) -> bool:
-        is_close = _comparison(twin, convert, prober, 1e-6)
+    def always_agrees(built_in: Loss, convert: Conversion) -> bool:
+        is_close = _comparison(built_in, convert, prober, 1e-6)
         return all(is_close(own(i), probe(i)) for i in range(2, prober.n_predictions))
 
     with np.errstate(all="ignore"):
-        for twin in _candidates(loss, prober, misfit):
+        for built_in in _candidates(loss, prober, misfit):
             for power in (1.0, 0.5):
-                values = first_values(twin) ** power
+                values = first_values(built_in) ** power
                 factor = (first[1] - first[0]) / (values[1] - values[0])
                 convert = Conversion(first[0] - factor * values[0], factor, power)
-                if 0 < factor < np.inf and always_agrees(twin, convert):
-                    return _as_named(twin, convert)
+                if 0 < factor < np.inf and always_agrees(built_in, convert):
+                    return _as_named(built_in, convert)
     return None
 
 
 def agrees(
-    loss: Loss, twin: Loss, convert: Conversion, prober: Prober, prediction: Floats
+    loss: Loss, built_in: Loss, convert: Conversion, prober: Prober, prediction: Floats
 ) -> bool:
-    """Tell whether a recognised loss still equals its twin on a real prediction."""
+    """Tell whether a recognised loss still equals its built-in on a prediction."""
     with np.errstate(all="ignore"):
         # Looser than on the probes, since real predictions have ties to break.
-        is_close = _comparison(twin, convert, prober, 1e-4)
+        is_close = _comparison(built_in, convert, prober, 1e-4)
         return is_close(prober.rate(loss, prediction), prediction)
 
 
 def _comparison(
-    twin: Loss, convert: Conversion, prober: Prober, rtol: float
+    built_in: Loss, convert: Conversion, prober: Prober, rtol: float
 ) -> Callable[[float, Floats], bool]:
-    """Return a test of whether a value is what the twin says of a prediction."""
+    """Return a test of whether a value is what the built-in says of a prediction."""
 
     def rise(prediction: Floats) -> float:
-        return convert.factor * prober.rate(twin, prediction) ** convert.power
+        return convert.factor * prober.rate(built_in, prediction) ** convert.power
 
     rounding = 64 * EPSILON * abs(convert.offset) + 1e-9 * abs(rise(prober.ordinary()))
     return lambda value, prediction: bool(
@@ -85,11 +85,11 @@ def _comparison(
     )
 
 
-def _as_named(twin: Loss, convert: Conversion) -> tuple[Loss, Conversion]:
+def _as_named(built_in: Loss, convert: Conversion) -> tuple[Loss, Conversion]:
     """Take half the absolute error for the median's pinball loss, which it is."""
-    if isinstance(twin, losses.AbsoluteError) and np.isclose(convert.factor, 0.5):
+    if isinstance(built_in, losses.AbsoluteError) and np.isclose(convert.factor, 0.5):
         return losses.Quantile(0.5), replace(convert, factor=1.0)
-    return twin, convert
+    return built_in, convert
 
 
 def _candidates(
@@ -143,15 +143,9 @@ def _settings(
         with suppress(ValueError):
             family(setting).check_target(prober.y, prober.weights)
             misfits[setting] = misfit(family(setting))
+    solve = partial(brentq, xtol=1e-300, rtol=1e-12, disp=False)
     roots = [
-        brentq(
-            lambda setting: misfit(family(setting)),
-            low,
-            high,
-            xtol=1e-300,
-            rtol=1e-12,
-            disp=False,
-        )
+        solve(lambda setting: misfit(family(setting)), low, high)
         for low, high in pairwise(misfits)
         if misfits[low] * misfits[high] < 0
     ]

@@ -7,8 +7,7 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
-from skde._weights.methods._base import ExactMethod
-from skde._weights.methods._parts import SearchPlan
+from skde._weights.methods._base import ExactMethod, SearchPlan
 from skde.losses import LogLoss, SmoothLoss, Tweedie
 from skde.optimize import DE
 
@@ -91,9 +90,8 @@ def _finite_start(problem: Problem) -> Floats:
     n_weights = problem.n_weights
     if not isinstance(problem.constraint, Convex):
         # The intercept alone, which no wild column can spoil.
-        constants = np.outer(
-            [problem.sample_weight @ problem.y, 0], np.eye(1, n_weights)
-        )
+        mean = problem.sample_weight @ problem.y
+        constants = np.outer([mean, 0], np.eye(1, n_weights))
         return constants[problem.objective(constants).argmin()]
     centre = np.full(n_weights, 1 / n_weights)
     # Interior points come first, as log loss is flat where a probability is zero.

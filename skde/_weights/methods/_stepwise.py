@@ -8,8 +8,7 @@ import numpy as np
 from skde._utils import Floats
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import Method, Objective
-from skde._weights.methods._parts import SearchPlan
+from skde._weights.methods._base import Method, Objective, SearchPlan
 from skde._weights.methods._smooth import LOG_LOSS
 
 #: Each candidate costs a sort, so more values than this are sampled.
@@ -18,7 +17,7 @@ _FEW_VALUES = 1000
 
 
 class Stepwise(Method):
-    wants_likelihood = True
+    wants_likelihood = overfits = True
 
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:
         """Let a smooth loss show where to look."""
@@ -38,7 +37,3 @@ class Stepwise(Method):
         is_large = math.prod(problem.X.shape[:-1]) > _FEW_VALUES
         gain = max(0.03 / np.sqrt(len(problem.y)), 1e-4) if is_large else 0.0
         return replace(super().plan(problem, polish), least_gain=gain)
-
-    def prior_rows(self, n_members: int) -> int:
-        # The optimum follows the noise in a few rows. Cross-fitting did no better.
-        return n_members

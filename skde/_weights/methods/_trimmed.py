@@ -9,8 +9,7 @@ from scipy.stats import chi2
 from skde._utils import Floats, robust_scale
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
-from skde._weights.methods._base import Method
-from skde._weights.methods._parts import Robustness, SearchPlan
+from skde._weights.methods._base import Method, Robustness, SearchPlan
 from skde.losses import Trimmed
 
 _N_SUBSETS = 150
@@ -55,7 +54,7 @@ class Trimming(Method):
         for _ in range(max_steps):
             residuals = problem.residuals(w)
             kept = self.loss.kept_weights(residuals, problem.sample_weight)
-            value = kept @ residuals**2 + np.sum(problem.penalties(w))
+            value = float(kept @ residuals**2 + problem.penalties(w))
             if value >= previous * (1 - _LEAST_GAIN):
                 break
             w, previous = replace(problem, sample_weight=kept).least_squares(), value

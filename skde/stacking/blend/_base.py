@@ -1,6 +1,7 @@
 """What the two blends share. A blend's ``X`` is its members' predictions."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from os.path import commonprefix
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skde._base import SearchEstimator
@@ -26,15 +27,17 @@ from skde._utils import (
     number_groups,
     refuse_masks,
 )
-from skde._weights import Method, SearchSettings
+from skde._weights import Method, Problem, SearchSettings, fit_weights
 from skde.stacking.blend import _cross_fitting as cross_fitting
 from skde.stacking.blend._data import CONSTRAINTS, BlendData, Choice
 from skde.stacking.blend._floor import find_floors, floored
-from skde.stacking.blend._pruning import prune
 from skde.stacking.blend._report import summarise
 
+#: Returns a problem's best weights, given the name of the attribute that they become.
+Solver = Callable[[Problem, str], Floats]
 
-class BaseBlend(SearchEstimator, ABC):
+
+class BaseBlend(SearchEstimator):
     """What the two blends share."""
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
@@ -45,10 +48,20 @@ class BaseBlend(SearchEstimator, ABC):
     intercept_: float
     #: The members to use, if the blend of several targets has chosen them for all.
     _allowed: Ints | None = None
+    #: Whether ``fit`` ends at the weights, which is all that a choice of members needs.
+    _weights_only = False
 
-    @abstractmethod
     def _by_member(self, X: Floats) -> Floats:
         """Return the predictions with the members on the last axis."""
+        return X
+
+    def _by_target(self, X: ArrayLike) -> list[tuple[Self, Floats]]:
+        """Return the fitted blend of each target, with its columns of ``X``."""
+        check_is_fitted(self)
+        refuse_masks(X=X)
+        columns = validate_data(self, X, dtype=np.float64, reset=False)
+        blends = getattr(self, "blends_", None) or [self]
+        return [(b, columns[:, t :: len(blends)]) for t, b in enumerate(blends)]
 
     def _check_settings(self) -> SearchSettings:
         check_choice(self.constraint, "constraint", [*CONSTRAINTS, "auto"])
@@ -92,7 +105,8 @@ class BaseBlend(SearchEstimator, ABC):
         if classes is None and is_classifier(self):
             classes = np.unique(y)
         self._check_settings()
-        self._check_target(y, sample_weight, classes, groups)
+        for column in np.transpose(y) if np.ndim(y) == 2 else [y]:
+            self._check_target(column, sample_weight, classes, groups)
 
     def _data(
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
@@ -138,7 +152,7 @@ class BaseBlend(SearchEstimator, ABC):
         if self.max_members is None or self.max_members >= n_members:
             return np.arange(n_members)
         pairs = [(d, choice or self._choose_constraint(d, settings)) for d in targets]
-        return prune(pairs, self.max_members, settings)
+        return cross_fitting.prune(pairs, self.max_members, settings)
 
     def _choose(self, data: BlendData, settings: SearchSettings) -> Choice:
         choice, shrinkage = self._choose_constraint(data, settings), self.shrinkage
@@ -163,45 +177,47 @@ class BaseBlend(SearchEstimator, ABC):
         problem, to_mix = used.pose(choice)
 
         def fitted(w: Floats) -> dict[str, Any]:
-            mix, coef = (
-                used.shrink(to_mix(w), choice.shrinkage),
-                np.zeros(data.n_members),
-            )
+            mix = used.shrink(to_mix(w), choice.shrinkage)
+            coef = np.zeros(data.n_members)
             coef[kept] = mix[1:]
             return {"intercept_": float(mix[0]), "coef_": coef}
 
+        def solve(problem: Problem, name: str) -> Floats:
+            found = self._find_weights(
+                problem, data.method, settings, task, lambda w: {name: w}
+            )
+            self.loss_curve_ = found.history
+            return found.weights
+
         solution = self._find_weights(problem, method, settings, task, fitted)
-        self.__dict__.update(fitted(solution.weights))
-        self.loss_curve_ = solution.history
+        self.__dict__.update(fitted(solution.weights), loss_curve_=solution.history)
         mixed = data.predict(np.r_[self.intercept_, self.coef_])
-        self._confirm(data.method, rated := self._finish(data, mixed, settings, task))
+        self._fit_output(data, mixed, solve)
+        self._confirm(data.method, rated := self._output(mixed))
         self.loss_ = data.rate(rated)
         self.n_iter_, self.is_score_ = len(self.loss_curve_), data.is_score()
         plain = data.plain_losses()
         # Alone, a member has no floor.
         plain[:-1] = np.where(is_refused, np.inf, plain[:-1])
         self.member_losses_, self.mean_loss_ = plain[:-1], float(plain[-1])
-        predict = partial(self._learn_fold, self._fold_settings(), choice)
-        some, left_out, self.cv_loss_ = cross_fitting.estimate_loss(
-            data, predict, self.loss_
-        )
-        self._use_left_out(some, left_out)
+        self.cv_loss_ = np.nan
+        if not self._weights_only:
+            predict = partial(self._learn_fold, self._fold_settings(), choice)
+            estimate = cross_fitting.estimate_loss(data, predict, self.loss_)
+            some, left_out, self.cv_loss_ = estimate
+            self._use_left_out(some, left_out)
         task.end(dict)
         return self
 
-    def _finish(
-        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
-    ) -> Floats:
-        """Fit whatever follows the mix, and return what the loss should rate."""
+    def _fit_output(self, data: BlendData, mixed: Floats, solve: Solver) -> None:
+        """Fit whatever follows the weighted sums: calibration, or cut points."""
+
+    def _output(self, mixed: Floats) -> Floats:
+        """Turn weighted sums into what the loss rates."""
         return mixed
 
     def _use_left_out(self, data: BlendData, left_out: Floats) -> None:
         """Learn from cross-fitted predictions, which are NaN if rows are too few."""
-
-    def _predict_fold(
-        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
-    ) -> Floats:
-        return test.predict(mix)
 
     def _fold_settings(self) -> SearchSettings:
         return replace(self._check_settings(), rng=np.random.default_rng(0))
@@ -218,9 +234,13 @@ class BaseBlend(SearchEstimator, ABC):
         train, test = train.select(kept), test.select(kept)
         choice = choice or self._choose(train, settings)
         mix = cross_fitting.quick_mix(train, choice, settings)
-        return self._predict_fold(
-            train, test, train.shrink(mix, choice.shrinkage), settings
-        )
+        mix, fold = train.shrink(mix, choice.shrinkage), copy(self)
+
+        def solve(problem: Problem, name: str) -> Floats:
+            return fit_weights(problem, train.method, settings).weights
+
+        fold._fit_output(train, train.predict(mix), solve)
+        return fold._output(test.predict(mix))
 
     def cross_fitted_loss(
         self,
@@ -233,13 +253,14 @@ class BaseBlend(SearchEstimator, ABC):
 
         It takes the arguments of ``fit``, and gives NaN if there are too few rows.
         """
-        predictions = self._check_predictions(X)
+        parts, losses = self._by_target(X), []
         refuse_masks(y=y)
-        check_consistent_length(predictions, y)
-        data, prediction = self._cross_fit(
-            predictions, column_or_1d(y), sample_weight, groups
-        )
-        return np.nan if np.isnan(prediction).any() else data.rate(prediction)
+        check_consistent_length(X, y)
+        targets = np.reshape(y, (len(parts[0][1]), -1)).T
+        for (blend, columns), target in zip(parts, targets, strict=True):
+            data, left_out = blend._cross_fit(columns, target, sample_weight, groups)
+            losses.append(np.nan if np.isnan(left_out).any() else data.rate(left_out))
+        return float(np.mean(losses))
 
     def _cross_fit(
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
@@ -275,12 +296,6 @@ class BaseBlend(SearchEstimator, ABC):
             return names
         return [f"member {i}" for i in range(n_members)]
 
-    def _check_predictions(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        refuse_masks(X=X)
-        return validate_data(self, X, dtype=np.float64, reset=False)
-
-    def _weighted_sum(self, X: ArrayLike) -> Floats:
-        by_member = self._by_member(self._check_predictions(X))
-        by_member = floored(by_member, self.floor_, self.floor_limits_)
+    def _weighted_sum(self, X: Floats) -> Floats:
+        by_member = floored(self._by_member(X), self.floor_, self.floor_limits_)
         return floored(by_member @ self.coef_ + self.intercept_, self.floor_)

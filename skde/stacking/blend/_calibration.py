@@ -28,12 +28,11 @@ class Calibration(NamedTuple):
         return _softmax(scores / self.temperature + self.biases[:, None])[0].T.copy()
 
     @classmethod
-    def fit(cls, mix: Floats, y: Ints, weights: Floats, n_rows: float) -> Self:
-        """Return the likeliest one, under a weak prior on leaving the mix as it is."""
-        n_classes = mix.shape[1]
-        shares = (n_rows * np.bincount(y, weights, n_classes) + 1) / (
-            n_rows + n_classes
-        )
+    def fit(cls, mix: Floats, y: Ints, weights: Floats) -> Self:
+        """Return the MAP estimate, under a weak prior on leaving the mix as it is."""
+        n_rows, n_classes = count_rows(weights), mix.shape[1]
+        counts = n_rows * np.bincount(y, weights, n_classes)
+        shares = (counts + 1) / (n_rows + n_classes)
         size = min(_MAX_ROWS, VALUES_AT_ONCE // n_classes)
         if len(y) > size:
             rows = np.random.default_rng(0).choice(len(y), size, replace=False)

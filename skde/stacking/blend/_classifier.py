@@ -1,7 +1,7 @@
 """The blend for classification."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,13 +12,13 @@ from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
 from skde._decisions import DecidingClassifier, by_class
-from skde._progress import Task
 from skde._utils import Floats, Seed, check_flag, floored_log, refuse_masks
-from skde._weights import SearchSettings, fit_weights
+from skde._weights import SearchSettings
 from skde.losses import LossLike
 from skde.optimize import Optimizer
-from skde.stacking.blend._base import BaseBlend
-from skde.stacking.blend._calibration import Calibration, count_rows
+from skde.stacking._wrapper import check_classes
+from skde.stacking.blend._base import BaseBlend, Solver
+from skde.stacking.blend._calibration import Calibration
 from skde.stacking.blend._data import BlendData
 
 #: Naive Bayes in single precision, on many features, errs by this much.
@@ -27,6 +27,7 @@ _PROBABILITY_TOLERANCE = 0.02
 _PRIOR_ROWS = 5
 
 
+@dataclass(eq=False, repr=False)
 class DEBlendClassifier(DecidingClassifier, BaseBlend):
     """Convex weights over members' class probabilities, found by evolution.
 
@@ -81,32 +82,18 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
 
     __metadata_request__fit: ClassVar[dict[str, str]] = {"classes": UNUSED}
 
-    def __init__(
-        self,
-        loss: LossLike = "log_loss",
-        *,
-        optimizer: str | Optimizer = "auto",
-        constraint: str = "convex",
-        shrinkage: float | Literal["auto"] | None = None,
-        max_members: int | None = None,
-        calibrate: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-7,
-        polish: bool = True,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.loss = loss
-        self.optimizer = optimizer
-        self.constraint = constraint
-        self.shrinkage = shrinkage
-        self.max_members = max_members
-        self.calibrate = calibrate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.polish = polish
-        self.random_state = random_state
-        self.verbose = verbose
+    loss: LossLike = "log_loss"
+    _: KW_ONLY
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    max_members: int | None = None
+    calibrate: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     def _check_settings(self) -> SearchSettings:
         settings = super()._check_settings()
@@ -154,65 +141,42 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         self.classes_ = np.unique(labels if classes is None else classes)
         if not np.isin(labels, self.classes_).all():
             raise ValueError("y has labels that are not in classes.")
-        if len(self.classes_) < 2:
-            raise ValueError("A blend needs two classes or more; y has only one class.")
+        check_classes(self.classes_)
         first, second = probabilities[:, :-1:2], probabilities[:, 1::2]
-        if (
-            len(self.classes_) == 2
-            and first.shape[1] > 1
-            and np.allclose(first + second, 1)
-        ):
+        has_pairs = len(self.classes_) == 2 and first.shape[1] > 1
+        if has_pairs and np.allclose(first + second, 1):
             warnings.warn(
                 "Columns of X sum to one in pairs. For two classes, give only each "
                 "member's probability of the second: predict_proba(X)[:, 1].",
                 stacklevel=4,
             )
         self.calibration_: dict[str, Any] | None = None
-        self.regrets_: Floats | None = None
-        self.class_offsets_: Floats = np.zeros(len(self.classes_))
+        self.regrets_, self.class_offsets_ = None, np.zeros(len(self.classes_))
         return self._fit(probabilities, labels, sample_weight, groups)
 
     def _data(
         self, X: Floats, y: ArrayLike, sample_weight: ArrayLike | None, groups: Any
     ) -> BlendData:
         data = super()._data(X, y, sample_weight, groups)
-        is_noisy = self.shrinkage is None and data.method.prior_rows(1) > 0
-        return replace(
-            data, prior_rows=_PRIOR_ROWS * self.calibrate, is_steadied=is_noisy
-        )
+        averages = self.shrinkage is None and data.method.overfits
+        prior_rows = _PRIOR_ROWS * self.calibrate
+        return replace(data, prior_rows=prior_rows, averages_with_log_loss=averages)
 
-    def _calibration(self, data: BlendData, mixed: Floats) -> dict[str, Any] | None:
-        if not self.calibrate:
-            return None
-        n_rows = count_rows(data.weights)
-        return Calibration.fit(by_class(mixed), data.y, data.weights, n_rows)._asdict()
-
-    def _finish(
-        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
-    ) -> Floats:
-        self.calibration_ = self._calibration(data, mixed)
+    def _fit_output(self, data: BlendData, mixed: Floats, solve: Solver) -> None:
+        if self.calibrate:
+            calibration = Calibration.fit(by_class(mixed), data.y, data.weights)
+            self.calibration_ = calibration._asdict()
         self.regrets_ = data.method.regrets(len(self.classes_))
-        probabilities = _calibrated(mixed, self.calibration_)
-        problem = data.method.decision_problem(
-            floored_log(probabilities), data.y, data.weights
-        )
-        if problem is not None:
-            solution = self._find_weights(
-                problem, data.method, settings, task, lambda w: {"class_offsets_": w}
-            )
-            self.class_offsets_, self.loss_curve_ = solution.weights, solution.history
-        return self._as_rated(probabilities, self.class_offsets_)
+        logs = floored_log(self._calibrated(mixed))
+        if problem := data.method.decision_problem(logs, data.y, data.weights):
+            self.class_offsets_ = solve(problem, "class_offsets_")
 
-    def _predict_fold(
-        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
-    ) -> Floats:
-        mixed = train.predict(mix)
-        offsets: Floats = np.zeros(len(self.classes_))
-        calibration = self._calibration(train, mixed)
-        logs = floored_log(_calibrated(mixed, calibration))
-        if problem := train.method.decision_problem(logs, train.y, train.weights):
-            offsets = fit_weights(problem, train.method, settings).weights
-        return self._as_rated(_calibrated(test.predict(mix), calibration), offsets)
+    def _calibrated(self, mixed: Floats) -> Floats:
+        plain, fields = by_class(mixed), self.calibration_
+        return plain if fields is None else Calibration(**fields)(plain)
+
+    def _output(self, mixed: Floats) -> Floats:
+        return self._as_rated(self._calibrated(mixed), self.class_offsets_)
 
     def _by_member(self, X: Floats) -> Floats:
         n_classes = len(self.classes_)
@@ -252,9 +216,5 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        return _calibrated(self._weighted_sum(X), self.calibration_)
-
-
-def _calibrated(mixed: Floats, calibration: dict[str, Any] | None) -> Floats:
-    plain = by_class(mixed)
-    return plain if calibration is None else Calibration(**calibration)(plain)
+        [(_, columns)] = self._by_target(X)
+        return self._calibrated(self._weighted_sum(columns))

@@ -1,4 +1,4 @@
-"""Rate weights, and choose their settings, on rows left out."""
+"""Rate weights, and choose their settings and members, on rows left out."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -108,9 +108,8 @@ def quick_mix(data: BlendData, choice: Choice, settings: SearchSettings) -> Floa
         # A user's metric may be undefined without the rows that were left out.
         return mean
     problem, to_mix = data.pose(choice)
-    return to_mix(
-        fit_weights(problem, method, replace(settings, max_iter=_BUDGET)).weights
-    )
+    brief = replace(settings, max_iter=_BUDGET)
+    return to_mix(fit_weights(problem, method, brief).weights)
 
 
 def choose_constraint(data: BlendData, settings: SearchSettings) -> Choice:
@@ -165,3 +164,18 @@ def choose_shrinkage(
         shrunk = (train.shrink(mix, shrinkage) for shrinkage in _SHRINKAGES)
         losses.append([test.loss(option) for option in shrunk])
     return float(_SHRINKAGES[first_adequate(np.transpose(losses), margin=0)])
+
+
+def prune(
+    targets: list[tuple[BlendData, Choice]], most: int, settings: SearchSettings
+) -> Ints:
+    """Drop the members of least weight over all targets, until few remain."""
+    kept = np.arange(targets[0][0].n_members)
+    while len(kept) > most:
+        mixes = [quick_mix(d.select(kept), choice, settings) for d, choice in targets]
+        sizes = np.abs(mixes).sum(axis=0)[1:]
+        n_used = int(np.count_nonzero(sizes)) or 1
+        # Half of the excess at a time, since near duplicates split their weight.
+        n_kept = n_used if n_used <= most else (n_used + most) // 2
+        kept = kept[np.sort(np.argsort(-sizes, kind="stable")[:n_kept])]
+    return kept

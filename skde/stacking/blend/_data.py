@@ -53,23 +53,19 @@ class BlendData:
     #: How many rows of evidence speak for equal weights beforehand.
     prior_rows: float = 0.0
     #: Whether weights go halfway to those of log loss, which follow noise less.
-    is_steadied: bool = False
+    averages_with_log_loss: bool = False
 
     @property
     def n_members(self) -> int:
         return self.predictions.shape[-1]
 
     def take(self, rows: Mask) -> Self:
-        weights = self.weights[rows]
-        predictions, y = self.predictions[rows], self.y[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        weights = weights / weights.sum()
         return replace(
             self,
-            predictions=predictions,
-            y=y,
-            weights=weights,
-            groups=groups,
+            predictions=self.predictions[rows],
+            y=self.y[rows],
+            weights=self.weights[rows] / self.weights[rows].sum(),
+            groups=None if self.groups is None else self.groups[rows],
             method=self.method.take(rows),
         )
 
@@ -96,17 +92,15 @@ class BlendData:
 
     def rate(self, prediction: Floats) -> float:
         """Return the value that users see."""
-        problem = self._problem(prediction[..., None], Constraint())
-        return float(self.method.rate(problem, np.ones((1, 1)))[0])
+        return self.method.rate_predictions(self.y, prediction, self.weights)
 
     def _least_loss(self, method: Method) -> float:
         """Return the loss of perfect predictions."""
         n_classes = self.predictions.shape[1] if self.predictions.ndim == 3 else 2
         y, weights = self.y, self.weights
         prober = Prober(y, weights, n_classes if self.is_classification else None)
-        return prober.rate(
-            method.loss, prober.with_labels(y) if self.is_classification else y
-        )
+        perfect = prober.with_labels(y) if self.is_classification else y
+        return prober.rate(method.loss, perfect)
 
     def is_score(self) -> bool:
         """Tell whether the loss is minus a score, and so negative at its best."""
@@ -120,27 +114,27 @@ class BlendData:
         return self.method.rate(self._problem(self.predictions, Constraint()), mixes)
 
     @cached_property
-    def _twins(self) -> Ints:
+    def _originals(self) -> Ints:
         """For each member, the first member that predicts the same, to rounding."""
         columns = self.predictions.reshape(-1, self.n_members)
         few = columns[:: len(columns) // 64 + 1]
-        twins = np.arange(self.n_members)
+        originals = np.arange(self.n_members)
         tolerances = 1e-11 * np.ptp(few, axis=0) + 1e-15 * np.abs(few).max(axis=0)
         # One row rules out nearly every pair.
         is_close = np.abs(few[-1] - few[-1, :, None]) <= tolerances[:, None]
         for member, other in zip(*is_close.nonzero(), strict=True):
-            if other < member == twins[member] and all(
+            if other < member == originals[member] and all(
                 np.abs(rows[:, other] - rows[:, member]).max() <= tolerances[member]
                 for rows in (few, columns)
             ):
-                twins[member] = twins[other]
-        return twins
+                originals[member] = originals[other]
+        return originals
 
     def pose(self, choice: Choice) -> tuple[Problem, Callable[[Floats], Floats]]:
         """Return the problem to solve, and the map from its weights to a mix."""
-        # Twins are fitted as one and share its weight, or any split would do.
+        # Duplicates are fitted as one and share its weight, or any split would do.
         distinct, owners, counts = np.unique(
-            self._twins, return_inverse=True, return_counts=True
+            self._originals, return_inverse=True, return_counts=True
         )
         design = self.predictions
         if len(distinct) < self.n_members:
@@ -206,7 +200,7 @@ class BlendData:
 
     def shrink(self, mix: Floats, shrinkage: float) -> Floats:
         """Pull a mix towards the plain mean."""
-        if self.is_steadied:
+        if self.averages_with_log_loss:
             mix = (mix + self._convex_mix) / 2
         if shrinkage == 0:
             return mix

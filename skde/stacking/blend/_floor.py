@@ -19,15 +19,9 @@ def find_floors(
         return None, None
     if lowest < 0:
         return 0.0, np.zeros(predictions.shape[1])
-    is_crossing, some = (
-        predictions.min(axis=0) <= 0,
-        slice(None, None, len(y) // _MAX_ROWS + 1),
-    )
-    predictions, y, weights = (
-        predictions[some],
-        y[some],
-        weights[some] / weights[some].sum(),
-    )
+    is_crossing, step = predictions.min(axis=0) <= 0, len(y) // _MAX_ROWS + 1
+    predictions, y = predictions[::step], y[::step]
+    weights = weights[::step] / weights[::step].sum()
     if np.median(predictions, axis=0).max() < 0:
         raise ValueError(
             "This loss needs positive predictions, and no member gives them on most "

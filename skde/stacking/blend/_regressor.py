@@ -1,32 +1,28 @@
 """The blend for regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
 from skde._held_out import residual_bounds
 from skde._progress import Task
-from skde._utils import (
-    Floats,
-    Seed,
-    check_real,
-    mean_curve,
-    refuse_masks,
-)
-from skde._weights import Grading, Method, SearchSettings, fit_weights
+from skde._utils import Floats, Seed, check_real, mean_curve, refuse_masks
+from skde._weights import Grading, Method
 from skde.losses import LossLike
 from skde.losses._names import metric_on_grades
 from skde.optimize import Optimizer
-from skde.stacking.blend._base import BaseBlend
+from skde.stacking.blend._base import BaseBlend, Solver
 from skde.stacking.blend._bounds import learn_bounds, predict_bounds
 from skde.stacking.blend._data import BlendData
 
 
+@dataclass(eq=False, repr=False)
 class DEBlendRegressor(RegressorMixin, BaseBlend):
     """Weights over members' predictions, found by evolution.
 
@@ -120,30 +116,17 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     array([0.75, 0.25, 0.  ])
     """
 
-    def __init__(
-        self,
-        loss: LossLike = "squared_error",
-        *,
-        optimizer: str | Optimizer = "auto",
-        constraint: str = "convex",
-        shrinkage: float | Literal["auto"] | None = None,
-        max_members: int | None = None,
-        max_iter: int | None = None,
-        tol: float = 1e-7,
-        polish: bool = True,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.loss = loss
-        self.optimizer = optimizer
-        self.constraint = constraint
-        self.shrinkage = shrinkage
-        self.max_members = max_members
-        self.max_iter = max_iter
-        self.tol = tol
-        self.polish = polish
-        self.random_state = random_state
-        self.verbose = verbose
+    loss: LossLike = "squared_error"
+    _: KW_ONLY
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    max_members: int | None = None
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     @atomic_fit
     def fit(
@@ -186,43 +169,25 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         return fit(predictions, target, sample_weight, groups)
 
     def _choose_method(
-        self,
-        y: Floats,
-        weights: Floats,
-        weighted: bool,
-        classes: Any = None,
-        members: Floats | None = None,
-        groups: Any = None,
+        self, y: Floats, weights: Floats, weighted: bool, *rest: Any
     ) -> Method:
+        *_, groups = rest
         if (loss := metric_on_grades(self.loss, y, groups)) is None:
-            return super()._choose_method(
-                y, weights, weighted, classes, members, groups
-            )
+            return super()._choose_method(y, weights, weighted, *rest)
         grades, places = np.unique(y, return_inverse=True)
         rows = places, weights, weighted, grades.astype(np.intp), None, groups
         return Grading.of(self._method_for(loss, *rows), grades)
 
-    def _finish(
-        self, data: BlendData, mixed: Floats, settings: SearchSettings, task: Task
-    ) -> Floats:
-        if not isinstance(method := data.method, Grading):
-            return mixed
-        self.grades_ = method.grades
-        problem = method.decision_problem(mixed, data.y, data.weights)
-        solution = self._find_weights(
-            problem, method, settings, task, lambda w: {"cut_points_": w}
-        )
-        self.cut_points_, self.loss_curve_ = solution.weights, solution.history
-        return self.grades_[self.cut_points_.searchsorted(mixed)]
+    def _fit_output(self, data: BlendData, mixed: Floats, solve: Solver) -> None:
+        if isinstance(method := data.method, Grading):
+            self.grades_ = method.grades
+            problem = method.decision_problem(mixed, data.y, data.weights)
+            self.cut_points_ = solve(problem, "cut_points_")
 
-    def _predict_fold(
-        self, train: BlendData, test: BlendData, mix: Floats, settings: SearchSettings
-    ) -> Floats:
-        if not isinstance(method := train.method, Grading):
-            return test.predict(mix)
-        problem = method.decision_problem(train.predict(mix), train.y, train.weights)
-        cuts = fit_weights(problem, method, settings).weights
-        return method.grades[cuts.searchsorted(test.predict(mix))]
+    def _output(self, mixed: Floats) -> Floats:
+        if self.cut_points_ is None:
+            return mixed
+        return self.grades_[self.cut_points_.searchsorted(mixed)]
 
     def _use_left_out(self, data: BlendData, left_out: Floats) -> None:
         if not np.isnan(left_out).any():
@@ -234,24 +199,21 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
                 f"X must hold {Y.shape[1]} predictions for each member, one per "
                 f"target, but it has {X.shape[1]} columns."
             )
-        task, self.blends_ = Task.root(self, Y.shape[1], X, Y, sample_weight), []
-        allowed = None
+        task, allowed = Task.root(self, Y.shape[1], X, Y, sample_weight), None
+        parts = [
+            (X[:, t :: Y.shape[1]], y, sample_weight, groups) for t, y in enumerate(Y.T)
+        ]
         if self.max_members is not None:
             settings, blank = self._check_settings(), clone(self)
-            targets = [
-                blank._fit_floors(
-                    blank._data(X[:, t :: Y.shape[1]], y, sample_weight, groups)
-                )
-                for t, y in enumerate(Y.T)
-            ]
+            targets = [blank._fit_floors(blank._data(*part)) for part in parts]
             allowed = self._choose_members(targets, settings)
-        for t, y in enumerate(Y.T):
+        for t, part in enumerate(parts):
             self.blends_.append(blend := clone(self))
-            blend._allowed = allowed
+            blend._allowed, blend._weights_only = allowed, self._weights_only
             # This blend's callbacks reach it as a subtask.
             vars(blend).pop("_skl_callbacks", None)
             with task.delegate(f"target {t}", blend):
-                blend.fit(X[:, t :: Y.shape[1]], y, sample_weight, groups)
+                blend.fit(*part)
         task.end()
 
         def each(name: str) -> Any:
@@ -267,48 +229,6 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         self.n_iter_, self.is_score_ = int(each("n_iter_").max()), blend.is_score_
         self.loss_curve_ = mean_curve([blend.loss_curve_ for blend in self.blends_])
         return self
-
-    def _by_target(self, X: ArrayLike) -> list[tuple[Self, Floats]]:
-        columns, n_targets = self._check_predictions(X), len(self.blends_)
-        return [(b, columns[:, t::n_targets]) for t, b in enumerate(self.blends_)]
-
-    def check_target(
-        self,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        classes: Any = None,
-        groups: ArrayLike | None = None,
-    ) -> None:
-        """Raise the error that ``fit`` would for these arguments and the settings."""
-        for column in np.transpose(y) if np.ndim(y) == 2 else [y]:
-            super().check_target(column, sample_weight, classes, groups)
-
-    def cross_fitted_loss(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> float:
-        """Rate each row's prediction by weights, and choices, made without it.
-
-        It takes the arguments of ``fit``, and gives NaN if there are too few rows.
-        """
-        check_is_fitted(self)
-        if not self.blends_:
-            return super().cross_fitted_loss(X, y, sample_weight, groups)
-        parts = zip(self._by_target(X), np.transpose(y), strict=True)
-        return float(
-            np.mean(
-                [
-                    b.cross_fitted_loss(P, t, sample_weight, groups)
-                    for (b, P), t in parts
-                ]
-            )
-        )
-
-    def _by_member(self, X: Floats) -> Floats:
-        return X
 
     def predict(self, X: ArrayLike) -> Floats:
         """Return ``X @ coef_ + intercept_`` or, under a metric on grades, its grade.
@@ -326,15 +246,8 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ndarray of shape (n_samples,)
             The blend's predictions.
         """
-        check_is_fitted(self)
-        if self.blends_:
-            return np.column_stack(
-                [blend.predict(P) for blend, P in self._by_target(X)]
-            )
-        mixed = self._weighted_sum(X)
-        if self.cut_points_ is None:
-            return mixed
-        return self.grades_[self.cut_points_.searchsorted(mixed)]
+        each = [b._output(b._weighted_sum(P)) for b, P in self._by_target(X)]
+        return np.column_stack(each) if self.blends_ else each[0]
 
     def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Floats:
         """Return bounds that hold a new observation with the given probability.
@@ -354,27 +267,25 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
         ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The lower and the upper bound.
         """
-        prediction = self.predict(X)
+        parts = self._by_target(X)
         check_real(level, "level", 0, 1, "neither")
-        if self.blends_:
-            return np.stack(
-                [b.predict_interval(P, level) for b, P in self._by_target(X)], axis=1
-            )
+        each = [blend._interval(columns, level) for blend, columns in parts]
+        return np.stack(each, axis=1) if self.blends_ else each[0]
+
+    def _interval(self, X: Floats, level: float) -> Floats:
+        prediction = self._output(self._weighted_sum(X))
         if self._bounds is None:
             raise ValueError("This model was stored by skde 0.1.0; fit it again.")
         if "intervals" in self._bounds:
             bounds = predict_bounds(self._bounds, prediction, level)
-        else:
-            bounds = prediction[:, None] + self._residual_bounds(self._bounds, level)
-        return np.maximum(bounds, -np.inf if self.floor_ is None else 0)
-
-    def _residual_bounds(self, stored: dict[str, Any], level: float) -> Floats:
-        """A model stored by skde 0.2.0 holds a sample of its rows instead."""
-        if stored:
-            data, left_out = self._cross_fit(*stored["sample"])
-        if not stored or np.isnan(left_out).any():
+        elif self._bounds:
+            # A model stored by skde 0.2.0 holds a sample of its rows instead.
+            data, left_out = self._cross_fit(*self._bounds["sample"])
+            errors = data.y - left_out
+            bounds = prediction[:, None] + residual_bounds(errors, data.weights, level)
+        if not self._bounds or np.isnan(bounds).all():
             raise ValueError("An interval needs at least two rows, or two groups.")
-        return residual_bounds(data.y - left_out, data.weights, level)
+        return np.maximum(bounds, -np.inf if self.floor_ is None else 0)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
