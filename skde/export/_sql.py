@@ -115,7 +115,9 @@ def to_sql(
         width = max(map(len, select.columns(parts)))
         if width <= _MAX_COLUMNS or size <= _FEWEST_TERMS:
             return select.text(path, list(zip(keep + labels, parts, strict=True)))
-        size = max(size // (1 + width // _MAX_COLUMNS), _FEWEST_TERMS)
+        # The raw cells are carried along, and the other columns grow with the terms.
+        share = (_MAX_COLUMNS - len(reads)) / max(width - len(reads), 1)
+        size = max(int(size * min(0.8 * share, 0.5)), _FEWEST_TERMS)
 
 
 def _in_parts(
