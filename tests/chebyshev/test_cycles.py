@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor, Schema
+from skde.chebyshev.selection._cycles import _LEAST_DEVIANCE, _seasonal_deviance
 
 exact = partial(DEChebyshevRegressor, optimizer="exact")
 
@@ -110,6 +111,36 @@ def test_a_wandering_level_is_no_season(rho):
         with warnings.catch_warnings(action="ignore"):
             n_kept += len(exact(max_terms=100).fit(X, y).cycle_names_)
     assert n_kept <= 1
+
+
+@pytest.mark.parametrize(
+    ("make", "is_season"),
+    [
+        (lambda t, rng: 10 * (t > rng.uniform(0.3, 0.7) * t[-1]), False),
+        (lambda t, rng: 10 * ((t + rng.random()) % 1 < 0.4), True),
+        (lambda t, rng: 2 * np.sin(2 * np.pi * t) + 10 * (t > rng.random()), True),
+    ],
+    ids=["one step", "steps that recur", "a season and a step"],
+)
+@pytest.mark.parametrize("n_months", [18, 26])
+def test_level_shifts_are_told_from_seasons(make, is_season, n_months):
+    t, right = np.arange(30 * n_months) / 360, []
+    for rng in map(np.random.default_rng, range(12)):
+        means = rng.normal(make(t, rng)).reshape(-1, 30).mean(axis=1)
+        gain = _seasonal_deviance(t[::30], means, np.ones(n_months))
+        right.append((gain > _LEAST_DEVIANCE) == is_season)
+    assert sum(right) >= 11
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_is_not_forecast_to_recur(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"when": pd.date_range("2021-01-01", periods=730)})
+    level = 10 * (np.arange(730) > 550 * rng.uniform(0.3, 0.7))
+    model = exact().fit(X[:550], rng.normal(level)[:550])
+    assert not model.cycle_names_
+    assert rmse(model.predict(X[550:]), 10) < 2.5
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from skde._data import CYCLES, Schema
 from skde._utils import Floats
@@ -14,17 +15,19 @@ from skde.chebyshev.selection._scaling import scalings
 from skde.chebyshev.selection._terms import select_terms
 from skde.chebyshev.selection._working import WorkingData
 
-#: Of many targets, so many are asked.
+#: The most targets that are tested for cycles.
 _MAX_TARGETS = 5
 #: Chance gives a weekday's shrunk effect a higher Wald statistic in about 1 fit of 100.
 _LEAST_WALD = 12
-#: Over more periods than this, a wandering level is not mistaken for a cycle.
+#: Over more periods than this, a random walk is not mistaken for a cycle.
 _FEW_PERIODS = 20
 _BINS_PER_PERIOD = 12
 #: The variances to try for each part of a series, relative to its noise.
 _VARIANCES = np.r_[0, np.logspace(-1.5, 3, 7)]
 #: A random walk without a cycle exceeded it in 3 simulated series of 40.
 _LEAST_DEVIANCE = 4
+#: The most level shifts in a series. One that falls inside a bin counts as two.
+_MOST_SHIFTS = 4
 
 
 def evident_cycles(
@@ -46,7 +49,7 @@ def evident_cycles(
 
 
 def _repeats(model: Candidate, schema: Schema, j: int) -> bool:
-    """Tell a cycle from a level that wanders, on the mean of each part of a period."""
+    """Tell a cycle from a drifting level, on the mean of each part of a period."""
     source, kind = schema.cycles[j - len(schema.kinds)]
     data, glm, cycle = model.data, model.glm, CYCLES[kind]
     times = schema.local_time(source, data.X[:, source])
@@ -74,22 +77,29 @@ def _repeats(model: Candidate, schema: Schema, j: int) -> bool:
 
 
 def _seasonal_deviance(t: Floats, y: Floats, weights: Floats) -> float:
-    """Return what a season gains over a line, a random walk and noise (Harvey, 1989).
+    """Return what a season gains over a line, a random walk, level shifts and noise.
 
-    That is twice the logarithm of the ratio of their restricted likelihoods. ``t`` is
-    in periods.
+    That is twice the logarithm of the ratio of their restricted likelihoods (Harvey,
+    1989), where a shift may come at any step, and be as large as the largest jump.
+    ``t`` is in periods.
     """
     # Contrasts that take out the line.
     Q = np.linalg.qr(np.c_[np.ones(len(t)), t], "complete").Q[:, 2:]
-    y, noise, lags = y @ Q, Q.T * (weights.mean() / weights) @ Q, t[:, None] - t
+    noise, lags = Q.T * (weights.mean() / weights) @ Q, t[:, None] - t
+    columns = Q.T @ np.c_[_level_shifts(t, y), y]
+    dof = Q.shape[1] - np.arange(columns.shape[1])
     walk, harmonics = -Q.T @ np.abs(lags) @ Q, np.arange(1, 7)
     waves = np.cos(2 * np.pi * lags[..., None] * harmonics)
     seasons = [Q.T @ (waves @ harmonics**-decay) @ Q for decay in (0.0, 3.0)]
 
     def deviance(covariance: Floats) -> float:
         root = np.linalg.cholesky(covariance)
-        misfit = np.sum(np.linalg.solve(root, y) ** 2) + 1e-300
-        return float(len(y) * np.log(misfit) + 2 * np.log(root.diagonal()).sum())
+        R = np.linalg.qr(solve_triangular(root, columns, lower=True)).R
+        # The residual sums of squares with no shift, the first, the first two...
+        misfits = np.cumsum(R[::-1, -1] ** 2)[::-1] + 1e-300
+        costs = np.r_[0, 2 * np.log(len(t) * np.abs(R.diagonal()[:-1]) + 1e-300)]
+        least = np.min(dof * np.log(misfits / dof) + costs.cumsum())
+        return float(least + 2 * np.log(root.diagonal()).sum())
 
     found = np.reshape(
         [
@@ -99,3 +109,13 @@ def _seasonal_deviance(t: Floats, y: Floats, weights: Floats) -> float:
         (len(_VARIANCES), -1),
     )
     return float(found[0].min() - found.min())
+
+
+def _level_shifts(t: Floats, y: Floats) -> Floats:
+    """Return a step function for each of the largest jumps that no period repeats."""
+    jumps = np.diff(y) - np.median(np.diff(y) / np.diff(t)) * np.diff(t)
+    lags = t[1:, None] - t[1:]
+    is_same_phase = np.isclose(lags, lags.round()) & (lags != 0)
+    repeats = np.max(is_same_phase * np.sign(jumps)[:, None] * jumps, axis=1)
+    largest = np.argsort(2 * repeats - np.abs(jumps))[: min(_MOST_SHIFTS, len(t) // 6)]
+    return np.abs(jumps).max() * (t[:, None] > t[largest])

@@ -1,4 +1,4 @@
-"""Errors that run on in time. They count as fewer rows, and are left out in blocks."""
+"""Autocorrelated errors, which count as fewer rows and are left out in blocks."""
 
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ def _variogram(series: Floats, lag: int) -> float:
 
 
 def is_correlated(model: Candidate, j: int) -> bool:
-    """Tell whether residuals of adjacent dates, or of one date, go together."""
+    """Tell whether residuals of adjacent dates, or of one date, are correlated."""
     series, within, rows_per_date = _by_date(model, j)
     variance, by_chance = np.mean(series**2), 2.5 / np.sqrt(series.shape[1])
     if variance <= 100 * model.data.rounding:

@@ -21,7 +21,7 @@ class Table:
     rows: Ints
     weights: Floats
     units: Ints
-    #: How much a row tells, for its weight. A rare class tells more.
+    #: A row's information per unit of weight, which is higher in a rare class.
     importance: Floats
     is_grouped: bool
     #: The column of dates in whose order rows are drawn, if there is one.

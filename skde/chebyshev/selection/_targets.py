@@ -68,15 +68,16 @@ def _choose_units(
     time: int | None,
     rules: TermRules,
 ) -> Choice:
-    """Leave rows out in blocks of time if their errors run on, or else as usual."""
+    """Leave rows out in blocks of time if their errors are autocorrelated."""
     if time is None or not is_correlated(line := select_ridge(sample, rules), time):
         return choose(replace)
     inflation, dates = variance_inflation(line, time), sample.X[:, time]
     blocked = choose(partial(in_blocks, j=time, dates=dates, inflation=inflation))
     if not is_correlated(blocked.model, time) or leaves_signal(blocked.model, time):
-        return choose(replace)
+        # It is still a time series, whose trend is damped.
+        return choose(replace)._replace(time=time)
     report = Report(blocked.report)
-    reason = f"the errors run on in time, and {inflation:.2g} rows are worth one"
+    reason = f"the errors are autocorrelated, and {inflation:.2g} rows are worth one"
     report.add(
         "units", [blocked.model], blocked.model, reason, [", by blocks of dates"]
     )

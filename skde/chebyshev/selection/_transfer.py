@@ -33,7 +33,7 @@ class Choice(NamedTuple):
     #: What to add to the intercept after the fit.
     shift: float = 0.0
     report: Sequence[dict[str, Any]] = ()
-    #: The column of dates along which the errors run on, if they do.
+    #: The column of dates along which a line's residuals are autocorrelated, if any.
     time: int | None = None
 
     @property
