@@ -8,7 +8,7 @@ from skde._data._columns import (
     read_columns,
 )
 from skde._data._cycles import CYCLES
-from skde._data._fill_values import find_fill_values
+from skde._data._fill_values import confirm_fill_values, find_fill_values
 from skde._data._levels import expecting_new_levels
 from skde._data._schema import Schema, read_new_rows
 from skde._data._times import DURATIONS
@@ -18,6 +18,7 @@ __all__ = [
     "DURATIONS",
     "Schema",
     "as_numbers",
+    "confirm_fill_values",
     "expecting_new_levels",
     "find_fill_values",
     "is_frame",

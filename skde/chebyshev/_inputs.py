@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from skde._data import Schema, find_fill_values
+from skde._data import Schema, confirm_fill_values, find_fill_values
 from skde._utils import (
     Floats,
     Ints,
@@ -83,7 +83,7 @@ def read_rows(
     given = weights[kept]
     shares = given / given.max()
     Y = Y.reshape(len(Y), -1)
-    X = _without_fill_values(estimator, schema, features[kept])
+    X = _without_fill_values(estimator, schema, features[kept], Y[kept])
     n_outputs = Y.shape[1]
     if is_classifier(estimator):
         n_classes = len(np.unique(Y[kept]))
@@ -93,12 +93,16 @@ def read_rows(
     return Rows(X, Y[kept], shares, given, groups, schema, offset, weights > 0)
 
 
-def _without_fill_values(estimator: Any, schema: Schema, X: Floats) -> Floats:
+def _without_fill_values(
+    estimator: Any, schema: Schema, X: Floats, Y: NDArray[Any]
+) -> Floats:
     """Record them in the schema, unless a setting speaks of every value as a number."""
     if estimator.domain is None and estimator.alpha == "auto":
         numeric = (j for j in range(X.shape[1]) if j not in schema.categories)
         found = {j: find_fill_values(X[:, j]) for j in numeric}
-        schema.fill_values = {j: values for j, values in found.items() if len(values)}
+        if found := {j: values for j, values in found.items() if len(values)}:
+            Y = 1.0 * (np.unique(Y) == Y) if is_classifier(estimator) else Y
+            schema.fill_values = confirm_fill_values(found, X, Y)
     return schema.without_fill_values(X)
 
 

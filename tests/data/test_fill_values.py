@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skde import DEChebyshevRegressor
-from skde._data import find_fill_values
+from skde import DEChebyshevClassifier, DEChebyshevRegressor
+from skde._data import confirm_fill_values, find_fill_values
 
 
 @pytest.mark.parametrize("codes", [[-999], [9999], [-999, 999], [-9999, -998, -997]])
@@ -47,6 +47,39 @@ def test_a_fill_value_is_a_missing_value(is_date, rng):
     )
     assert_allclose(found, expected)
     assert filled.x.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("far", "means", "is_missing"),
+    [
+        ([100, 200], [10, 20], False),
+        ([100, 200], [1, 1.2], False),
+        ([100], [10], False),
+        ([9999, np.nan], [1, 0], False),
+        ([9999], [5], True),
+        ([-1.7e308], [5], True),
+        ([96, 98], [2, 2], True),
+        ([-999, 9999, np.nan], [0.2, 0.2, 0.2], True),
+    ],
+)
+def test_the_target_tells_far_values_from_missing_ones(far, means, is_missing):
+    for rng in map(np.random.default_rng, range(20)):
+        rows, z = rng.integers(4 + len(far), size=600), rng.normal(size=600)
+        x, mean = np.r_[0, 1, 2, 5, far][rows], np.r_[0, 0.1, 0.2, 0.5, means][rows]
+        found, y = {0: find_fill_values(x)}, rng.normal(mean + 10 * z, 0.1)
+        assert len(found[0])
+        assert bool(confirm_fill_values(found, np.c_[x, z], np.c_[y])) == is_missing
+
+
+def test_high_doses_are_doses(rng):
+    x = rng.choice([0, 1, 2, 5, 100, 200], (600, 1))
+    model = DEChebyshevRegressor(optimizer="exact").fit(
+        x, rng.normal(x[:, 0] / 10, 0.1)
+    )
+    assert_allclose(model.predict([[100], [150], [200]]), [10, 15, 20], atol=0.1)
+    labels = np.where(rng.random(600) < 0.1 + x[:, 0] / 250, "cured", "ill")
+    model = DEChebyshevClassifier(optimizer="exact").fit(x, labels)
+    assert_allclose(model.predict_proba([[100], [200]])[:, 0], [0.5, 0.9], atol=0.12)
 
 
 def test_a_given_domain_keeps_every_number(rng):
