@@ -14,7 +14,7 @@ N_SEEDS = 20
 
 def quietly(measure, name, seed):
     with warnings.catch_warnings():
-        for start in ("The model predicts no better", "The fit is held back"):
+        for start in ("The model predicts no better", "The fit is constrained"):
             warnings.filterwarnings("ignore", start, UserWarning)
         return measure(name, seed)
 

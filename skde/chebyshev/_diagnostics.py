@@ -4,6 +4,8 @@ import warnings
 
 import numpy as np
 
+from skde._utils import Floats
+from skde.chebyshev._fitting import Outcome
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._curve import autocorrelation
 from skde.chebyshev.selection._rules import TermRules
@@ -14,13 +16,18 @@ from skde.chebyshev.selection._validate import simplest_adequate
 #: So strong an autocorrelation does not arise by chance among so many values.
 _CORRELATED, _MANY_VALUES = 0.7, 100
 _FEWEST_CLUSTERS = 10
-#: Its loss there is then so many times that on new rows, and this share of ridge's.
-#: The share is below one since the terms were selected with those clusters.
+#: A model overfits clusters if its loss on new ones is so many times that on new rows,
+#: and this share of ridge's: below one, since its terms were selected on all clusters.
 _WORSE, _AS_BAD = 1.15, 0.7
 
 
 def warn_of_shortfalls(
-    model: Candidate, rules: TermRules, which: str, names: list[str]
+    model: Candidate,
+    rules: TermRules,
+    outcome: Outcome,
+    y: Floats,
+    which: str,
+    names: list[str],
 ) -> None:
     """Warn at most once. ``which`` names the target, if there are several."""
     data = model.data
@@ -30,16 +37,16 @@ def warn_of_shortfalls(
     # Residuals below a hundredth of the target's spread are not worth a warning.
     is_open = rules.degree is None and model.glm.loss > 1e-4 * constant.glm.loss
     if is_open and (limit := _binding_limit(model, rules)):
-        message = f"The fit is held back{which} by the limit on {limit}."
-    elif is_useless(model):
+        message = f"The fit is constrained{which} by the limit on {limit}."
+    elif is_useless(model) and not _gains_under_own_loss(outcome, y):
         message = (
             f"The model predicts no better than a constant{which}, judged by rows that "
             "were left out. The features may not bear on y, or the rows may be too few."
         ) + " Or max_effects is too low." * (rules.is_capped)
-    elif features := _telling_clusters(model, rules):
+    elif features := _overfitted_clusters(model, rules):
         message = (
             f"The rows come in clusters that share {[names[j] for j in features[:5]]}, "
-            f"and the model{which} leans on telling them apart. If new rows will come "
+            f"and the model{which} fits their own effects. If new rows will come "
             "from new clusters, such as other people, pass their labels as groups."
         )
     else:
@@ -56,7 +63,24 @@ def is_useless(model: Candidate) -> bool:
     return not any(simplest_adequate(model.data, list(losses**p)) for p in (1, 0.5))
 
 
-def _telling_clusters(model: Candidate, rules: TermRules) -> list[int]:
+def _gains_under_own_loss(outcome: Outcome, y: Floats) -> bool:
+    """Tell whether held-out predictions beat constants under the user's loss.
+
+    Selection judges the mean, which may be flat while the best prediction is not.
+    """
+    family, rater, _, data, held_out = outcome
+    if rater.is_glm or family.is_for_classes or not held_out:
+        return False
+    eta, offset = held_out[0].eta, data.offset[:, 0]
+    constants = np.quantile(eta - offset, np.linspace(0, 1, 21))
+    ours, *others = (
+        rater.rate_predictions(y[data.rows], family.predictions(e[None]), data.weights)
+        for e in (eta, *(each + offset for each in constants))
+    )
+    return ours < min(others)
+
+
+def _overfitted_clusters(model: Candidate, rules: TermRules) -> list[int]:
     """Return the columns that mark clusters, if the model does badly on new ones."""
     data, used = model.data, sorted(model.terms.highest())
     numeric = [j for j in used if data.bases.is_polynomial[j]]

@@ -135,7 +135,8 @@ class BaseChebyshev(SearchEstimator, ABC):
         for t, choice in enumerate(choices[: None if fit.loadings is None else 1]):
             which = f" on target {t}" * (len(choices) > 1 and fit.loadings is None)
             if fit.covariances[t]:
-                warn_of_shortfalls(choice.model, choice.rules, which, self._names)
+                fitted = choice.model, choice.rules, fit.outcomes[t], rows.Y[:, t]
+                warn_of_shortfalls(*fitted, which, self._names)
         rated = self._conclude(rows, fit, settings, task)
         for loss, prediction in zip(losses, rated, strict=True):
             self._confirm(loss.method, prediction)

@@ -249,7 +249,7 @@ def test_slopes_by_two_columns_of_levels_are_the_constrained_optimum(seed):
     assert model.loss_ == pytest.approx(best.fun, rel=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:The fit is held back")
+@pytest.mark.filterwarnings("ignore:The fit is constrained")
 def test_few_terms_still_keep_a_direction(rng):
     X = rng.uniform(-1, 1, (300, 3))
     y = 4 * X[:, 0] ** 3 - 3 * X[:, 0] + X[:, 1] + X[:, 2] + rng.normal(0, 0.1, 300)

@@ -161,6 +161,23 @@ def test_noise_draws_a_warning_and_signal_does_not(shape):
     assert not messages(X, np.full(len(X), 0.1))
 
 
+@pytest.mark.slow
+def test_a_constant_is_judged_under_the_users_own_loss():
+    def cost(y, predictions):
+        return np.mean(np.maximum(predictions - y, 0) + 300 * (predictions < y))
+
+    warned = np.zeros(2)
+    for rng in map(np.random.default_rng, range(5)):
+        x, noise = rng.random((500, 1)), rng.normal(size=500)
+        for k, spread in enumerate([1 + 20 * x[:, 0], 10]):
+            settings = {"loss": cost, "random_state": 0}
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                DEChebyshevRegressor(**settings).fit(x, 100 + spread * noise)
+            warned[k] += any("than a constant" in str(w.message) for w in caught)
+    assert warned[0] == 0
+    assert warned[1] >= 4
+
+
 def test_a_limit_on_degree_draws_a_warning_unless_it_was_asked_for(rng):
     X = rng.random((2000, 2))
     # The first wave needs a degree near 85, and the second one beyond the limit of 200.
