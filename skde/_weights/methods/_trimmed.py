@@ -7,12 +7,14 @@ import numpy as np
 from scipy.stats import chi2
 
 from skde._utils import Floats, robust_scale
+from skde._weights._constraints import Convex
 from skde._weights._problem import Problem
 from skde._weights._spaces import Space
 from skde._weights.methods._base import Method, Robustness, SearchPlan
 from skde.losses import Trimmed
 
-_N_SUBSETS = 150
+#: Convex weights have far less room than others, and need fewer starts.
+_N_SUBSETS, _N_CONVEX_SUBSETS = 150, 30
 #: On many rows, a few change sides at every step long after the fit has settled.
 _LEAST_GAIN = 1e-6
 # With more weights than this, hardly any random subset is free of outliers.
@@ -29,16 +31,17 @@ class Trimming(Method):
         problem = problem.sample(max(1000, 5 * problem.n_weights))
         if problem.n_weights <= _MAX_WEIGHTS_FOR_SUBSETS:
             size = min(problem.n_weights, len(problem.y))
+            is_convex = isinstance(problem.constraint, Convex)
             starts += [
                 problem.take(rng.choice(len(problem.y), size, False)).least_squares()
-                for _ in range(_N_SUBSETS)
+                for _ in range(_N_CONVEX_SUBSETS if is_convex else _N_SUBSETS)
             ]
         return np.array([self._concentrate(problem, w, max_steps=2) for w in starts])
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
         # A sample has to show only the basin, which the polish then descends.
         plan = super().plan(problem, polish)
-        return replace(plan, sample_sizes=plan.sample_sizes[:3])
+        return replace(plan, sample_sizes=plan.sample_sizes[:1])
 
     def gradient(self, problem: Problem, w: Floats) -> Floats:
         residuals = problem.residuals(w)
