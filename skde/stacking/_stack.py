@@ -4,9 +4,9 @@ import time
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import compress
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,12 +30,15 @@ from skde._data import is_numeric
 from skde._progress import Task
 from skde._summary import Summary
 from skde._utils import (
+    Seed,
     check_choice,
     check_count,
     check_flag,
     check_sample_weight,
     refuse_masks,
 )
+from skde.losses import LossLike
+from skde.optimize import Optimizer
 from skde.stacking._cache import make_caches
 from skde.stacking._early_stopping import check_early_stopping
 from skde.stacking._fitted_member import (
@@ -62,14 +65,33 @@ from skde.stacking._top_layer import choose_top_layer
 from skde.stacking.blend import BaseBlend, summarise
 
 
+@dataclass(eq=False, repr=False)
 class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
     """Members fitted on folds, and a final estimator that is a blend by default."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    members_: list[FittedMember]
-    dropped_: list[FittedMember]
-    top_classes_: Any
     _blend_class: ClassVar[type[BaseBlend]]
+
+    estimators: list[tuple[str, Any]] | None = None
+    final_estimator: Any = None
+    _: KW_ONLY
+    cv: Any = None
+    n_jobs: int | None = None
+    passthrough: bool = False
+    loss: LossLike = "squared_error"
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    refit: bool = True
+    early_stopping: bool = False
+    memory: Any = None
+    on_error: str = "raise"
+    max_members: int | None = None
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     @abstractmethod
     def _check_target(self, y: Any) -> tuple[NDArray[Any], Labels]:
@@ -146,7 +168,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
         is_staged = self.max_members is not None and self.refit and splitter is not None
         n_tasks = 1 + (splitter is not None) + is_staged
         task = Task.root(self, n_tasks, X, y, sample_weight)
-        self.dropped_ = []
+        self.dropped_: list[FittedMember] = []
         if splitter is None:
             rows = np.arange(len(target))
             for member in members:
@@ -273,6 +295,7 @@ class BaseStack(TransformerMixin, MetaEstimatorMixin, NamedMembers):
             with task.delegate("top layer", top):
                 top.fit(features, encode(y), **params)
 
+        self.top_classes_: Any
         self.final_estimator_, self.top_classes_ = fit_on_labels(
             self.final_estimator_, y, labels, fit
         )

@@ -1,7 +1,7 @@
 """The stack for classification."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,8 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import is_multilabel
 
-from skde._utils import Floats, Seed, check_choice
+from skde._utils import Floats, check_choice
 from skde.losses import LossLike
-from skde.optimize import Optimizer
 from skde.stacking._defaults import default_classifiers
 from skde.stacking._outputs import Labels, member_output, true_numbers
 from skde.stacking._stack import BaseStack, top_layer_has
@@ -24,7 +23,7 @@ from skde.stacking.blend import DEBlendClassifier
 _METHODS = ("predict_proba", "decision_function", "predict")
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class DEStackingClassifier(ClassifierMixin, BaseStack):
     """A stack of classifiers with blending weights found by evolution.
 
@@ -82,28 +81,9 @@ class DEStackingClassifier(ClassifierMixin, BaseStack):
     _blend_class = DEBlendClassifier
     _default_members = staticmethod(default_classifiers)
 
-    estimators: list[tuple[str, Any]] | None = None
-    final_estimator: Any = None
-    _: KW_ONLY
-    cv: Any = None
     stack_method: str = "auto"
-    n_jobs: int | None = None
-    passthrough: bool = False
     loss: LossLike = "log_loss"
-    optimizer: str | Optimizer = "auto"
-    constraint: str = "convex"
-    shrinkage: float | Literal["auto"] | None = None
     calibrate: bool = True
-    refit: bool = True
-    early_stopping: bool = False
-    memory: Any = None
-    on_error: str = "raise"
-    max_members: int | None = None
-    max_iter: int | None = None
-    tol: float = 1e-7
-    polish: bool = True
-    random_state: Seed = None
-    verbose: int = 0
 
     @property
     def _is_multilabel(self) -> bool:

@@ -1,7 +1,6 @@
 """The stack for regression."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +9,12 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from skde._utils import Floats, Seed
-from skde.losses import LossLike
-from skde.optimize import Optimizer
+from skde._utils import Floats
 from skde.stacking._defaults import default_regressors
 from skde.stacking._stack import BaseStack, top_layer_has
 from skde.stacking.blend import DEBlendRegressor, has_several_targets
 
 
-@dataclass(eq=False, repr=False)
 class DEStackingRegressor(RegressorMixin, BaseStack):
     """A stack of regressors with blending weights found by evolution.
 
@@ -119,27 +115,6 @@ class DEStackingRegressor(RegressorMixin, BaseStack):
 
     _blend_class = DEBlendRegressor
     _default_members = staticmethod(default_regressors)
-
-    estimators: list[tuple[str, Any]] | None = None
-    final_estimator: Any = None
-    _: KW_ONLY
-    cv: Any = None
-    n_jobs: int | None = None
-    passthrough: bool = False
-    loss: LossLike = "squared_error"
-    optimizer: str | Optimizer = "auto"
-    constraint: str = "convex"
-    shrinkage: float | Literal["auto"] | None = None
-    refit: bool = True
-    early_stopping: bool = False
-    memory: Any = None
-    on_error: str = "raise"
-    max_members: int | None = None
-    max_iter: int | None = None
-    tol: float = 1e-7
-    polish: bool = True
-    random_state: Seed = None
-    verbose: int = 0
 
     @property
     def cut_points_(self) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from os.path import commonprefix
 from typing import Any, ClassVar, Literal, Self
@@ -19,6 +19,7 @@ from skde._summary import Summary
 from skde._utils import (
     Floats,
     Ints,
+    Seed,
     check_choice,
     check_count,
     check_real,
@@ -28,6 +29,8 @@ from skde._utils import (
     refuse_masks,
 )
 from skde._weights import Method, Problem, SearchSettings, fit_weights
+from skde.losses import LossLike
+from skde.optimize import Optimizer
 from skde.stacking.blend import _cross_fitting as cross_fitting
 from skde.stacking.blend._data import CONSTRAINTS, BlendData, Choice
 from skde.stacking.blend._floor import find_floors, floored
@@ -37,19 +40,27 @@ from skde.stacking.blend._report import summarise
 Solver = Callable[[Problem, str], Floats]
 
 
+@dataclass(eq=False, repr=False)
 class BaseBlend(SearchEstimator):
     """What the two blends share."""
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
-    constraint: str
-    shrinkage: float | Literal["auto"] | None
-    max_members: int | None
-    coef_: Floats
-    intercept_: float
     #: The members to use, if the blend of several targets has chosen them for all.
-    _allowed: Ints | None = None
+    _allowed = None
     #: Whether ``fit`` ends at the weights, which is all that a choice of members needs.
     _weights_only = False
+
+    loss: LossLike = "squared_error"
+    _: KW_ONLY
+    optimizer: str | Optimizer = "auto"
+    constraint: str = "convex"
+    shrinkage: float | Literal["auto"] | None = None
+    max_members: int | None = None
+    max_iter: int | None = None
+    tol: float = 1e-7
+    polish: bool = True
+    random_state: Seed = None
+    verbose: int = 0
 
     def _by_member(self, X: Floats) -> Floats:
         """Return the predictions with the members on the last axis."""

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +12,9 @@ from sklearn.utils.validation import validate_data
 
 from skde._base import atomic_fit
 from skde._decisions import DecidingClassifier, by_class
-from skde._utils import Floats, Seed, check_flag, floored_log, refuse_masks
+from skde._utils import Floats, check_flag, floored_log, refuse_masks
 from skde._weights import SearchSettings
 from skde.losses import LossLike
-from skde.optimize import Optimizer
 from skde.stacking._wrapper import check_classes
 from skde.stacking.blend._base import BaseBlend, Solver
 from skde.stacking.blend._calibration import Calibration
@@ -84,16 +83,7 @@ class DEBlendClassifier(DecidingClassifier, BaseBlend):
 
     loss: LossLike = "log_loss"
     _: KW_ONLY
-    optimizer: str | Optimizer = "auto"
-    constraint: str = "convex"
-    shrinkage: float | Literal["auto"] | None = None
-    max_members: int | None = None
     calibrate: bool = True
-    max_iter: int | None = None
-    tol: float = 1e-7
-    polish: bool = True
-    random_state: Seed = None
-    verbose: int = 0
 
     def _check_settings(self) -> SearchSettings:
         settings = super()._check_settings()

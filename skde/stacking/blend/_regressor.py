@@ -1,7 +1,6 @@
 """The blend for regression."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +11,14 @@ from sklearn.utils.validation import validate_data
 from skde._base import atomic_fit
 from skde._held_out import residual_bounds
 from skde._progress import Task
-from skde._utils import Floats, Seed, check_real, mean_curve, refuse_masks
+from skde._utils import Floats, check_real, mean_curve, refuse_masks
 from skde._weights import Grading, Method
-from skde.losses import LossLike
 from skde.losses._names import metric_on_grades
-from skde.optimize import Optimizer
 from skde.stacking.blend._base import BaseBlend, Solver
 from skde.stacking.blend._bounds import learn_bounds, predict_bounds
 from skde.stacking.blend._data import BlendData
 
 
-@dataclass(eq=False, repr=False)
 class DEBlendRegressor(RegressorMixin, BaseBlend):
     """Weights over members' predictions, found by evolution.
 
@@ -115,18 +111,6 @@ class DEBlendRegressor(RegressorMixin, BaseBlend):
     >>> DEBlendRegressor(random_state=0).fit(predictions, [1, 2, 3]).coef_
     array([0.75, 0.25, 0.  ])
     """
-
-    loss: LossLike = "squared_error"
-    _: KW_ONLY
-    optimizer: str | Optimizer = "auto"
-    constraint: str = "convex"
-    shrinkage: float | Literal["auto"] | None = None
-    max_members: int | None = None
-    max_iter: int | None = None
-    tol: float = 1e-7
-    polish: bool = True
-    random_state: Seed = None
-    verbose: int = 0
 
     @atomic_fit
     def fit(

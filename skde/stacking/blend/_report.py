@@ -1,6 +1,5 @@
 """The table that compares a fitted blend with its members."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from skde._summary import Summary
 
 
 def summarise(
-    blend: Any, members: Sequence[dict[str, Any]], cv_loss: float, seconds: float
+    blend: Any, members: list[dict[str, Any]], cv_loss: float, seconds: float
 ) -> Summary:
     """Return a row for each member, for their mean, and for their blend.
 
