@@ -12,15 +12,15 @@ from scipy.optimize import OptimizeResult
 from skde._utils import Floats
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import Problem
+from skde._weights._sampling import SampledObjective
 from skde._weights._spaces import Space, Sphere, local_space
-from skde._weights._stand_in import StandIn
 from skde._weights.methods import Method, Objective
 from skde.optimize import Optimizer, minimize_loss
 
 _ROUNDING = 1e-11
 #: The polish supplies the digits beyond this share of the objective.
 _TOL_BEFORE_POLISH = 1e-7
-#: How near a search on a stand-in must come to the objective on all rows.
+#: How near a search on a sample must come to the objective on all rows.
 _AGREEMENT = 3e-4
 #: A local model is searched to this share of the objective that it leaves.
 _ROUGHLY = 0.01
@@ -170,16 +170,16 @@ class _Run:
         return local.coef.ravel(), gain > _AGREEMENT * local.objective
 
     def on_samples(self, sizes: tuple[int, ...], tol: float) -> Floats:
-        """Search ever larger stand-ins, until one's result holds on all the rows."""
-        stand_in = StandIn(self._problem, self._method, self.space)
+        """Search ever larger samples, until one's result holds on all the rows."""
+        sampled = SampledObjective(self._problem, self._method, self.space)
         init, best, lowest = self.space.init, np.empty(0), np.inf
         for size in sizes:
             done = len(self.history)
             # Nothing is gained by searching a sample more finely than it is true.
             coarse = max(tol, _AGREEMENT / 3 if done else 10 * _AGREEMENT) if tol else 0
-            result = self.search(stand_in.objective(size), init, coarse)
+            result = self.search(sampled.objective(size), init, coarse)
             w = self.decode(result.x)
-            value = stand_in.check(w)
+            value = sampled.check(w)
             if value <= lowest:
                 best, lowest = result.x, value
             estimates = result.history - result.fun + value
@@ -188,7 +188,7 @@ class _Run:
             is_last = len(self.history) == self._budget or size == sizes[-1]
             if is_last or (done and agrees):
                 break
-            stand_in.focus(w)
+            sampled.focus(w)
             draws = self.space.domain.sample(100, self._settings.rng)
             init = np.vstack([best, best + 0.2 * (draws - best)])
         self.history = list(np.minimum.accumulate(self.history))

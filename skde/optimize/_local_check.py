@@ -102,9 +102,9 @@ class LocalCheck:
 
     def _matters_elsewhere(self, column: int) -> bool:
         points = self._region.scatter(4 * _GRID_SIZE, self._rng)
-        twins = points.copy()
-        twins[:, column] = np.roll(points[:, column], 1)
-        rises = self._rises(np.vstack([points, twins]))[1].reshape(2, -1)
+        others = points.copy()
+        others[:, column] = np.roll(points[:, column], 1)
+        rises = self._rises(np.vstack([points, others]))[1].reshape(2, -1)
         first, second = rises[:, np.isfinite(rises).all(axis=0)]
         return not np.allclose(first, second, rtol=1e-9, atol=self._noise)
 

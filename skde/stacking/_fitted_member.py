@@ -88,7 +88,7 @@ def _probabilities(member: FittedMember, scores: NDArray[Any]) -> NDArray[Any]:
     return member_columns(member.calibrator, "predict_proba", scores, numbers)
 
 
-def take_as_fitted(member: FittedMember, X: Any, forgives: bool) -> None:
+def take_as_fitted(member: FittedMember, X: Any, drops_errors: bool) -> None:
     """Give a prefit member its columns, with all of ``X`` as the held-out rows."""
     try:
         check_is_fitted(member.model)
@@ -104,7 +104,7 @@ def take_as_fitted(member: FittedMember, X: Any, forgives: bool) -> None:
                 member.model, member.method, X, member.classes
             )
     except Exception as error:
-        if not forgives:
+        if not drops_errors:
             raise
         member.error = str(error)
 

@@ -206,3 +206,14 @@ def test_f1_takes_scikit_learns_positive_class(labels):
     y = np.array(labels)[y]
     blend = DEBlendClassifier("f1", random_state=0).fit(P, y)
     assert blend.loss_ == pytest.approx(-metrics.f1_score(y, blend.predict(P)))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("digits", [1, 15])
+def test_rank_metrics_of_a_population_with_and_without_ties(digits, weighted, rng):
+    y, scores = rng.integers(2, size=200), rng.random((4, 200)).round(digits)
+    weights = rng.dirichlet(np.ones(200)) if weighted else np.full(200, 1 / 200)
+    for name in ("roc_auc", "average_precision"):
+        metric = getattr(metrics, f"{name}_score")
+        expected = [-metric(y, own, sample_weight=weights) for own in scores]
+        assert_allclose(get_loss(name).evaluate(y, scores, weights), expected)

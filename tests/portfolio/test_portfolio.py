@@ -110,3 +110,11 @@ def test_rows_beyond_the_sample_get_left_out_predictions_too(rng):
     own = np.arange(30_000), y.astype(int) + 1
     assert np.mean(left_out[own] < fitted[own]) > 0.95
     assert_allclose(left_out, fitted, atol=0.05)
+
+
+def test_boosting_stops_early_on_many_classes(rng):
+    y = np.arange(240) % 12
+    X = rng.normal(y[:, None], 0.1, (240, 2))
+    member = dict(portfolio_classifiers())["shallow_boosting"].fit(X, y)
+    assert member.estimator_.n_iter_ < 200
+    assert member.score(rng.normal(y[:, None], 0.1, (240, 2)), y) > 0.9

@@ -9,7 +9,7 @@ from support import minimax_optimum, predictions, regressors
 
 from skde import DEBlendRegressor, DEChebyshevRegressor, DEStackingRegressor
 from skde._weights import Convex, Prober, Problem, choose_method
-from skde._weights._stand_in import StandIn
+from skde._weights._sampling import SampledObjective
 from skde.losses import MaxError
 
 every_route = pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_a_sample_that_favours_the_worst_rows_keeps_their_scale(rng):
     shares, w = weights / weights.sum(), np.full(3, 1 / 3)
     method = choose_method(MaxError(), Prober(y, shares))
     problem = method.prepare(Problem(P, y, shares, method.loss, Convex(False)))
-    stand_in = StandIn(problem, method, method.space(problem, rng))
-    stand_in.focus(w)
+    sampled = SampledObjective(problem, method, method.space(problem, rng))
+    sampled.focus(w)
     expected = worst(y, P @ w, weights) / weights.max()
-    assert_allclose(stand_in.objective(2000)(w[None]), expected)
+    assert_allclose(sampled.objective(2000)(w[None]), expected)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from skde._weights.methods._linear import Linear, Minimax
 from skde._weights.methods._linked import under_link
 from skde._weights.methods._probing import Prober
 from skde._weights.methods._quadratic import LEAST_SQUARES, Quadratic
+from skde._weights.methods._ranking import Ranking
 from skde._weights.methods._recognition import agrees, recognise
-from skde._weights.methods._smooth import LOG_LOSS, Dispersed, Likelihood, Smooth
-from skde._weights.methods._stepwise import Stepwise
+from skde._weights.methods._smooth import LOG_LOSS, Likelihood, Smooth, TweedieDeviance
 from skde._weights.methods._trimmed import Trimming
 
 __all__ = [
@@ -37,10 +37,10 @@ _FAMILIES: list[tuple[tuple[type, ...], type[Method]]] = [
     ((losses.MaxError,), Minimax),
     ((losses.PiecewiseLinearLoss,), Linear),
     ((losses.LogLoss,), Likelihood),
-    ((losses.Tweedie,), Dispersed),
+    ((losses.Tweedie,), TweedieDeviance),
     ((losses.SmoothLoss,), Smooth),
     ((losses.Trimmed,), Trimming),
-    ((losses.RocAuc, losses.AveragePrecision), Stepwise),
+    ((losses.RocAuc, losses.AveragePrecision), Ranking),
     ((losses.LabelLoss,), Deciding),
     ((losses.Loss,), BlackBox),
 ]
@@ -76,7 +76,7 @@ def _by_kind(loss: losses.Loss) -> Method:
     if _overrides(loss, "evaluate") or _overrides(loss, "row_losses"):
         if isinstance(loss, losses.SmoothLoss) and _overrides(loss, "derivatives"):
             family = Smooth
-        elif family is not Stepwise and not _overrides(loss, "slopes"):
+        elif family is not Ranking and not _overrides(loss, "slopes"):
             family, level = BlackBox, None
     is_additive = isinstance(loss, losses.RowLoss) and not _overrides(loss, "evaluate")
     return family(loss, level, is_additive)

@@ -93,10 +93,10 @@ def _predictor_corrector(
     def direction(products: Floats | float) -> tuple[Floats, Floats, Floats]:
         """Take the Newton step towards ``primal * dual == products``."""
         wanted = products / dual
-        pull = stiffness * (net(wanted, -1) - excess)
-        force = (dual[:n_rows] + pull) @ rows - linear - hessian @ x
-        x_step = np.linalg.solve(system, np.r_[force, -equalities @ x])[:n_free]
-        row_step = pull - stiffness * (rows @ x_step)
+        dual_change = row_weights * (net(wanted, -1) - excess)
+        right_side = (dual[:n_rows] + dual_change) @ rows - linear - hessian @ x
+        x_step = np.linalg.solve(system, np.r_[right_side, -equalities @ x])[:n_free]
+        row_step = dual_change - row_weights * (rows @ x_step)
         dual_step = np.concatenate([row_step, -row_step[:n_priced]])
         return x_step, wanted - primal - ratio * dual_step, dual_step
 
@@ -113,8 +113,8 @@ def _predictor_corrector(
         if gap < _TOLERANCE:
             break
         ratio = primal / dual
-        stiffness = 1 / net(ratio, 1)
-        scaled = rows * np.sqrt(stiffness)[:, None]
+        row_weights = 1 / net(ratio, 1)
+        scaled = rows * np.sqrt(row_weights)[:, None]
         normal = scaled.T @ scaled + hessian
         # Keeps the system solvable when the optimum is not unique.
         normal.flat[:: n_free + 1] *= 1 + 1e-15 * n_free

@@ -41,7 +41,7 @@ class Smooth(ExactMethod):
         return snapped if np.isfinite(problem.objective(snapped[None])[0]) else w
 
 
-class Dispersed(Smooth):
+class TweedieDeviance(Smooth):
     """Tweedie deviance, which fits a mean."""
 
     loss: Tweedie

@@ -16,7 +16,7 @@ _MAX_VALUES = 25_000
 _FEW_VALUES = 1000
 
 
-class Stepwise(Method):
+class Ranking(Method):
     wants_likelihood = overfits = True
 
     def starts(self, problem: Problem, rng: np.random.Generator) -> Floats:

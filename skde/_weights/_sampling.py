@@ -1,4 +1,4 @@
-"""A few rows that stand in for many, so that a generation need not read them all."""
+"""Importance sampling of rows, so that a generation need not read them all."""
 
 from dataclasses import replace
 
@@ -12,11 +12,11 @@ from skde._weights._spaces import Space
 from skde._weights.methods import Method, Objective
 
 
-class StandIn:
+class SampledObjective:
     """The objective on a sample, corrected by what all the rows say at an anchor.
 
-    It has the true value and slope there. Only the curvature is sampled, from the
-    rows that carry it, so the optimum is far nearer the true one than a sample's is.
+    It has the true value and gradient there, as in SVRG. Only the Hessian is sampled,
+    so the optimum is far nearer the true one than a plain sample's is.
     """
 
     def __init__(self, problem: Problem, method: Method, space: Space) -> None:
@@ -55,12 +55,12 @@ class StandIn:
         anchor, value = self._anchor, self._value
         if value == np.inf:
             return sampled
-        tilt = method.gradient(problem, anchor) - method.gradient(part, anchor)
-        lift = value - method.values(part, anchor[None])[0]
+        slope = method.gradient(problem, anchor) - method.gradient(part, anchor)
+        shift = value - method.values(part, anchor[None])[0]
 
         def corrected(points: Floats) -> Floats:
-            values = sampled(points) + (space.decode(points) - anchor) @ tilt + lift
-            # The tilt must not promise to gain more than the whole loss.
+            values = sampled(points) + (space.decode(points) - anchor) @ slope + shift
+            # The correction must not promise to gain more than the whole loss.
             return np.maximum(values, value - abs(value))
 
         return corrected
