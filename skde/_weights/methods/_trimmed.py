@@ -17,6 +17,9 @@ from skde.losses import Trimmed
 _N_SUBSETS, _N_CONVEX_SUBSETS = 150, 30
 #: On many rows, a few change sides at every step long after the fit has settled.
 _LEAST_GAIN = 1e-6
+#: A sample never agrees with all the rows under this loss. On more rows than this, the
+#: search only finds the basin, on one sample, and the polish descends it.
+_MAX_SEARCHED_ROWS = 32_000
 # With more weights than this, hardly any random subset is free of outliers.
 _MAX_WEIGHTS_FOR_SUBSETS = 30
 
@@ -39,8 +42,9 @@ class Trimming(Method):
         return np.array([self._concentrate(problem, w, max_steps=2) for w in starts])
 
     def plan(self, problem: Problem, polish: bool) -> SearchPlan:
-        # A sample has to show only the basin, which the polish then descends.
         plan = super().plan(problem, polish)
+        if len(problem.y) <= _MAX_SEARCHED_ROWS:
+            return plan
         return replace(plan, sample_sizes=plan.sample_sizes[:1])
 
     def gradient(self, problem: Problem, w: Floats) -> Floats:
