@@ -1,7 +1,7 @@
 """Find the weights ``w`` that minimise ``loss(y, link.inverse(A @ w))``."""
 
 from skde._weights._constraints import Cone, Constraint, Convex, NonNegative, Slopes
-from skde._weights._design import Design
+from skde._weights._design import KEPT_VALUES, Design
 from skde._weights._families import (
     GAUSSIAN,
     Family,
@@ -10,7 +10,7 @@ from skde._weights._families import (
     stabilizing_family,
 )
 from skde._weights._glm import LEAST_COMPLEMENT, PenalizedGLM
-from skde._weights._linalg import triangle
+from skde._weights._linalg import inverse_root, triangle
 from skde._weights._problem import VALUES_AT_ONCE, Problem
 from skde._weights._search import SearchSettings, Solution, fit_weights
 from skde._weights.methods import (
@@ -28,6 +28,7 @@ from skde._weights.methods import (
 
 __all__ = [
     "GAUSSIAN",
+    "KEPT_VALUES",
     "LEAST_COMPLEMENT",
     "LEAST_SQUARES",
     "LOG_LOSS",
@@ -53,6 +54,7 @@ __all__ = [
     "family_of",
     "family_of_classes",
     "fit_weights",
+    "inverse_root",
     "stabilizing_family",
     "triangle",
     "under_link",

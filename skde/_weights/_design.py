@@ -1,7 +1,7 @@
 """A design matrix that need not fit in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from skde._utils import Floats
 
 #: A design of more values than this is built anew, block by block, on every pass.
-_KEPT_VALUES = 2 * 10**7
+KEPT_VALUES = 2 * 10**7
 
 
 class Design:
@@ -23,7 +23,8 @@ class Design:
         def block(index: int) -> Floats:
             return build(parts[index])
 
-        self._block = cache(block) if n_values <= _KEPT_VALUES else block
+        self._n_values = n_values
+        self._block = cache(block) if n_values <= KEPT_VALUES else block
 
     @classmethod
     def of(cls, matrix: Floats) -> Self:
@@ -32,6 +33,16 @@ class Design:
 
     def __iter__(self) -> Iterator[tuple[slice, Floats]]:
         return ((rows, self._block(i)) for i, rows in enumerate(self._parts))
+
+    @cached_property
+    def single(self) -> Self:
+        """The same in single precision."""
+        whole, starts = self._block, [rows.start for rows in self._parts]
+
+        def build(rows: slice) -> Floats:
+            return whole(starts.index(rows.start)).astype(np.float32)
+
+        return type(self)(build, self._parts, self._n_values)
 
     def matrix(self) -> Floats:
         """Return it whole, with a row for each row of the data."""
@@ -52,7 +63,7 @@ class Design:
             if grams is None:
                 grams = np.zeros((len(weights), len(block), len(block)))
             for gram, roots in zip(grams, np.sqrt(weights[:, rows]), strict=True):
-                scaled = block * roots
+                scaled = block * roots.astype(block.dtype)
                 gram += scaled @ scaled.T
         assert grams is not None
         return grams

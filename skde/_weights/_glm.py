@@ -8,7 +8,7 @@ from skde._utils import Floats, Ints
 from skde._weights._constraints import Constraint
 from skde._weights._design import Design
 from skde._weights._families import Family
-from skde._weights._linalg import inverse_root, triangle, whitener
+from skde._weights._linalg import inverse_root, times_triangle, triangle, whitener
 
 _MAX_HALVINGS = 40
 _MAX_CONJUGATE_STEPS = 25
@@ -17,6 +17,11 @@ _MAX_CONJUGATE_STEPS = 25
 _DAMPING, _DAMPING_WHEN_FREE = 1e-15, 1e-10
 #: One less a leverage is not known more finely than this.
 LEAST_COMPLEMENT = 1e-11
+#: A Hessian that takes more multiplications than this is measured in single precision,
+#: unless a variance inflation factor above the limit would cost it most of its digits.
+_COSTLY, _MAX_INFLATION = 4 * 10**6, 1e4
+#: It is then kept until the rows' weights in it have changed by this share.
+_STALE = 0.05
 
 
 class PenalizedGLM:
@@ -25,6 +30,9 @@ class PenalizedGLM:
     ``coef`` has a row for each linear predictor in ``eta``, with the intercept first.
     ``eta`` includes any offset. Derivatives are halved, as in least squares. With
     several linear predictors, the Hessian that is factorised is block diagonal.
+
+    A large Hessian is measured in single precision. The gradient never is, so the
+    optimum is the same.
     """
 
     def __init__(
@@ -35,6 +43,7 @@ class PenalizedGLM:
         weights: Floats,
         start: Floats | None = None,
         offset: Floats | float = 0.0,
+        may_round: bool = True,
     ) -> None:
         """Start from these coefficients, unless the best constant does better."""
         self.family, self.design, self.y, self.weights = family, design, y, weights
@@ -51,7 +60,18 @@ class PenalizedGLM:
             start = start.reshape(-1, width)
             options.append((start, design.predict(start) + offset))
         self._move(*min(((*o, self._loss(o[1])) for o in options), key=lambda o: o[2]))
+        # Single precision also has a narrower range.
+        self.may_round = may_round and 1e-15 < self.curvature.mean() < 1e15
         self._measure_hessian()
+
+    @property
+    def _is_single(self) -> bool:
+        return self.may_round and self.eta.size * self.coef.shape[1] ** 2 > _COSTLY
+
+    @property
+    def rounded(self) -> Design:
+        """The design in the precision of the Hessian."""
+        return self.design.single if self._is_single else self.design
 
     def _loss(self, eta: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -63,17 +83,36 @@ class PenalizedGLM:
 
     def _measure_hessian(self) -> None:
         self.hessian_weights = self.weights * self.curvature
-        self.grams = self.design.grams(self.hessian_weights)
+        self.grams = self.rounded.grams(self.hessian_weights)
 
     def penalize(self, penalties: Floats) -> Self:
         """Set the penalties, and ``roots``: an inverse Hessian is ``root @ root.T``."""
-        self.penalties, self.roots = penalties, np.empty_like(self.grams)
+        self.penalties = penalties
+        self.roots = roots = np.empty_like(self.grams)
         shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
         shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
         self._damped = penalties + shares * np.einsum("kii->ki", self.grams) + 1e-300
-        for root, gram, own in zip(self.roots, self.grams, self._damped, strict=True):
-            root[:] = inverse_root(gram + np.diag(own))
-        return self
+        try:
+            for root, gram, own in zip(roots, self.grams, self._damped, strict=True):
+                root[:] = gram
+                root.flat[:: len(root) + 1] += own
+                root[:] = inverse_root(root)
+            if not self._is_single or self._has_digits():
+                return self
+        except np.linalg.LinAlgError:
+            if not self._is_single:
+                raise
+        self.may_round = False
+        self._measure_hessian()
+        return self.penalize(penalties)
+
+    def _has_digits(self) -> bool:
+        """Tell whether single precision resolves the covariance and the leverages."""
+        diagonals = np.einsum("kii->ki", self.grams)
+        inflation = diagonals * np.vecdot(self.roots, self.roots)
+        # A term that rests on one row gives it a leverage with these odds.
+        row, least = diagonals[:, 0].max() / len(self.y), self.penalties[1:].min()
+        return bool(inflation.max() < _MAX_INFLATION and row < _MAX_INFLATION * least)
 
     def retarget(self, y: Floats) -> Self:
         """Go on with other targets, for which the Hessian is taken to be the same."""
@@ -83,7 +122,8 @@ class PenalizedGLM:
 
     def refresh(self) -> None:
         """Measure the Hessian here. A stale one serves for steps, not for leverages."""
-        if not self.family.is_quadratic:
+        change = np.abs(self.weights * self.curvature - self.hessian_weights).sum()
+        if change > self._is_single * _STALE * self.hessian_weights.sum():
             self._measure_hessian()
             self.penalize(self.penalties)
 
@@ -101,10 +141,13 @@ class PenalizedGLM:
 
     def _hessian_product(self, direction: Floats) -> Floats:
         total = self._damped * direction
-        for rows, block in self.design:
+        # At length one, nothing underflows in single precision.
+        length = np.linalg.norm(direction) or 1.0
+        for rows, block in self.rounded:
             here = self.eta[:, rows], self.curvature[:, rows]
-            changes = self.family.hessian_product(*here, direction @ block)
-            total += changes * self.weights[rows] @ block.T
+            moves = (direction / length).astype(block.dtype) @ block
+            changes = self.family.hessian_product(*here, moves) * self.weights[rows]
+            total += length * (changes.astype(block.dtype) @ block.T)
         return total
 
     def _newton_step(self, constraint: Constraint | None) -> Floats:
@@ -150,7 +193,9 @@ class PenalizedGLM:
         """Take Newton's steps while they gain this share of the objective."""
         for _ in range(max_steps):
             gain = self.line_search(self._newton_step(constraint))
-            if self.family.is_quadratic or gain <= tolerance * self.objective:
+            # What least squares has left to gain is owed to rounding alone.
+            left = 1e-4 * self._is_single if self.family.is_quadratic else 1
+            if left * gain <= tolerance * self.objective:
                 return
             if gain > 0.1 * self.objective or constraint is not None:
                 self.refresh()
@@ -167,7 +212,7 @@ class PenalizedGLM:
 
     def _solve_by_qr(self, penalties: Floats) -> None:
         """A Gram matrix cannot resolve the tiny penalties that noiseless data need."""
-        matrix = self.design.matrix()
+        matrix, self.may_round = self.design.matrix(), False
         weighted = matrix * np.sqrt(self.weights)[:, None]
         stacked = np.vstack([weighted, np.diag(np.sqrt(penalties))])
         first = whitener(triangle(stacked))
@@ -186,10 +231,16 @@ class PenalizedGLM:
 
     def whitened(self, k: int = 0) -> Floats:
         """Return the design in the basis where a predictor's Hessian is identity."""
-        return np.vstack([block.T @ self.roots[k] for _, block in self.design])
+        parts = [self._whiten(block, k) for _, block in self.rounded]
+        return np.vstack(parts) if parts[1:] else parts[0]
+
+    def _whiten(self, block: Floats, k: int) -> Floats:
+        if self._is_single:
+            return times_triangle(block.T, self.roots[k])
+        return block.T @ self.roots[k]
 
     def leverages(self, whitened: Floats, k: int = 0) -> Floats:
-        found = self.hessian_weights[k] * np.vecdot(whitened, whitened)
+        found = self.hessian_weights[k] * np.einsum("ij,ij->i", whitened, whitened)
         return np.minimum(found, 1 - LEAST_COMPLEMENT)
 
     def optimism(self, units: Ints) -> Floats:
@@ -200,10 +251,10 @@ class PenalizedGLM:
         """
         residuals = self.score / (self.curvature + 1e-300)
         errors = np.empty_like(residuals)
-        for rows, block in self.design:
-            for k, root in enumerate(self.roots):
+        for rows, block in self.rounded:
+            for k in range(len(self.roots)):
                 own = self.hessian_weights[k, rows], units[rows], residuals[k, rows]
-                errors[k, rows] = _left_out(block.T @ root, *own)
+                errors[k, rows] = _left_out(self._whiten(block, k), *own)
         return errors - residuals
 
 
@@ -211,12 +262,15 @@ def _left_out(
     whitened: Floats, weights: Floats, units: Ints, residuals: Floats
 ) -> Floats:
     """Return each row's residual from the least-squares fit without its unit."""
-    sizes, leverages = np.bincount(units), weights * np.vecdot(whitened, whitened)
+    sizes, leverages = (
+        np.bincount(units),
+        weights * np.einsum("ij,ij->i", whitened, whitened),
+    )
     errors = residuals / np.maximum(1 - leverages, LEAST_COMPLEMENT)
     order, n_axes = units.argsort(kind="stable"), whitened.shape[1]
     for size in np.unique(sizes[sizes > 1]):
         rows = order[sizes[units[order]] == size].reshape(-1, size)
-        own, misses = whitened[rows], residuals[rows][..., None]
+        own, misses = whitened[rows].astype(float), residuals[rows][..., None]
         weighted = (own * weights[rows][..., None]).mT
         # Woodbury's identity gives two forms, of which the smaller is solved.
         identity = (1 + LEAST_COMPLEMENT) * np.eye(min(size, n_axes))

@@ -6,7 +6,7 @@ slow each other down when calls alternate.
 
 import numpy as np
 
-from skde._utils import Floats
+from skde._utils import Floats, blocks
 
 _MAX_CONDITION = 1e13
 
@@ -44,16 +44,27 @@ def triangle(matrix: Floats) -> Floats:
 
 def inverse_root(gram: Floats) -> Floats:
     """Return the upper triangle ``W`` that makes ``W.T @ gram @ W`` the identity."""
-    return _invert_triangle(np.linalg.cholesky(gram).T)
+    root = np.linalg.cholesky(gram).T
+    _invert_triangle(root)
+    return root
 
 
-def _invert_triangle(upper: Floats) -> Floats:
-    """Invert by halves: less stable than ``inv``, but several times faster."""
+def _invert_triangle(upper: Floats) -> None:
+    """Invert in place, by halves: less stable than ``inv``, but far faster."""
     if len(upper) <= 32:
-        return np.linalg.inv(upper)
+        upper[:] = np.linalg.inv(upper)
+        return
     half = len(upper) // 2
-    inverse = np.zeros_like(upper)
-    inverse[:half, :half] = first = _invert_triangle(upper[:half, :half])
-    inverse[half:, half:] = second = _invert_triangle(upper[half:, half:])
-    inverse[:half, half:] = -first @ upper[:half, half:] @ second
-    return inverse
+    first, second = upper[:half, :half], upper[half:, half:]
+    _invert_triangle(first)
+    _invert_triangle(second)
+    upper[:half, half:] = -first @ upper[:half, half:] @ second
+
+
+def times_triangle(matrix: Floats, upper: Floats) -> Floats:
+    """Return ``matrix @ upper`` in the matrix's precision, and skip most zeros."""
+    upper = upper.astype(matrix.dtype, copy=False)
+    product = np.empty((upper.shape[1], len(matrix)), matrix.dtype)
+    for part in blocks(len(product), 128):
+        np.matmul(upper[: part.stop, part].T, matrix.T[: part.stop], out=product[part])
+    return product.T

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from skde._utils import Floats
+from skde._weights._design import KEPT_VALUES
 from skde._weights._families import GAUSSIAN, Family
 from skde._weights._glm import PenalizedGLM
 from skde._weights._problem import VALUES_AT_ONCE, Problem
@@ -49,7 +50,7 @@ class Linked(ExactMethod):
 
     def prepare(self, problem: Problem) -> Problem:
         problem = replace(problem, link=self.family.link)
-        is_small = len(problem.y) * problem.design(slice(1)).size < VALUES_AT_ONCE
+        is_small = len(problem.y) * problem.design(slice(1)).size < KEPT_VALUES
         return problem.stored() if is_small else problem
 
     def _rater(self, problem: Problem) -> Objective:

@@ -147,19 +147,25 @@ def assess(
     eta = glm.design.predict(coef[None])[0] + data.offset[:, k] - data.subtracted
     scores = glm.score[k] + glm.curvature[k] * optimism
     errors = data.weights * scores * np.sqrt(1 - leverages)
-    by_unit = data.membership @ (whitened * errors[:, None])
+    size = np.abs(errors).max() or 1.0
+    by_unit = whitened * (errors / size).astype(whitened.dtype)[:, None]
+    if data.n_units < len(eta):
+        by_unit = data.membership.astype(whitened.dtype) @ by_unit
     # Under AR(1) errors, so much of the variance lies between adjacent blocks.
-    by_unit /= np.sqrt(1 - min((data.inflation - 1) * data.n_units / len(eta), 1) / 2)
-    noise = np.sum(by_unit**2) / leverages.sum()
-    bias = np.sqrt(noise * glm.penalties)[:, None] * glm.roots[k]
-    covariance = data.share * (by_unit.T @ by_unit + bias.T @ bias)
-    least = 1e-12 * covariance.diagonal().max() + 1e-300
+    between = min((data.inflation - 1) * data.n_units / len(eta), 1) / 2
+    sandwich = (by_unit.T @ by_unit).astype(float) * size**2 / (1 - between)
+    noise = np.trace(sandwich) / leverages.sum()
+    shrinkage = np.sqrt(glm.penalties)[:, None] * glm.roots[k]
+    shrinkage = shrinkage.T @ shrinkage
+    covariance = data.share * (sandwich + noise * shrinkage)
+    least = max(1e-12, 100 * float(np.finfo(whitened.dtype).eps))
+    least = least * covariance.diagonal().max() + 1e-300
     root = np.linalg.cholesky(covariance + least * np.eye(len(covariance)))
 
     # The GLM is the steadiest fit, so what sets another apart is extra noise.
     change = eta - glm.eta[k]
     change -= np.average(change, weights=hessian)
-    variance = hessian @ np.sum((whitened @ root) ** 2, axis=1)
+    variance = max(np.trace(covariance) - np.vdot(shrinkage, covariance), 0)
     inflation = np.sqrt(1 + data.share * hessian @ change**2 / (variance or np.inf))
     pearson = scores / np.sqrt(data.family.information(glm.eta)[k] + 1e-300)
     held_out = HeldOut(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebder, chebvander
+from numpy.polynomial.chebyshev import chebder
 
 from skde._utils import Floats, Ints, Mask, blocks
 from skde._weights import VALUES_AT_ONCE
@@ -26,7 +26,12 @@ def warp(x: Floats, centre: Floats | float, width: Floats | float) -> Floats:
 
 
 def polynomials(mapped: Floats, degree: int) -> Floats:
-    return chebvander(mapped, degree).T
+    values, twice = np.empty((degree + 1, len(mapped))), 2 * mapped
+    values[0], values[1:2] = 1, mapped
+    for before, last, row in zip(values, values[1:], values[2:], strict=False):
+        np.multiply(twice, last, out=row)
+        row -= before
+    return values
 
 
 def harmonics(turns: Floats, count: int) -> Floats:
@@ -123,10 +128,24 @@ class FeatureBasis:
             values[:MISSING, is_missing] = self.averages[: degree + 1, None]
         return values
 
+    def factors(self, x: Floats, numbers: list[int]) -> list[Floats]:
+        """Return these rows of :meth:`values`. Other levels cost nothing."""
+        if not 0 < min(numbers) <= max(numbers) <= self.n_levels:
+            values = self.values(x, max(1, *numbers))
+            return [values[k] for k in numbers]
+        values = (x == np.array(numbers)[:, None] - 1).astype(float)
+        if (is_missing := np.isnan(x)).any():
+            assert self.averages is not None
+            values[:, is_missing] = self.averages[numbers, None]
+        return list(values)
+
     def measure_averages(self, x: Floats, weights: Floats, degree: int) -> Floats:
         """Return the mean of each row of :meth:`values`, where there is a value."""
         is_known, totals = ~np.isnan(x), np.zeros(degree + 2)
         x, own = x[is_known], weights[is_known]
+        if self.has_levels and degree <= self.n_levels:
+            shares = np.bincount(x.astype(np.intp), own, degree)[:degree]
+            return np.r_[1, shares / (own.sum() or 1), weights @ ~is_known]
         for rows in blocks(len(x), VALUES_AT_ONCE // len(totals)):
             totals += self.values(x[rows], degree) @ own[rows]
         return np.r_[1, totals[1:MISSING] / (totals[0] or 1), weights @ ~is_known]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -27,33 +28,42 @@ class Expansion:
         return VALUES_AT_ONCE // (widest + 1)
 
     def design(
-        self, X: Floats, tables: dict[int, Floats] | None = None, extends: bool = True
+        self,
+        X: Floats,
+        known: dict[tuple[int, int], Floats] | None = None,
+        extends: bool = True,
     ) -> Floats:
         """Return a column of ones, and each term's value: shape (n_rows, 1 + n_terms).
 
-        ``tables`` keeps each feature's factors for further calls on the same rows.
+        ``known`` keeps the factors' values for further calls on the same rows.
         """
-        if len(X) > 4 * self.block_size > 0:
+        if known is None and len(X) > 10 * self.block_size > 0:
             parts = blocks(len(X), self.block_size)
             return np.hstack([self.design(X[p], None, extends).T for p in parts]).T
-        tables, tops = {} if tables is None else tables, self.terms.highest()
-        for j, top in tops.items():
-            if len(tables.get(j, ())) < top + 2:
-                tables[j] = self.bases[j].values(X[:, j], top)
+        known, tops = {} if known is None else known, self.terms.highest()
         listed, slots = self.terms.factors
-        pairs = listed[1:].tolist()
-        factors = [np.ones(len(X)), *(tables[j][k] for j, k in pairs)]
+        pairs = list(map(tuple, listed[1:].tolist()))
+        for j, own in groupby((p for p in pairs if p not in known), lambda p: p[0]):
+            numbers = [k for _, k in own]
+            found = self.bases[j].factors(X[:, j], numbers)
+            known.update(zip([(j, k) for k in numbers], found, strict=True))
+        factors = [np.ones(len(X)), *map(known.__getitem__, pairs)]
         values = np.empty((1 + len(slots), len(X)))
         values[0] = 1
         # Row by row in place, which is faster than gathering and scattering.
-        for row, (first, *others) in zip(values[1:], slots.tolist(), strict=True):
-            row[:] = factors[first]
-            for other in filter(None, others):
-                row *= factors[other]
+        for row, own in zip(values[1:], slots.tolist(), strict=True):
+            first, *others = [factors[slot] for slot in own if slot] or factors[:1]
+            if not others:
+                row[:] = first
+            for other in others:
+                first = np.multiply(first, other, out=row)
         if extends and len(far := self.bases.rows_to_extend(X)):
-            lines = {j: self.bases[j].extensions(X[far, j], tops[j]) for j in tops}
+            ended = filter(self.bases.is_polynomial.__getitem__, tops)
+            lines = {j: self.bases[j].extensions(X[far, j], tops[j]) for j in ended}
             inside = np.array([factor[far] for factor in factors])
-            beyond = np.array([0 * far, *(lines[j][k] for j, k in pairs)])
+            beyond = np.zeros_like(inside)
+            for row, (j, k) in zip(beyond[1:], pairs, strict=True):
+                row[:] = lines[j][k] if j in lines else 0
             values[1:, far] = multiply_out(
                 slots, inside.__getitem__, beyond.__getitem__
             )

@@ -1,6 +1,5 @@
 """Grow a table's terms by automatic relevance determination (ARD; MacKay, 1994)."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +85,7 @@ class ARD:
         """Go on with these terms, from coefficients of their uncentred values."""
         self._terms, (design, self._means) = terms, self._factors.design(terms)
         self._fit.place(design, np.c_[coef[:, 0] + coef @ self._means, coef[:, 1:]])
-        self._fit.learn(variances, partial(self._prior.update, terms), n_updates)
+        self._fit.learn(variances, self._prior.updater(terms), n_updates)
 
     def _coef(self, kept: Mask) -> Floats:
         """Return the coefficients of some terms, for their uncentred values."""

@@ -70,11 +70,21 @@ class Candidate:
         return replace(self, terms=terms, penalty=penalty, start=start, state=None)
 
     @cached_property
-    def glm(self) -> PenalizedGLM:
+    def _unfitted(self) -> PenalizedGLM:
         data, design = self.data, Design.of(self.data.design(self.terms))
         start = None if data.family.is_quadratic else self.start
-        glm = PenalizedGLM(data.family, design, data.y, data.weights, start, data.added)
-        return glm.fit(data.information * self.penalties)
+        rows = data.y, data.weights
+        return PenalizedGLM(data.family, design, *rows, start, data.added)
+
+    @cached_property
+    def glm(self) -> PenalizedGLM:
+        return copy(self._unfitted).fit(self.data.information * self.penalties)
+
+    def penalized(self, alpha: float, penalty: Floats) -> Self:
+        """Return it under other penalties. It shares the design and the Hessian."""
+        other = replace(self, alpha=alpha, penalty=penalty)
+        vars(other)["_unfitted"] = vars(self).get("glm") or self._unfitted
+        return other
 
     @cached_property
     def leverages(self) -> Floats:

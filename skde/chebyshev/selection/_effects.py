@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skde._utils import Floats, Ints
+from skde._utils import Floats, Ints, blocks
+from skde._weights import inverse_root
 from skde.chebyshev.model import Effect
 from skde.chebyshev.selection._candidate import Candidate
 
@@ -109,28 +110,28 @@ class _Posterior:
         self._spent, self._n_spent = np.zeros_like(glm.grams), 0
         self.dispersions = _dispersions(model) / model.evidence
 
-    def _covariances(self, rows: Ints | slice, columns: Ints) -> Floats:
-        spent = self._spent[..., : self._n_spent]
-        return (
-            self._whole[:, columns][..., rows].mT
-            - spent[:, rows] @ spent[:, columns].mT
-        )
-
     def _whitened(self, places: Ints) -> tuple[Floats, Floats]:
         """Return the map that whitens these coefficients, and their images under it."""
-        scales = self._scales[:, places]
-        values, axes = np.linalg.eigh(
-            self._covariances(places, places) / scales / scales.mT
-        )
-        # What the others determine but for rounding is known no better than that.
-        whitener = axes / scales / np.sqrt(values.clip(1e-12))[:, None]
+        scales, spent = self._scales[:, places], self._spent[:, places, : self._n_spent]
+        covariance = self._whole[:, places[:, None], places] - spent @ spent.mT
+        covariance /= scales * scales.mT
+        try:
+            whitener = np.array([inverse_root(each) for each in covariance])
+        except np.linalg.LinAlgError:
+            whitener = np.array([np.inf])
+        if np.abs(whitener).max() > 1e5:
+            # What the others determine but for rounding is known no better than that.
+            values, axes = np.linalg.eigh(covariance)
+            whitener = axes / np.sqrt(values.clip(1e-12))[:, None]
+        whitener /= scales
         return whitener, whitener.mT @ self._coef[:, places, None]
 
     def wald(self, places: Ints) -> float:
         """Return the Wald statistic of these terms."""
         if not len(places):
             return 0.0
-        dispersion = np.average(self.dispersions[places], weights=self._edf[places])
+        edf = self._edf[places]
+        dispersion = self.dispersions[places] @ edf / edf.sum()
         return float(np.sum(self._whitened(places)[1] ** 2) / dispersion)
 
     def condition_on_zero(self, places: Ints) -> float:
@@ -138,7 +139,8 @@ class _Posterior:
         if not len(places):
             return 0.0
         whitener, scores = self._whitened(places)
-        gains = self._covariances(slice(None), places) @ whitener
+        spent = self._spent[..., : self._n_spent]
+        gains = (self._whole[:, places].mT - spent @ spent[:, places].mT) @ whitener
         start, self._n_spent = self._n_spent, self._n_spent + len(places)
         self._spent[..., start : self._n_spent] = gains
         before, self._coef = self._coef, self._coef - (gains @ scores)[..., 0]
@@ -152,16 +154,22 @@ def _dispersions(model: Candidate) -> Floats:
     It is halfway between the usual one, which comes first, and the sandwich estimate.
     """
     data, glm = model.data, model.glm
-    design, hessian = glm.design.matrix(), glm.hessian_weights.sum(axis=0)
-    centred = design - hessian @ design / hessian.sum()
-    centred[:, 0] = 1
-    squares = np.zeros(design.shape[1])
+    design, hessian = glm.design.matrix().T, glm.hessian_weights.sum(axis=0)
+    means = design @ hessian / hessian.sum()
+    means[0] = 0
     # Residuals are too small, and held-out ones too large, by about the same factor.
-    for both in zip(glm.score, glm.score + glm.curvature * model.optimism, strict=True):
-        fitted, held_out = (
-            data.membership.multiply(data.weights * s) @ centred for s in both
-        )
-        squares += np.abs(np.sum(fitted * held_out, axis=0))
-    own = squares / (hessian @ centred**2 + 1e-300)
+    fitted = data.weights * glm.score
+    held_out = fitted + data.weights * glm.curvature * model.optimism
+    is_shared = np.bincount(data.units)[data.units] > 1
+    totals = data.membership[np.unique(data.units[is_shared])][:, is_shared]
+    own = np.empty(len(design))
+    for part in blocks(len(design), 2**17 // len(hessian) + 8):
+        centred = design[part] - means[part, None]
+        squares, shared = centred**2, centred[:, is_shared].T
+        products = fitted * held_out * ~is_shared @ squares.T
+        for total, *both in zip(products, fitted, held_out, strict=True):
+            a, b = (totals @ (each[is_shared, None] * shared) for each in both)
+            total += np.einsum("ij,ij->j", a, b)
+        own[part] = np.abs(products).sum(axis=0) / (squares @ hessian + 1e-300)
     usual = np.median(own)
     return np.r_[usual, (own[1:] + usual) / 2] + data.rounding / len(data.y)

@@ -42,8 +42,9 @@ class EmpiricalBayes:
     def place(self, design: Design, start: Floats | None = None) -> None:
         """Go on with these columns."""
         data = self._data
+        may_round = self.glm.may_round if hasattr(self, "glm") else True
         self.glm = PenalizedGLM(
-            data.family, design, self._y, data.weights, start, data.added
+            data.family, design, self._y, data.weights, start, data.added, may_round
         )
         self._diagonal = np.einsum("kii->i", self.glm.grams) / len(self.glm.grams)
         # How much of a group's shared error adds up in each term's coefficient.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from skde._utils import Floats, Ints, Mask, blocks
-from skde._weights import VALUES_AT_ONCE, Design
+from skde._weights import KEPT_VALUES, VALUES_AT_ONCE, Design
 from skde.chebyshev.model import MISSING, Expansion, Terms
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._working import WorkingData
@@ -65,7 +65,7 @@ class Factors:
         self._own_keys, feature_keys = draws.astype(np.uint64)
         feature_keys = np.resize(feature_keys, len(ranked) + 1)
         self._feature_keys = feature_keys[self.feature + 1]
-        self._tables: dict[int, Floats] = {}
+        self._known: dict[tuple[int, int], Floats] = {}
 
     def keys(self, terms: Ints) -> Keys:
         """Return a number for each term that no other has, but by remote chance."""
@@ -121,10 +121,12 @@ class Factors:
         """Return a constant and the terms, about centred, and what was taken off."""
         data = self._data
         expansion = Expansion(data.bases, self.terms(terms))
-        parts = unit_blocks(data.units, 2 * expansion.block_size)
+        n_values = len(data.y) * len(terms)
+        size = len(data.y) if n_values <= KEPT_VALUES else 2 * expansion.block_size
+        parts = unit_blocks(data.units, size)
         some = slice(None, None, len(parts))
-        tables = None if parts[1:] else self._tables
-        first = expansion.design(data.X[some], tables).T
+        known = None if parts[1:] else self._known
+        first = expansion.design(data.X[some], known).T
         means = first @ data.weights[some] / data.weights[some].sum()
         means[0] = 0
         whole = [] if parts[1:] else [first]
@@ -134,7 +136,7 @@ class Factors:
             values -= means[:, None]
             return values
 
-        return Design(build, parts, len(data.y) * len(terms)), means
+        return Design(build, parts, n_values), means
 
 
 def unit_blocks(units: Ints, size: int) -> list[slice]:

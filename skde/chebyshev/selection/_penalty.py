@@ -1,7 +1,6 @@
 """Correct the learnt penalties by held-out units."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,8 +45,9 @@ def tune_penalty(
 
 def _rescaled(model: Candidate, factor: float) -> Candidate:
     if factor <= 1:
-        return replace(model, alpha=factor * model.alpha)
+        alpha = factor * model.alpha
+        return model.penalized(alpha, model.penalty) if factor < 1 else model
     degrees = model.terms.degrees(model.data.bases)
     penalty = model.penalty * factor ** np.log2(np.maximum(degrees / 2, 1))
     least = float(penalty.min(initial=1e300))
-    return replace(model, penalty=penalty / least, alpha=model.alpha * least)
+    return model.penalized(model.alpha * least, penalty / least)

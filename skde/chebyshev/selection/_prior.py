@@ -1,5 +1,7 @@
 """A hierarchical prior on the terms' coefficients, learnt by empirical Bayes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skde._utils import Floats, Ints
@@ -66,57 +68,63 @@ class Prior:
         )
         return np.column_stack(traits), (size == 1) * self._linear_offsets[terms[:, 0]]
 
-    def _by_traits(self, terms: Ints) -> Floats:
-        traits, offsets = self._shared(terms)
-        shared, own = np.split(self._effects, [len(_SHARED_EFFECTS)])
-        own = np.pad(own.reshape(2, -1), [(0, 0), (0, 1)])[:, self._owner]
-        logs = (own[0] + own[1] * self._roughness)[terms].sum(axis=1)
-        return np.exp(traits @ shared + offsets + logs)
+    def _effect_scales(self, keys: Keys) -> Floats:
+        places = self._known.searchsorted(keys, "right") - 1
+        return np.where(self._known[places] == keys, self._scales[places], 1)
 
     def variances(self, terms: Ints) -> Floats:
-        keys = self._factors.effect_keys(terms)
-        places = self._known.searchsorted(keys, "right") - 1
-        scales = np.where(self._known[places] == keys, self._scales[places], 1)
-        return self._by_traits(terms) * scales
+        traits, offsets = self._shared(terms)
+        n_shared = len(_SHARED_EFFECTS)
+        own = np.zeros((2, len(self._factors.curved) + 1))
+        own[:, :-1] = self._effects[n_shared:].reshape(2, -1)
+        logs = (own[0, self._owner] + own[1, self._owner] * self._roughness)[terms]
+        logs = traits @ self._effects[:n_shared] + offsets + logs.sum(axis=1)
+        return np.exp(logs) * self._effect_scales(self._factors.effect_keys(terms))
 
-    def update(self, terms: Ints, squares: Floats, edf: Floats) -> Floats:
-        """Raise the marginal likelihood, and return the terms' new variances.
+    def updater(self, terms: Ints) -> Callable[[Floats, Floats], Floats]:
+        """Return a step that raises the marginal likelihood of these terms.
 
-        This is MacKay's update, ``variance = coef**2 / edf``, as a regression
-        on the traits. ``edf`` is the effective degrees of freedom.
-        Both are summed over a term's coefficients.
+        It is MacKay's update, ``variance = coef**2 / edf``, as a regression on the
+        traits. It takes each term's squared coefficients and effective degrees of
+        freedom, summed over the linear predictors, and returns the new variances.
         """
         shared, offsets = self._shared(terms)
         own = np.zeros((len(terms), 2, len(self._factors.curved) + 1))
-        rows, owners = np.c_[: len(terms)], self._owner[terms]
+        rows, owners = np.arange(len(terms))[:, None], self._owner[terms]
         own[rows, 0, owners], own[rows, 1, owners] = 1, self._roughness[terms]
         traits = np.hstack([shared, own[..., :-1].reshape(len(terms), -1)])
         known, effect = np.unique(self._factors.effect_keys(terms), return_inverse=True)
-        scales = self.variances(terms) / self._by_traits(terms)
+        mains = effect[shared[:, 2] == 0]
 
-        def current() -> Floats:
-            usual = np.exp(traits @ self._effects + offsets) * scales
-            return (_TAIL * usual + squares) / (_TAIL + edf)
+        def update(squares: Floats, edf: Floats) -> Floats:
+            scales = self._effect_scales(known)
 
-        for _ in range(2):
-            used = squares / current()
-            say = _TAIL / (_TAIL + edf)
-            curvature = np.maximum(edf, used) * say / 2
-            scaled = traits * np.sqrt(curvature)[:, None]
-            hessian = scaled.T @ scaled + np.diag(self._precision)
-            pull = self._precision * (self._effects - self._expected)
-            slope, axis = (
-                (used - edf) @ traits / 2 - pull,
-                np.eye(1, len(pull), _GROWTH),
-            )
-            step, along = np.linalg.solve(hessian, np.c_[slope, axis.T]).T
-            # Newton's step under the constraint. Past it, noise grows teeth on a curve.
-            excess = max(self._effects[_GROWTH] + step[_GROWTH], 0)
-            self._effects = self._effects + step - excess / along[_GROWTH] * along
-            totals = np.bincount(effect, squares / current() * scales)
-            found = (_TAIL + totals) / (_TAIL + np.bincount(effect, edf))
-            # A main effect has its feature's own traits for that.
-            found[effect[shared[:, 2] == 0]] = 1
-            scales = found[effect]
-        self._known, self._scales = np.r_[np.uint64(0), known], np.r_[1, found]
-        return current()
+            def current() -> Floats:
+                usual = np.exp(traits @ self._effects + offsets) * scales[effect]
+                return (_TAIL * usual + squares) / (_TAIL + edf)
+
+            for _ in range(2):
+                self._step(traits, squares / current(), edf)
+                totals = np.bincount(effect, squares / current()) * scales
+                scales = (_TAIL + totals) / (_TAIL + np.bincount(effect, edf))
+                # A main effect has its feature's own traits for that.
+                scales[mains] = 1
+            self._known = np.append(np.uint64(0), known)
+            self._scales = np.append(1, scales)
+            return current()
+
+        return update
+
+    def _step(self, traits: Floats, ratios: Floats, edf: Floats) -> None:
+        """Take Newton's step, given squared coefficients over their variances."""
+        curvature = np.maximum(edf, ratios) * _TAIL / (_TAIL + edf) / 2
+        scaled = traits * np.sqrt(curvature)[:, None]
+        hessian = scaled.T @ scaled + np.diag(self._precision)
+        sides = np.zeros((2, len(hessian)))
+        sides[0] = (ratios - edf) @ traits / 2
+        sides[0] -= self._precision * (self._effects - self._expected)
+        sides[1, _GROWTH] = 1
+        step, along = np.linalg.solve(hessian, sides.T).T
+        # Variances that grew exponentially with the degree would make curves oscillate.
+        excess = max(self._effects[_GROWTH] + step[_GROWTH], 0)
+        self._effects = self._effects + step - excess / along[_GROWTH] * along
