@@ -15,6 +15,9 @@ N_FOLDS = 5
 _ENOUGH_UNITS = 200
 #: The most by which the bias of selection may multiply a fit's optimism.
 _MAX_BIAS = 4
+#: On so many units, and so many effective ones, ARD's factor varies less from table to
+#: table than a fold's estimate of it does.
+_MANY_UNITS, _MANY_EFFECTIVE, _USUAL_BIAS = 300, 100, 1.25
 
 
 class Report(list[dict[str, Any]]):
@@ -73,6 +76,9 @@ def nested(model: Candidate, select: Callable[[WorkingData], Candidate]) -> Cand
     out of that model one at a time.
     """
     data, optimism = model.data, model.optimism.copy()
+    if data.n_units >= _MANY_UNITS and data.n_effective >= _MANY_EFFECTIVE:
+        bias = _USUAL_BIAS if model.selector == "ARD" else 1
+        return model.knowing(optimism=bias * optimism)
     is_tried = np.zeros(len(data.y), dtype=bool)
     for fold in _folds(data):
         other = select(data.take(~fold)).on(data)
