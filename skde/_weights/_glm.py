@@ -61,6 +61,7 @@ class PenalizedGLM:
             options.append((start, design.predict(start) + offset))
         self._move(*min(((*o, self._loss(o[1])) for o in options), key=lambda o: o[2]))
         # Single precision also has a narrower range.
+        self._whitened: Floats | None = None
         self.may_round = may_round and 1e-15 < self.curvature.mean() < 1e15
         self._measure_hessian()
 
@@ -87,16 +88,18 @@ class PenalizedGLM:
 
     def penalize(self, penalties: Floats) -> Self:
         """Set the penalties, and ``roots``: an inverse Hessian is ``root @ root.T``."""
-        self.penalties = penalties
+        self.penalties, self._whitened = penalties, None
         self.roots = roots = np.empty_like(self.grams)
         shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
         shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
         self._damped = penalties + shares * np.einsum("kii->ki", self.grams) + 1e-300
         try:
             for root, gram, own in zip(roots, self.grams, self._damped, strict=True):
-                root[:] = gram
-                root.flat[:: len(root) + 1] += own
-                root[:] = inverse_root(root)
+                hessian = gram.astype(np.float32 if self._is_single else np.float64)
+                hessian.flat[:: len(root) + 1] += own.clip(
+                    0, np.finfo(hessian.dtype).max / 2
+                )
+                root[:] = inverse_root(hessian)
             if not self._is_single or self._has_digits():
                 return self
         except np.linalg.LinAlgError:
@@ -212,7 +215,7 @@ class PenalizedGLM:
 
     def _solve_by_qr(self, penalties: Floats) -> None:
         """A Gram matrix cannot resolve the tiny penalties that noiseless data need."""
-        matrix, self.may_round = self.design.matrix(), False
+        matrix, self.may_round, self._whitened = self.design.matrix(), False, None
         weighted = matrix * np.sqrt(self.weights)[:, None]
         stacked = np.vstack([weighted, np.diag(np.sqrt(penalties))])
         first = whitener(triangle(stacked))
@@ -231,6 +234,8 @@ class PenalizedGLM:
 
     def whitened(self, k: int = 0) -> Floats:
         """Return the design in the basis where a predictor's Hessian is identity."""
+        if self._whitened is not None:
+            return self._whitened
         parts = [self._whiten(block, k) for _, block in self.rounded]
         return np.vstack(parts) if parts[1:] else parts[0]
 
@@ -254,7 +259,9 @@ class PenalizedGLM:
         for rows, block in self.rounded:
             for k in range(len(self.roots)):
                 own = self.hessian_weights[k, rows], units[rows], residuals[k, rows]
-                errors[k, rows] = _left_out(self._whiten(block, k), *own)
+                errors[k, rows] = _left_out(whitened := self._whiten(block, k), *own)
+        if len(whitened) == errors.size:
+            self._whitened = whitened
         return errors - residuals
 
 

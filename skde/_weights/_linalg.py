@@ -8,7 +8,7 @@ import numpy as np
 
 from skde._utils import Floats, blocks
 
-_MAX_CONDITION = 1e13
+_MAX_CONDITION, _STABLE_CONDITION = 1e13, 1e4
 
 
 def unit_columns(matrix: Floats) -> tuple[Floats, Floats]:
@@ -26,7 +26,9 @@ def whitener(factor: Floats) -> Floats:
     """
     factor, norms = unit_columns(factor)
     if np.abs(factor.diagonal()).min() * _MAX_CONDITION > 1:
-        inverse = np.linalg.inv(factor)
+        _invert_triangle(inverse := factor.copy())
+        if not np.abs(inverse).max() < _STABLE_CONDITION:
+            inverse = np.linalg.inv(factor)
         if np.abs(inverse).max() < _MAX_CONDITION:
             return inverse / norms[:, None]
     _, values, directions = np.linalg.svd(factor)
@@ -44,14 +46,21 @@ def triangle(matrix: Floats) -> Floats:
 
 def inverse_root(gram: Floats) -> Floats:
     """Return the upper triangle ``W`` that makes ``W.T @ gram @ W`` the identity."""
-    root = np.linalg.cholesky(gram).T
-    _invert_triangle(root)
+    if gram.dtype == np.float64 or len(gram) <= 48:
+        _invert_triangle(root := np.linalg.cholesky(gram).T)
+        return root
+    # NumPy's LAPACK would work in double precision, so go by Schur complements.
+    half, root = len(gram) // 2, np.zeros_like(gram)
+    root[:half, :half] = first = inverse_root(gram[:half, :half])
+    cross = first.T @ gram[:half, half:]
+    root[half:, half:] = second = inverse_root(gram[half:, half:] - cross.T @ cross)
+    root[:half, half:] = -first @ cross @ second
     return root
 
 
 def _invert_triangle(upper: Floats) -> None:
     """Invert in place, by halves: less stable than ``inv``, but far faster."""
-    if len(upper) <= 32:
+    if len(upper) <= 48:
         upper[:] = np.linalg.inv(upper)
         return
     half = len(upper) // 2

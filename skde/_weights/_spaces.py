@@ -45,10 +45,12 @@ class Sphere:
     def of(cls, problem: Problem, origin: Floats, basis: Floats) -> Self:
         """Return the objective of ``origin + basis @ point``, for a whitening basis."""
         factor, target, rest = problem.compressed
-        axes, offset = factor @ basis, target - factor @ origin
+        # All the axes are equally long, so a few tell how long.
+        axes, offset = factor @ basis[:, :20], target - factor @ origin
         stretch = float(np.mean(np.vecdot(axes.T, axes.T)))
-        centre = offset @ axes / stretch
-        return cls(centre, stretch, rest + np.sum((offset - axes @ centre) ** 2))
+        centre = offset @ factor @ basis / stretch
+        missed = offset - factor @ (basis @ centre)
+        return cls(centre, stretch, rest + float(missed @ missed))
 
     def __call__(self, points: Floats) -> Floats:
         errors = points - self.centre
@@ -80,8 +82,8 @@ def whitened_space(
     basis = whitener(factor)
     n_axes = basis.shape[1]
     unit = 2 * (spread or 1.0) / np.sqrt(n_axes)
-    inverse = factor.T @ (factor @ basis) / unit
-    init = (np.vstack([origin, starts]) - origin) @ inverse
+    moves = np.vstack([origin, starts]) - origin
+    init = np.linalg.multi_dot([moves, factor.T, factor, basis]) / unit
     basis *= unit
     if problem.is_free:
         box = Box(-np.ones(n_axes), 1, bounded=False)
@@ -90,6 +92,7 @@ def whitened_space(
     def decode(points: Floats) -> Floats:
         return problem.constraint.repair(origin + points @ basis.T)
 
+    inverse = factor.T @ (factor @ (basis / unit)) / unit
     domain = _Repaired(n_axes, lambda points: (decode(points) - origin) @ inverse)
     return Space(domain, decode, init)
 
