@@ -20,7 +20,7 @@ from skde.chebyshev.inference import (
     collinear_margin,
     damp_trend,
 )
-from skde.chebyshev.model import ChebyshevModel, monotone_constraint
+from skde.chebyshev.model import ChebyshevModel, Expansion, monotone_constraint
 from skde.chebyshev.model._terms import union
 from skde.chebyshev.selection._transfer import Choice
 from skde.chebyshev.selection._working import WorkingData
@@ -68,7 +68,7 @@ def fit_choices(
     """Fit each target. ``mix`` turns their coefficients into those of the outputs."""
     family, bases = losses[0].family_of(choices[0]), choices[0].bases
     link = family.link
-    terms, indices = union([choice.model.terms for choice in choices], bases.has_levels)
+    terms, indices = union([choice.terms for choice in choices], bases.has_levels)
     # Any feature may be missing from a new row.
     sample, highest = choices[0].observed, terms.highest()
     unknown = {j: top for j, top in highest.items() if j not in bases.averages}
@@ -83,7 +83,10 @@ def fit_choices(
 
         def with_coef(coef: Floats, t: int = t) -> ChebyshevModel:
             own = slice(t, t + link.n_predictors)
-            table[indices[t], own] = coef.reshape(link.n_predictors, -1).T
+            coef = coef.reshape(link.n_predictors, -1)
+            if levels := choices[t].model.data.levels:
+                coef = np.hstack([coef, levels.coef])
+            table[indices[t], own] = coef.T
             return replace(fit.model, coef=mix(table.copy()))
 
         _fit_target(fit, t, rows, loss, choice, indices[t], search, with_coef)
@@ -108,7 +111,11 @@ def _fit_target(
     penalty = scale * np.r_[0, chosen.penalty]
     penalties = choice.alpha * penalty if choice.alpha else scale * chosen.penalties
     is_balanced = link is LOG and bool(loss.method.power) and choice.rules.alpha is None
-    capped = y.copy()
+    given, capped = offset, y.copy()
+    if levels := chosen.data.levels:
+        # The search finds the other coefficients, given these.
+        table = np.pad(levels.coef.T, [(1, 0), (0, 0)])
+        offset = offset + Expansion(fit.model.bases, levels.terms, table)(rows.X)
     if is_balanced and family.power > 1:
         capped[chosen.data.rows] = chosen.data.capped_targets(chosen.glm.eta)
     problem = Problem(
@@ -136,10 +143,12 @@ def _fit_target(
         balance = np.log(rows.weights @ y / (rows.weights @ family.predictions(eta)))
         coef[:, 0], eta = coef[:, 0] + balance, eta + balance
     fit.model = with_coef(coef)
-    fit.model.ceilings[target] = link.ceiling(eta, offset.T)
+    fit.model.ceilings[target] = link.ceiling(eta, given.T)
 
     # Only a search under the user's own loss has given it a scale.
     rater = loss.method if method.is_glm else method
+    if levels:
+        penalty = np.r_[penalty, levels.penalties / (choice.alpha or 1)]
     if judge := chosen.data.judge:
         # A deviance stood in for squared error, and is reported in its units.
         ours, theirs = (rows.weights @ each.losses(y, eta) for each in (judge, family))

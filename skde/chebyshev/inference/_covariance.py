@@ -183,6 +183,14 @@ def assess(
     left_out = unresolved / hessian.sum(), model.omitted / len(glm.coef) / hessian.sum()
     grids = _grids(expansion, data.X) if rules.degree is None else {}
     found = Covariance(indices, coef, root, _curvature(expansion), *left_out, grids)
+    if levels := data.levels:
+        found = found._replace(
+            coef=np.r_[coef, levels.coef[k]],
+            root=np.pad(root, [(0, len(levels.terms)), (0, 0)]),
+            diagonal=np.r_[0 * coef, levels.variances[k]],
+        )
+        share = held_out.noise_share * (1 - levels.leverages[data.rows, k])
+        held_out = held_out._replace(noise_share=share)
     return found, held_out
 
 

@@ -12,6 +12,8 @@ from skde._weights import VALUES_AT_ONCE
 from skde.chebyshev.model._basis import Bases
 from skde.chebyshev.model._terms import Terms
 
+_FEW_LEVELS = 50
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -76,7 +78,23 @@ class Expansion:
         )
 
     def __call__(self, X: Floats) -> Floats:
-        return np.concatenate([design @ self.coef for _, design in self.designs(X)])
+        terms, bases = self.terms, self.bases
+        features, numbers = terms.table[:, 0].T
+        is_level = (terms.orders == 1) & bases.indicates(features, numbers)
+        is_level &= numbers > 0
+        if is_level.sum() <= _FEW_LEVELS:
+            return np.concatenate([design @ self.coef for _, design in self.designs(X)])
+        # The main effects of levels are looked up, whatever their number.
+        found = Expansion(bases, terms[~is_level], self.coef[np.r_[True, ~is_level]])(X)
+        coef = self.coef[1:]
+        for j in np.unique(features[is_level]).tolist():
+            own, is_missing = is_level & (features == j), np.isnan(X[:, j])
+            table = np.zeros((1 + bases.n_levels[j], *coef.shape[1:]))
+            table[numbers[own]] = coef[own]
+            if is_missing.any():
+                table[0] = bases.averages[j][numbers[own]] @ coef[own]
+            found += table[np.where(is_missing, 0, X[:, j] + 1).astype(np.intp)]
+        return found
 
     def gradient(self, X: Floats) -> Floats:
         """Return shape (n_rows, n_outputs, n_features), with zeros for levels."""

@@ -1,14 +1,17 @@
 """The whole choice of a model: its scaling, its link, its terms and their penalties."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from skde._utils import Ints
 from skde._weights import Family, Method
 from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._levels import RandomIntercepts, split_levels
 from skde.chebyshev.selection._link import choose_link, has_linear_mean
 from skde.chebyshev.selection._penalty import tune_penalty
 from skde.chebyshev.selection._pursuit import is_exact, pursue_further, try_pursuit
@@ -31,6 +34,8 @@ from skde.chebyshev.selection._working import WorkingData
 _FEW_ROWS, _FEW_UNITS = 70, 20
 #: The rows that a large table goes on with.
 _SAMPLE_SIZES = (50_000, 250_000)
+#: Rare levels and terms are fitted in turn again if only this share of the loss is left.
+_MAX_ALTERNATIONS, _WORTH_ANOTHER = 4, 0.8
 
 
 def choose_model(
@@ -48,6 +53,7 @@ def choose_model(
     to try against the loss's own.
     """
     plain = replace(observed, bases=options[0])
+    rules, long = split_levels(rules) if method.is_glm else (rules, np.empty(0, int))
 
     # 1. A noiseless table may be a short polynomial, which a warp would hide.
     sparse = try_pursuit(plain, rules)
@@ -68,11 +74,13 @@ def choose_model(
     # against that model, and held-out units correct the penalties.
     model = choose_link(select_terms(data, rules), links, rules, scale, report)
     may_be_line = links and data.family.is_quadratic and data.share == 1
-    if may_be_line and has_linear_mean(model, plain, rules):
+    if may_be_line and not len(long) and has_linear_mean(model, plain, rules):
         line = select_ridge(plain, rules)
         report.add("terms", [line, model], line, "it fits, given how the noise grows")
         return transfer(shorten(line, rules, report), plain, method, rules)
     model = refit_winsorized(model, observed, robustness, rules)
+    if len(long):
+        model = _with_levels(model, long, rules, draw, report)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)
 
@@ -99,6 +107,32 @@ def choose_model(
     return transfer(shorten(best, rules, report), observed, method, rules)
 
 
+def _like(data: WorkingData, more: WorkingData) -> WorkingData:
+    return replace(more, bases=data.bases).under(data.family, data.judge)
+
+
+def _with_levels(
+    model: Candidate,
+    columns: Ints,
+    rules: TermRules,
+    draw: Callable[[int], WorkingData],
+    report: Report,
+) -> Candidate:
+    """Fit the rare levels and select the terms in turn, while much is gained."""
+    first, whole = model, _like(model.data, draw(sys.maxsize))
+    for _ in range(_MAX_ALTERNATIONS):
+        if not (levels := RandomIntercepts.beside(model, whole, columns)):
+            break
+        earlier, model = model, select_terms(levels.shift(first.data), rules)
+        columns = levels.columns
+        if model.loss > _WORTH_ANOTHER * earlier.loss:
+            break
+    if model is first:
+        return model
+    reason, notes = "they lower the held-out loss", ["", ", with rare levels"]
+    return report.add("levels", [first, model], model, reason, notes)
+
+
 def _extend(
     grown: Candidate,
     best: Candidate,
@@ -122,7 +156,8 @@ def _extend(
         size = min(size, 10**7 // data.X.shape[1], 2 * 10**11 // work)
         if model.state is None or size < 1.5 * len(model.data.y):
             break
-        more = replace(draw(size), bases=data.bases).under(data.family, data.judge)
+        more = _like(data, draw(size))
+        more = data.levels.shift(more) if data.levels else more
         # A unit is held in memory whole.
         if len(more.y) == len(model.data.y) or np.bincount(more.units).max() > 5000:
             break

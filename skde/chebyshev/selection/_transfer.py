@@ -9,7 +9,7 @@ import numpy as np
 from skde._held_out import fold_masks
 from skde._utils import Floats, robust_scale, weighted_quantile
 from skde._weights import Constraint, Method, Problem
-from skde.chebyshev.model import Bases, monotone_constraint
+from skde.chebyshev.model import Bases, Terms, monotone_constraint
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._terms import select_terms
@@ -39,6 +39,12 @@ class Choice(NamedTuple):
     @property
     def bases(self) -> Bases:
         return self.model.data.bases
+
+    @property
+    def terms(self) -> Terms:
+        """The model's, and then those of any rare levels."""
+        terms, levels = self.model.terms, self.model.data.levels
+        return Terms.of(terms.listed() + levels.terms.listed()) if levels else terms
 
 
 def for_quantile(

@@ -49,6 +49,8 @@ class WorkingData:
     #: Under it, ``y`` holds its targets. ``judge`` rates held-out rows, if not it.
     family: Family = GAUSSIAN
     judge: Family | None = None
+    #: The ``RandomIntercepts`` whose held-out values the offset includes, if any.
+    levels: Any = None
 
     @cached_property
     def membership(self) -> sparse.csr_array:

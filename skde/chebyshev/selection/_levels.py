@@ -1,0 +1,183 @@
+"""Random intercepts for the rare levels of columns that have hundreds or thousands.
+
+As terms, they would cost the square of their number. Here each column is an array of
+codes, and its levels are fitted by backfitting, beside the other terms' prediction.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skde._utils import Floats, Ints
+from skde.chebyshev.model import Terms
+from skde.chebyshev.selection._candidate import Candidate
+from skde.chebyshev.selection._rules import TermRules
+from skde.chebyshev.selection._validate import N_FOLDS, simplest_adequate
+from skde.chebyshev.selection._working import WorkingData
+
+#: A column of more levels than this keeps so many as terms, which may interact.
+_MANY_LEVELS, _FREQUENT = 100, 30
+_MAX_SWEEPS, _MAX_HALVINGS, _MAX_EASINGS = 30, 20, 4
+#: A sweep that changes the loss by less than this share is the last.
+_TOLERANCE = 5e-4
+
+
+def split_levels(rules: TermRules) -> tuple[TermRules, Ints]:
+    """Return the rules without rare levels, and the columns that have any."""
+    is_free = rules.is_open and not (rules.is_limit_given or rules.max_effects)
+    is_needed = is_free and rules.n_indicators.sum() > rules.max_indicators
+    # Unless they have a declared order, levels come by falling count.
+    is_long = is_needed & (rules.n_indicators > _MANY_LEVELS) & (rules.degree_caps == 0)
+    counts = np.where(is_long, _FREQUENT, rules.n_indicators)
+    return replace(rules, n_indicators=counts), np.flatnonzero(is_long)
+
+
+@dataclass(frozen=True)
+class RandomIntercepts:
+    """The arrays have a row for each linear predictor and a column for each term."""
+
+    terms: Terms
+    coef: Floats
+    #: The posterior variances, and the penalties.
+    variances: Floats
+    penalties: Floats
+    #: For each training row: their sum from a fit without its fold, and its leverage.
+    held_out: Floats
+    leverages: Floats
+
+    @classmethod
+    def beside(cls, model: Candidate, data: WorkingData, columns: Ints) -> Self | None:
+        """Fit to what a model leaves of all the rows. Keep the columns that help."""
+        eta = replace(model.expansion, coef=model.glm.coef.T)(data.X).T + data.added
+        # The frequent levels and unknown ones share a code, which has no effect.
+        codes = np.nan_to_num(data.X[:, columns].T - _FREQUENT + 1).clip(0).astype(int)
+        whole = _Backfit(data, data.weights, eta, codes).run(learns=True)
+        # Copies of a row stay together, even where they count as separate units.
+        _, first, copies = np.unique(data.rows, return_index=True, return_inverse=True)
+        order = np.random.default_rng(0).permutation(data.n_units)
+        folds = order[data.units[first[copies]]] % N_FOLDS
+
+        def cross_fit(penalties: Floats) -> Floats:
+            parts = np.zeros((len(columns), *eta.shape))
+            for fold in (folds == k for k in range(N_FOLDS)):
+                rest = _Backfit(data, data.weights * ~fold, eta, codes, penalties).run()
+                for part, coef, own in zip(parts, rest.coef, codes, strict=True):
+                    part[:, fold] = coef[:, own[fold]]
+            return parts
+
+        def losses(change: Floats | float) -> Floats:
+            return data.family.losses(data.y, eta + change)
+
+        parts = cross_fit(whole.penalties)
+        helps = [simplest_adequate(data, [losses(0), losses(each)]) for each in parts]
+        if not all(helps):
+            kept = columns[np.flatnonzero(helps)]
+            return cls.beside(model, data, kept) if len(kept) else None
+        # For rare events Laplace's approximation shrinks too much (Breslow and Lin, 1995).
+        for _ in range(0 if data.family.is_quadratic else _MAX_EASINGS):
+            weaker = cross_fit(penalties := whole.penalties / 2)
+            if data.weights @ (losses(weaker.sum(0)) - losses(parts.sum(0))) >= 0:
+                break
+            whole.penalties, parts = penalties, weaker
+        whole.run()
+
+        sizes = [coef.shape[1] - 1 for coef in whole.coef]
+        numbers = np.concatenate([_FREQUENT + 1 + np.arange(size) for size in sizes])
+        spreads = [
+            (np.arange(h.shape[1]) > 0) / (h + penalty)
+            for h, penalty in zip(whole.hessians, whole.penalties, strict=True)
+        ]
+        odds = whole.row_weights * sum(
+            own[:, code] for own, code in zip(spreads, codes, strict=True)
+        )
+        by_row = np.zeros((2, data.rows.max() + 1, len(eta)))
+        by_row[:, data.rows] = parts.sum(axis=0).T, np.minimum(odds, 0.9).T
+        return cls(
+            Terms.main_effects(columns.repeat(sizes), numbers),
+            np.hstack([coef[:, 1:] for coef in whole.coef]),
+            whole.dispersion * np.hstack([own[:, 1:] for own in spreads]),
+            whole.penalties.repeat(sizes),
+            *by_row,
+        )
+
+    @property
+    def columns(self) -> Ints:
+        return np.unique(self.terms.features)
+
+    def shift(self, data: WorkingData) -> WorkingData:
+        """Add their held-out values to the offset."""
+        change = self.held_out[data.rows]
+        y = data.y - change[:, 0] if data.family.is_quadratic else data.y
+        return replace(data, y=y, offset=data.offset + change, levels=self)
+
+
+class _Backfit:
+    """Newton's steps for one column at a time, whose Hessian is diagonal."""
+
+    def __init__(
+        self,
+        data: WorkingData,
+        weights: Floats,
+        eta: Floats,
+        codes: Ints,
+        penalties: Floats | None = None,
+    ) -> None:
+        self._data, self._weights, self._eta, self._codes = data, weights, eta, codes
+        self.coef = [np.zeros((len(eta), own.max() + 1)) for own in codes]
+        self.hessians = [0 * coef for coef in self.coef]
+        # At first the prior is worth a few rows for each column.
+        row = data.family.information(eta).mean(axis=0) @ weights**2
+        first = np.full(len(codes), 2 * len(codes) * row)
+        self.penalties = first if penalties is None else penalties
+        self._loss = self._loss_at(eta)
+
+    def _loss_at(self, eta: Floats) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self._weights @ self._data.family.losses(self._data.y, eta))
+
+    def run(self, learns: bool = False) -> Self:
+        """Sweep until the loss settles, and perhaps learn the penalties on the way."""
+        for sweep in range(_MAX_SWEEPS):
+            before = self._loss
+            for c in range(len(self._codes)):
+                self._step(c)
+            if learns:
+                self._learn(updates=sweep > 0)
+            if sweep > learns and abs(before - self._loss) <= _TOLERANCE * before:
+                break
+        return self
+
+    def _step(self, c: int) -> None:
+        codes, coef, penalty = self._codes[c], self.coef[c], self.penalties[c]
+        score, curvature = self._data.family.derivatives(self._data.y, self._eta)
+        slopes, self.hessians[c] = (
+            np.array([np.bincount(codes, self._weights * row) for row in each])
+            for each in (score, curvature)
+        )
+        step = (slopes - penalty * coef) / (self.hessians[c] + penalty)
+        step[:, 0], before = 0, self._loss + penalty * np.sum(coef**2)
+        for length in 0.5 ** np.arange(_MAX_HALVINGS):
+            moved, eta = coef + length * step, self._eta + length * step[:, codes]
+            loss = self._loss_at(eta)
+            if loss + penalty * np.sum(moved**2) <= before * (1 + 1e-12):
+                self.coef[c], self._eta, self._loss = moved, eta, loss
+                return
+
+    def _learn(self, updates: bool) -> None:
+        """Set each column's penalty by MacKay's update, as in ``EmpiricalBayes``."""
+        data, family, weights = self._data, self._data.family, self._weights
+        score, curvature = family.derivatives(data.y, self._eta)
+        pairs = zip(self.hessians, self.penalties, strict=True)
+        edf = np.array([np.sum(h[:, 1:] / (h[:, 1:] + own)) for h, own in pairs])
+        left = max(1 - edf.sum() / score.size, 0.1)
+        squares = np.sum(score**2 @ weights**2) / left
+        if family.is_for_classes:
+            squares = max(squares, np.sum(curvature @ weights**2) / 2)
+        self.row_weights = weights * curvature
+        self.dispersion = float(squares / self.row_weights.sum()) + 1e-300
+        if updates:
+            sizes = np.array([np.sum(coef**2) for coef in self.coef]) + 1e-300
+            found = self.dispersion * family.identified * edf / sizes
+            row = self.row_weights.mean()
+            self.penalties = found.clip(1e-6 * row, 1e6 * row)
