@@ -250,6 +250,7 @@ def read_rules(
         degree_caps=caps,
         n_indicators=n_indicators,
         given_degrees=degrees,
+        n_main_indicators=n_indicators,
         has_missing=has_missing,
         is_categorical=np.isin(columns, list(schema.levels)),
         groups=None if groups is None else groups[:, schema.sources],

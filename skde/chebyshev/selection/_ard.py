@@ -58,8 +58,9 @@ class ARD:
         self._is_required = ~factors.is_indicator & is_low
         self._unexplained, self._has_waiting = 0.0, False
 
-        ranks = _descending(factors.variance * factors.is_indicator).argsort()
-        common = factors.singles(factors.is_indicator & (ranks < rules.max_indicators))
+        is_level = factors.is_indicator & factors.may_stand_alone
+        ranks = _descending(factors.variance * is_level).argsort()
+        common = factors.singles(is_level & (ranks < rules.max_indicators))
         terms = np.vstack([factors.singles(self._is_required), common])
         # Each class has to pay for every term.
         usual = USUAL_TERMS / np.cbrt(max(data.family.link.n_predictors / 3, 1))
@@ -136,6 +137,7 @@ class ARD:
         precisions = fit.precision * factors.variances(found) + 1e-300
         odds = np.r_[statistics, self._prior.variances(likely) * precisions[~is_tested]]
         is_new = ~np.isin(keys, factors.keys(terms)) & (odds > self._least_edf)
+        is_new &= factors.may_stand_alone[found[:, 0]] | found[:, 1:].any(axis=1)
         order = np.flatnonzero(is_new)
         order = order[_descending(odds[order])]
         order = order[np.sort(np.unique(keys[order], return_index=True)[1])]

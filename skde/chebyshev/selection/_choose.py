@@ -11,7 +11,11 @@ from skde._utils import Ints
 from skde._weights import Family, Method
 from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._candidate import Candidate
-from skde.chebyshev.selection._levels import RandomIntercepts, split_levels
+from skde.chebyshev.selection._levels import (
+    RandomIntercepts,
+    long_columns,
+    without_levels,
+)
 from skde.chebyshev.selection._link import choose_link, has_linear_mean
 from skde.chebyshev.selection._penalty import tune_penalty
 from skde.chebyshev.selection._pursuit import is_exact, pursue_further, try_pursuit
@@ -34,7 +38,7 @@ from skde.chebyshev.selection._working import WorkingData
 _FEW_ROWS, _FEW_UNITS = 70, 20
 #: The rows that a large table goes on with.
 _SAMPLE_SIZES = (50_000, 250_000)
-#: Rare levels and terms are fitted in turn again if only this share of the loss is left.
+#: Levels and terms are fitted in turn again if only this share of the loss is left.
 _MAX_ALTERNATIONS, _WORTH_ANOTHER = 4, 0.8
 
 
@@ -53,7 +57,8 @@ def choose_model(
     to try against the loss's own.
     """
     plain = replace(observed, bases=options[0])
-    rules, long = split_levels(rules) if method.is_glm else (rules, np.empty(0, int))
+    long = long_columns(rules) if method.is_glm else np.empty(0, np.intp)
+    rules = without_levels(rules, long)
 
     # 1. A noiseless table may be a short polynomial, which a warp would hide.
     sparse = try_pursuit(plain, rules)
@@ -80,6 +85,7 @@ def choose_model(
         return transfer(shorten(line, rules, report), plain, method, rules)
     model = refit_winsorized(model, observed, robustness, rules)
     if len(long):
+        rules = without_levels(rules, long, interact=True)
         model = _with_levels(model, long, rules, draw, report)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)
@@ -118,7 +124,7 @@ def _with_levels(
     draw: Callable[[int], WorkingData],
     report: Report,
 ) -> Candidate:
-    """Fit the rare levels and select the terms in turn, while much is gained."""
+    """Fit the levels and select the terms in turn, while much is gained."""
     first, whole = model, _like(model.data, draw(sys.maxsize))
     for _ in range(_MAX_ALTERNATIONS):
         if not (levels := RandomIntercepts.beside(model, whole, columns)):
@@ -128,8 +134,9 @@ def _with_levels(
         if model.loss > _WORTH_ANOTHER * earlier.loss:
             break
     if model is first:
-        return model
-    reason, notes = "they lower the held-out loss", ["", ", with rare levels"]
+        # The levels do nothing alone, but may still interact.
+        return select_terms(first.data, rules)
+    reason, notes = "they lower the held-out loss", ["", ", with random intercepts"]
     return report.add("levels", [first, model], model, reason, notes)
 
 

@@ -35,13 +35,18 @@ class Factors:
         )
         is_curved = np.isin(np.arange(len(ranked)), self.curved)
         tops = np.where(is_curved, rules.highest, rules.tops(rules.required_degrees))
-        listed, bases = rules.factors(tops).table[:, 0], rules.bases
+        listed, bases = rules.factors(tops, rules.n_indicators).table[:, 0], rules.bases
         features, numbers = listed[np.lexsort((*listed.T[::-1], listed[:, 1] < 0))].T
 
         self.feature, self.number = np.r_[-1, features], np.r_[0, numbers]
         #: Whether it indicates a level or a missing value, and so has degree 1.
         self.is_indicator = np.r_[False, bases.indicates(features, numbers)]
         self.degree = np.r_[0, bases.degrees(features, numbers)]
+        is_joint = bases.has_levels[features] & (
+            numbers > rules.n_main_indicators[features]
+        )
+        #: Whether it may be a term by itself.
+        self.may_stand_alone = ~(self.is_indicator & np.r_[False, is_joint])
         is_joinable = is_curved & (rules.max_order > 1)
         is_joinable &= (rules.directions == 0) | rules.is_categorical.any()
         self.may_interact = np.r_[True, is_joinable[features]]

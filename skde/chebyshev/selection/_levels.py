@@ -1,4 +1,4 @@
-"""Random intercepts for the rare levels of columns that have hundreds or thousands.
+"""Random intercepts for columns of hundreds or thousands of levels.
 
 As terms, they would cost the square of their number. Here each column is an array of
 codes, and its levels are fitted by backfitting, beside the other terms' prediction.
@@ -16,21 +16,30 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import N_FOLDS, simplest_adequate
 from skde.chebyshev.selection._working import WorkingData
 
-#: A column of more levels than this keeps so many as terms, which may interact.
+#: A column of more levels than this is long. So many of its levels may still interact.
 _MANY_LEVELS, _FREQUENT = 100, 30
-_MAX_SWEEPS, _MAX_HALVINGS, _MAX_EASINGS = 30, 20, 4
+_MAX_SWEEPS, _MAX_HALVINGS, _MAX_EASINGS = 30, 20, 3
 #: A sweep that changes the loss by less than this share is the last.
 _TOLERANCE = 5e-4
 
 
-def split_levels(rules: TermRules) -> tuple[TermRules, Ints]:
-    """Return the rules without rare levels, and the columns that have any."""
+def long_columns(rules: TermRules) -> Ints:
+    """Return the columns to fit in this way, if the levels are too many for terms."""
     is_free = rules.is_open and not (rules.is_limit_given or rules.max_effects)
     is_needed = is_free and rules.n_indicators.sum() > rules.max_indicators
-    # Unless they have a declared order, levels come by falling count.
-    is_long = is_needed & (rules.n_indicators > _MANY_LEVELS) & (rules.degree_caps == 0)
-    counts = np.where(is_long, _FREQUENT, rules.n_indicators)
-    return replace(rules, n_indicators=counts), np.flatnonzero(is_long)
+    is_unordered = rules.degree_caps == 0
+    return np.flatnonzero(
+        is_needed & is_unordered & (rules.n_indicators > _MANY_LEVELS)
+    )
+
+
+def without_levels(
+    rules: TermRules, columns: Ints, interact: bool = False
+) -> TermRules:
+    """Leave these columns' commonest level as a term, and perhaps some to interact."""
+    counts, mains = rules.n_indicators.copy(), rules.n_main_indicators.copy()
+    counts[columns], mains[columns] = _FREQUENT if interact else 1, 1
+    return replace(rules, n_indicators=counts, n_main_indicators=mains)
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ class RandomIntercepts:
     def beside(cls, model: Candidate, data: WorkingData, columns: Ints) -> Self | None:
         """Fit to what a model leaves of all the rows. Keep the columns that help."""
         eta = replace(model.expansion, coef=model.glm.coef.T)(data.X).T + data.added
-        # The frequent levels and unknown ones share a code, which has no effect.
-        codes = np.nan_to_num(data.X[:, columns].T - _FREQUENT + 1).clip(0).astype(int)
+        # Levels come by falling count. The first is a term, so here it has no effect.
+        codes = np.nan_to_num(data.X[:, columns].T).astype(np.intp)
         whole = _Backfit(data, data.weights, eta, codes).run(learns=True)
         # Copies of a row stay together, even where they count as separate units.
         _, first, copies = np.unique(data.rows, return_index=True, return_inverse=True)
@@ -74,16 +83,16 @@ class RandomIntercepts:
         if not all(helps):
             kept = columns[np.flatnonzero(helps)]
             return cls.beside(model, data, kept) if len(kept) else None
-        # For rare events Laplace's approximation shrinks too much (Breslow and Lin, 1995).
+        # For rare events, Laplace's approximation makes the variances too small.
         for _ in range(0 if data.family.is_quadratic else _MAX_EASINGS):
-            weaker = cross_fit(penalties := whole.penalties / 2)
+            weaker = cross_fit(penalties := whole.penalties / 3)
             if data.weights @ (losses(weaker.sum(0)) - losses(parts.sum(0))) >= 0:
                 break
             whole.penalties, parts = penalties, weaker
         whole.run()
 
         sizes = [coef.shape[1] - 1 for coef in whole.coef]
-        numbers = np.concatenate([_FREQUENT + 1 + np.arange(size) for size in sizes])
+        numbers = np.concatenate([2 + np.arange(size) for size in sizes])
         spreads = [
             (np.arange(h.shape[1]) > 0) / (h + penalty)
             for h, penalty in zip(whole.hessians, whole.penalties, strict=True)

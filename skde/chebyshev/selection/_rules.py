@@ -33,6 +33,8 @@ class TermRules:
     degree_caps: Ints
     n_indicators: Ints
     given_degrees: Ints
+    #: How many of those indicators may be main effects. The rest may only interact.
+    n_main_indicators: Ints
     #: Whether a missing value has an indicator, and whether the values are levels.
     has_missing: Mask
     is_categorical: Mask
@@ -192,12 +194,12 @@ class TermRules:
                 f"{self.max_effects}. Leave one of the three at 'auto'."
             )
 
-    def factors(self, tops: Ints, max_level: int = 2**15) -> Terms:
+    def factors(self, tops: Ints, n_indicators: Ints) -> Terms:
         """Return a term for each indicator, and for so many of the other factors.
 
         Each feature's first come before any one's second.
         """
-        counts = np.c_[tops, self.n_indicators.clip(0, max_level)]
+        counts = np.c_[tops, n_indicators]
         steps = np.arange(counts.max(initial=0))[:, None, None]
         places, features, is_indicator = np.nonzero(steps < counts)
         numbers = 1 + places + self.bases.n_levels[features] * (1 - is_indicator)
@@ -207,12 +209,13 @@ class TermRules:
 
     def main_effects(self, degree: int, max_level: int = 2**15) -> Terms:
         """Return the terms of one feature each, lowest numbers first."""
-        return self.factors(self.tops(degree), max_level)
+        counts = np.minimum(self.n_indicators, self.n_main_indicators)
+        return self.factors(self.tops(degree), counts.clip(0, max_level))
 
     def all_terms(self) -> Iterator[Term]:
         """Yield every term that a given degree calls for."""
         tops = self.tops(np.maximum(self.given_degrees, self.degree or 0))
-        singles = self.factors(tops)
+        singles = self.factors(tops, self.n_indicators)
         if not self.degree:
             singles = singles[self.given_degrees[singles.features[:, 0]] > 0]
         yield from singles.listed()

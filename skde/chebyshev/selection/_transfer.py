@@ -42,7 +42,7 @@ class Choice(NamedTuple):
 
     @property
     def terms(self) -> Terms:
-        """The model's, and then those of any rare levels."""
+        """The model's, and then those of any random intercepts."""
         terms, levels = self.model.terms, self.model.data.levels
         return Terms.of(terms.listed() + levels.terms.listed()) if levels else terms
 
