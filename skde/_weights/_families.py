@@ -5,7 +5,7 @@ share of a row.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import entr, expit, log_softmax, logit, softmax
@@ -76,9 +76,9 @@ class Family:
         """Return the Fisher information, which is the expected curvature."""
         return self.derivatives(self.predictions(eta), eta)[1]
 
-    def hessian_product(self, eta: Floats, curvatures: Floats, moves: Floats) -> Floats:
+    def hessian_product(self, y: Floats, derivatives: Any, moves: Floats) -> Floats:
         """Return the Hessian of each row times a change in ``eta``."""
-        return curvatures * moves
+        return derivatives[1] * moves
 
     def squared_scores(self, y: Floats, eta: Floats) -> Floats | None:
         """Return the squared scores of single draws, if the dispersion is fixed."""
@@ -168,7 +168,8 @@ class Logistic(Family):
         return logit(np.clip([weights @ y], _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
     def losses(self, y: Floats, eta: Floats) -> Floats:
-        return np.logaddexp(0, eta[0]) - y * eta[0]
+        # Several times faster than logaddexp.
+        return np.log1p(np.exp(-np.abs(eta[0]))) + (eta[0].clip(0) - y * eta[0])
 
     def derivatives(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         probabilities = expit(eta)
@@ -205,8 +206,8 @@ class Softmax(Family):
         curvatures = probabilities * (1 - probabilities) / (2 * self.identified)
         return (y.T - probabilities) / 2, curvatures + _LEAST_PROBABILITY
 
-    def hessian_product(self, eta: Floats, curvatures: Floats, moves: Floats) -> Floats:
-        probabilities = softmax(eta, axis=0)
+    def hessian_product(self, y: Floats, derivatives: Any, moves: Floats) -> Floats:
+        probabilities = y.T - 2 * derivatives[0]
         return probabilities * (moves - np.sum(probabilities * moves, axis=0)) / 2
 
     def squared_scores(self, y: Floats, eta: Floats) -> Floats:

@@ -44,8 +44,13 @@ class PenalizedGLM:
         start: Floats | None = None,
         offset: Floats | float = 0.0,
         may_round: bool = True,
+        hessian: tuple[Floats, Floats] | None = None,
     ) -> None:
-        """Start from these coefficients, unless the best constant does better."""
+        """Start from these coefficients, unless the best constant does better.
+
+        ``hessian`` has the rows' weights and the Gram matrices, if they are known to
+        single precision.
+        """
         self.family, self.design, self.y, self.weights = family, design, y, weights
         intercepts = family.intercepts(y, weights, offset)
         width = (
@@ -63,16 +68,20 @@ class PenalizedGLM:
         # Single precision also has a narrower range.
         self._whitened: Floats | None = None
         self.may_round = may_round and 1e-15 < self.curvature.mean() < 1e15
-        self._measure_hessian()
+        self._is_costly = hessian is not None or self.eta.size * width**2 > _COSTLY
+        if hessian is None:
+            self._measure_hessian()
+        else:
+            self.hessian_weights, self.grams = hessian
 
     @property
-    def _is_single(self) -> bool:
-        return self.may_round and self.eta.size * self.coef.shape[1] ** 2 > _COSTLY
+    def is_single(self) -> bool:
+        return self.may_round and self._is_costly
 
     @property
     def rounded(self) -> Design:
         """The design in the precision of the Hessian."""
-        return self.design.single if self._is_single else self.design
+        return self.design.single if self.is_single else self.design
 
     def _loss(self, eta: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -89,21 +98,20 @@ class PenalizedGLM:
     def penalize(self, penalties: Floats) -> Self:
         """Set the penalties, and ``roots``: an inverse Hessian is ``root @ root.T``."""
         self.penalties, self._whitened = penalties, None
-        self.roots = roots = np.empty_like(self.grams)
+        kind = np.float32 if self.is_single else np.float64
+        self._roots = roots = self.grams.astype(kind)
         shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
         shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
         self._damped = penalties + shares * np.einsum("kii->ki", self.grams) + 1e-300
         try:
-            for root, gram, own in zip(roots, self.grams, self._damped, strict=True):
-                hessian = gram.astype(np.float32 if self._is_single else np.float64)
-                hessian.flat[:: len(root) + 1] += own.clip(
-                    0, np.finfo(hessian.dtype).max / 2
-                )
-                root[:] = inverse_root(hessian)
-            if not self._is_single or self._has_digits():
+            for hessian, own in zip(roots, self._damped, strict=True):
+                hessian.flat[:: len(own) + 1] += own.clip(0, np.finfo(kind).max / 2)
+                hessian[:] = inverse_root(hessian)
+            self.roots = roots.astype(np.float64, copy=False)
+            if not self.is_single or self._has_digits():
                 return self
         except np.linalg.LinAlgError:
-            if not self._is_single:
+            if not self.is_single:
                 raise
         self.may_round = False
         self._measure_hessian()
@@ -126,7 +134,7 @@ class PenalizedGLM:
     def refresh(self) -> None:
         """Measure the Hessian here. A stale one serves for steps, not for leverages."""
         change = np.abs(self.weights * self.curvature - self.hessian_weights).sum()
-        if change > self._is_single * _STALE * self.hessian_weights.sum():
+        if change > self.is_single * _STALE * self.hessian_weights.sum():
             self._measure_hessian()
             self.penalize(self.penalties)
 
@@ -140,14 +148,16 @@ class PenalizedGLM:
         return totals - self.penalties * self.coef
 
     def _precondition(self, vectors: Floats) -> Floats:
-        return (self.roots @ (self.roots.mT @ vectors[..., None]))[..., 0]
+        length = np.linalg.norm(vectors) or 1.0
+        roots, vectors = self._roots, (vectors / length).astype(self._roots.dtype)
+        return length * (roots @ (roots.mT @ vectors[..., None]))[..., 0]
 
     def _hessian_product(self, direction: Floats) -> Floats:
         total = self._damped * direction
         # At length one, nothing underflows in single precision.
         length = np.linalg.norm(direction) or 1.0
         for rows, block in self.rounded:
-            here = self.eta[:, rows], self.curvature[:, rows]
+            here = self.y[rows], (self.score[:, rows], self.curvature[:, rows])
             moves = (direction / length).astype(block.dtype) @ block
             changes = self.family.hessian_product(*here, moves) * self.weights[rows]
             total += length * (changes.astype(block.dtype) @ block.T)
@@ -197,7 +207,7 @@ class PenalizedGLM:
         for _ in range(max_steps):
             gain = self.line_search(self._newton_step(constraint))
             # What least squares has left to gain is owed to rounding alone.
-            left = 1e-4 * self._is_single if self.family.is_quadratic else 1
+            left = 1e-4 * self.is_single if self.family.is_quadratic else 1
             if left * gain <= tolerance * self.objective:
                 return
             if gain > 0.1 * self.objective or constraint is not None:
@@ -209,7 +219,7 @@ class PenalizedGLM:
         if self.family.is_quadratic and least <= 1e-8 * self.grams[0].diagonal().max():
             self._solve_by_qr(penalties)
         else:
-            self.penalize(penalties).iterate(1e-7, 50)
+            self.penalize(penalties).iterate(1e-5 if self.is_single else 1e-7, 50)
             self.refresh()
         return self
 
@@ -222,6 +232,7 @@ class PenalizedGLM:
         nearly = stacked @ first
         root = first @ inverse_root(nearly.T @ nearly)
         self.penalties, self.roots, whitened = penalties, root[None], matrix @ root
+        self._roots = self.roots
         step = self.weights * self.score @ whitened - penalties * self.coef @ root
         eta = self.eta + step @ whitened.T
         self._move(self.coef + step @ root.T, eta, self._loss(eta))
@@ -234,13 +245,13 @@ class PenalizedGLM:
 
     def whitened(self, k: int = 0) -> Floats:
         """Return the design in the basis where a predictor's Hessian is identity."""
-        if self._whitened is not None:
-            return self._whitened
         parts = [self._whiten(block, k) for _, block in self.rounded]
         return np.vstack(parts) if parts[1:] else parts[0]
 
     def _whiten(self, block: Floats, k: int) -> Floats:
-        if self._is_single:
+        if self._whitened is not None:
+            return self._whitened
+        if self.is_single:
             return times_triangle(block.T, self.roots[k])
         return block.T @ self.roots[k]
 

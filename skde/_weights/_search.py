@@ -71,7 +71,9 @@ def fit_weights(
     if is_finished and tol:
         tol = max(tol, _TOL_BEFORE_POLISH)
     if local := method.local_models(problem):
-        w, improving = run.on_models(local, tol)
+        # Each model costs a Hessian, and so does each of the polish's better steps.
+        rough = max(tol, _AGREEMENT) if is_finished and tol else tol
+        w, improving = run.on_models(local, rough)
         polished = method.solve(replace(problem, start=w)) if settings.polish else w
     else:
         if sizes := run.plan.sample_sizes:

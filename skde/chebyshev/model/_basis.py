@@ -130,6 +130,8 @@ class FeatureBasis:
 
     def factors(self, x: Floats, numbers: list[int]) -> list[Floats]:
         """Return these rows of :meth:`values`. Other levels cost nothing."""
+        if numbers == [1] and self.is_polynomial and not np.isnan(x).any():
+            return [self._argument(x)]
         if not 0 < min(numbers) <= max(numbers) <= self.n_levels:
             values = self.values(x, max(1, *numbers))
             return [values[k] for k in numbers]

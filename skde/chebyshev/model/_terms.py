@@ -81,7 +81,10 @@ class Terms:
 
     def highest(self) -> dict[int, int]:
         """Return the highest number, or at least one, of each feature in use."""
-        return {j: max(k, 1) for j, k in self.factors[0][1:].tolist()}
+        features, numbers = self.factors[0][1:].T
+        is_last = np.diff(features, append=-1) != 0
+        tops = numbers[is_last].clip(1)
+        return dict(zip(features[is_last].tolist(), tops.tolist(), strict=True))
 
     def by_feature(self) -> Iterator[tuple[int, Ints, Ints]]:
         """Yield each feature in use, the terms that have it, and its numbers there."""

@@ -67,14 +67,21 @@ class Candidate:
         terms, penalty = self.terms[kept], self.penalty[kept]
         columns = np.r_[0, 1 + np.arange(len(self.terms))[kept]]
         start = None if self.start is None else self.start[:, columns]
-        return replace(self, terms=terms, penalty=penalty, start=start, state=None)
+        other = replace(self, terms=terms, penalty=penalty, start=start, state=None)
+        if (glm := vars(self).get("glm")) and glm.is_single:
+            design = Design.of(glm.design.matrix().T[columns].T)
+            hessian = glm.hessian_weights, glm.grams[:, columns][..., columns]
+            vars(other)["_unfitted"] = other._glm_of(design, hessian)
+        return other
+
+    def _glm_of(self, design: Design, hessian: Any = None) -> PenalizedGLM:
+        data, start = self.data, None if self.data.family.is_quadratic else self.start
+        rows = data.y, data.weights, start, data.added
+        return PenalizedGLM(data.family, design, *rows, hessian=hessian)
 
     @cached_property
     def _unfitted(self) -> PenalizedGLM:
-        data, design = self.data, Design.of(self.data.design(self.terms))
-        start = None if data.family.is_quadratic else self.start
-        rows = data.y, data.weights
-        return PenalizedGLM(data.family, design, *rows, start, data.added)
+        return self._glm_of(Design.of(self.data.design(self.terms)))
 
     @cached_property
     def glm(self) -> PenalizedGLM:

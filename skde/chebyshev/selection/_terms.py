@@ -19,13 +19,13 @@ from skde.chebyshev.selection._working import WorkingData
 
 Selector = Callable[[WorkingData, TermRules], Candidate]
 
-_FEATURES_ON_FEW_ROWS = 1000
+_FEATURES_ON_FEW_ROWS, _PILOT_FEATURES = 1000, 100
 
 
-def usable_features(data: WorkingData, rules: TermRules) -> Ints:
+def usable_features(data: WorkingData, rules: TermRules, most: int = 2**31) -> Ints:
     """Return the features that vary or, of too many, those most related to ``y``."""
     varying = rules.varying
-    room = min(max(len(data.y), _FEATURES_ON_FEW_ROWS), rules.room * 3 // 4)
+    room = min(max(len(data.y), _FEATURES_ON_FEW_ROWS), rules.room * 3 // 4, most)
     if len(varying) <= room or rules.degree is not None:
         return varying
     strengths = associations(data, data.y, by_rank=True)[1][varying]
@@ -99,7 +99,7 @@ def select_ridge(data: WorkingData, rules: TermRules) -> Candidate:
 def pilot_model(data: WorkingData, rules: TermRules) -> Candidate:
     """Return a small model, on pooled rows, by which to compare scalings or links."""
     rules = replace(rules, degree=rules.degree and min(rules.degree, 3))
-    features = usable_features(data := data.counted(), rules)
+    features = usable_features(data := data.counted(), rules, _PILOT_FEATURES)
     return ARD(data.narrow(features), rules.narrow(features)).pilot()
 
 
