@@ -3,6 +3,7 @@
 The tables lie in ``arena/`` under ``SKDE_DATA``. Tune on the "design" half only.
 """
 
+import pickle
 import time
 import warnings
 from functools import partial
@@ -32,11 +33,11 @@ def index():
     return pd.read_csv(path, index_col="name", keep_default_na=False)
 
 
-def load(name):
+def load(name, max_rows=MAX_ROWS):
     """Return the shuffled rows, with the listed categories and dates, and y."""
     entry = index().loc[name]
     frame = pd.read_csv(data_folder() / "arena" / f"{name}.csv.gz", low_memory=False)
-    frame = frame.sample(frac=1, random_state=0)[:MAX_ROWS].reset_index(drop=True)
+    frame = frame.sample(frac=1, random_state=0)[:max_rows].reset_index(drop=True)
     for column in filter(None, entry.categorical.split("|")):
         frame[column] = frame[column].astype("category")
     for column in filter(None, entry.dates.split("|")):
@@ -115,7 +116,12 @@ def measure_peer(name):
 
 
 def effects_of(model, X):
-    return len(model.effect_names_), gap_to_dependence(model, X)
+    megabytes = len(pickle.dumps(model)) / 1e6
+    return len(model.effect_names_), gap_to_dependence(model, X), megabytes
+
+
+def has_text(name):
+    return bool(raw_peers.text_columns(for_catboost(load(name)[0])))
 
 
 def compare(role):
@@ -131,17 +137,22 @@ def compare(role):
     ratios = np.c_[whole[:, 0] / theirs[:, 0], short[:, :2] / theirs]
     figures = np.c_[ratios, short[:, 2:]]
     overall = [*gmean(ratios), np.median(short[:, 2]), short[:, 3].max()]
+    overall.append(np.median(short[:, 4]))
     rows = [
-        [name, *map(format, values, [".3f", ".3f", ".2f", ".0f", ".1%"])]
+        [name, *map(format, values, [".3f", ".3f", ".2f", ".0f", ".1%", ".2f"])]
         for name, values in zip([*names, "**all**"], [*figures, overall], strict=True)
     ]
     wins = [f"{n} of {len(names)}" for n in (ratios < 1).sum(axis=0)]
     header = ["table", "error with all effects", "error", "fit time", "effects", "gap"]
+    header.append("stored MB")
     print_table(
         f"As a ratio to CatBoost's: {role}",
         header,
-        [*rows, ["**wins**", *wins, "", ""]],
+        [*rows, ["**wins**", *wins, "", "", ""]],
     )
+    is_plain = [not has_text(name) for name in names]
+    plain = gmean(ratios[is_plain, 2])
+    print(f"Fit time on the {sum(is_plain)} without text: {plain:.2f}")
 
 
 def main():

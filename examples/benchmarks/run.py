@@ -31,6 +31,7 @@ NAMES = (
     "uncertainty",
     "speed",
     "scale",
+    "shapes",
     "bbob",
     "design",
     "one_basin",

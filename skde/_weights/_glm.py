@@ -149,7 +149,8 @@ class PenalizedGLM:
 
     def _precondition(self, vectors: Floats) -> Floats:
         length = np.linalg.norm(vectors) or 1.0
-        roots, vectors = self._roots, (vectors / length).astype(self._roots.dtype)
+        roots: Floats = self._roots
+        vectors = (vectors / length).astype(roots.dtype)
         return length * (roots @ (roots.mT @ vectors[..., None]))[..., 0]
 
     def _hessian_product(self, direction: Floats) -> Floats:

@@ -84,3 +84,16 @@ def test_left_out_log_odds_are_near_those_of_refitting(rng):
         peer.fit(A, y, sample_weight=1e12 * (np.arange(200) != i))
         changes.append(glm.eta[0, i] - peer.coef_[0] @ A[i])
     assert_allclose(glm.optimism(np.arange(200))[0, :20], changes, rtol=0.1)
+
+
+@pytest.mark.parametrize("twins", [1.0, 1e-4], ids=["apart", "nearly repeated"])
+def test_a_large_hessian_is_rounded_only_where_that_is_harmless(rng, twins):
+    A = np.c_[np.ones(2000), rng.normal(size=(2000, 80))]
+    A[:, 2] = A[:, 1] + twins * A[:, 2]
+    y, penalties = A @ rng.normal(size=81) + rng.normal(size=2000), np.full(81, 1e-6)
+    glm = PenalizedGLM(GAUSSIAN, Design.of(A), y, np.full(2000, 1 / 2000))
+    glm.fit(penalties)
+    solver = np.linalg.solve(A.T @ A + np.diag(2000 * penalties), A.T)
+    assert glm.is_single == (twins == 1)
+    assert_allclose(glm.eta[0], A @ solver @ y, atol=1e-4)
+    assert_allclose(glm.leverages(glm.whitened()), np.vecdot(A, solver.T), 1e-4)

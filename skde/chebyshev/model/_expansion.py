@@ -27,7 +27,9 @@ class Expansion:
     def block_size(self) -> int:
         """How many rows to take at once. A high degree needs all those below it."""
         widest = max(len(self.terms), self.terms.numbers.max(initial=0) // 4)
-        return VALUES_AT_ONCE // (widest + 1)
+        # Each block also costs a call per feature, which enough rows must repay.
+        least = min(4 * len(self.bases), 8 * VALUES_AT_ONCE // (widest + 1))
+        return max(VALUES_AT_ONCE // (widest + 1), least)
 
     def design(
         self,
@@ -71,6 +73,12 @@ class Expansion:
             )
         return values.T
 
+    def narrow(self) -> tuple["Expansion", Ints]:
+        """Return it on the columns that its terms need, and those columns."""
+        columns = np.unique(self.terms.features)
+        terms = self.terms.renumbered(columns.searchsorted(np.arange(len(self.bases))))
+        return Expansion(self.bases.take(columns), terms, self.coef), columns
+
     def designs(self, X: Floats) -> Iterator[tuple[slice, Floats]]:
         """Yield blocks of rows, each with its design."""
         return (
@@ -103,12 +111,12 @@ class Expansion:
             if self.bases.has_levels[j]:
                 continue
             table = self.terms.table[own]
-            rest = Expansion(self.bases, Terms(table * (table[..., :1] != j)))
-            for rows, design in rest.designs(X):
+            rest, columns = Expansion(self.bases, Terms(table * (table[..., :1] != j))).narrow()
+            for rows, design in rest.designs(X[:, columns]):
                 slopes, lines = self.bases[j].slopes(X[rows, j], max(numbers.max(), 0))
                 parts = design[:, 1:] * slopes[numbers].T
                 if lines.any():
-                    inside = rest.design(X[rows], extends=False)
+                    inside = rest.design(X[rows, columns], extends=False)
                     parts += inside[:, 1:] * lines[numbers].T
                 gradient[rows, :, j] = parts @ self.coef[1 + own]
         return gradient

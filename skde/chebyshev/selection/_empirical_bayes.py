@@ -22,6 +22,8 @@ class EmpiricalBayes:
     weights that follow precision and for any others.
     """
 
+    glm: PenalizedGLM
+
     def __init__(self, data: WorkingData, n_rows: int) -> None:
         self._data, self._n_rows, family = data, n_rows, data.family
         self.intercepts = family.intercepts(data.y, data.weights, data.added)
