@@ -48,6 +48,12 @@ class Intervals(NamedTuple):
         levels = (shares * n_rows + 0.5) / (n_rows + 1)
 
         limits, atoms = _natural_range(y), []
+        # 1 or 100 is a limit only if a row was expected beyond it, and none is.
+        scales = sizes * (rows.prediction + floor * bool(power)) ** power
+        room = (limits[1] - rows.prediction) / scales
+        chances = 1 - np.searchsorted(quantiles, room) / count
+        if limits[1] > 0 and chances.sum() < 1:
+            limits[1] = np.inf
         for side, end in enumerate((y.min(), y.max())):
             is_on, atom = y == end, None
             is_common = weights @ is_on >= _LEAST_SHARE_AT_LIMIT

@@ -90,6 +90,21 @@ def test_bounds_stay_in_the_natural_range(make, low, high, rng):
     assert hits(bounds, y[800:]).mean() > 0.87
 
 
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_a_limit_that_no_row_tested_is_none(unit):
+    found = []
+    for rng in map(np.random.default_rng, range(5)):
+        x = rng.uniform(size=(300, 1))
+        y = unit * rng.normal(60 + 30 * x[:, 0], 3)
+        bounds, doubled = (
+            exact(link="identity").fit(x, k * y).predict_interval([[1.3]])[0]
+            for k in (1, 2)
+        )
+        assert_allclose(2 * bounds, doubled)
+        found.append(bounds / unit)
+    assert_allclose(np.mean(found, axis=0), [94, 104], atol=2)
+
+
 def test_a_trend_may_leave_the_range_that_it_had(rng):
     x = rng.uniform(0, 5, (200, 1))
     model = exact().fit(x, rng.normal(8 - x[:, 0], 0.3))
