@@ -139,6 +139,4 @@ def _terms_with(model: ChebyshevModel, features: Mask) -> tuple[Expansion, Ints]
     """Return the terms that have any of these features, on the columns they need."""
     has_any = (features[model.terms.features] & (model.terms.numbers != 0)).any(axis=1)
     terms, coef = model.terms[has_any], model.coef[np.r_[True, has_any]]
-    columns = np.unique(terms.features)
-    terms = terms.renumbered(columns.searchsorted(np.arange(len(features))))
-    return Expansion(model.bases.take(columns), terms, coef), columns
+    return Expansion(model.bases, terms, coef).narrow()

@@ -111,7 +111,9 @@ class Expansion:
             if self.bases.has_levels[j]:
                 continue
             table = self.terms.table[own]
-            rest, columns = Expansion(self.bases, Terms(table * (table[..., :1] != j))).narrow()
+            rest, columns = Expansion(
+                self.bases, Terms(table * (table[..., :1] != j))
+            ).narrow()
             for rows, design in rest.designs(X[:, columns]):
                 slopes, lines = self.bases[j].slopes(X[rows, j], max(numbers.max(), 0))
                 parts = design[:, 1:] * slopes[numbers].T
