@@ -1,6 +1,6 @@
 """A generalised linear model with a ridge penalty, fitted by Newton's method (IRLS)."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class PenalizedGLM:
     def penalize(self, penalties: Floats) -> Self:
         """Set the penalties, and ``roots``: an inverse Hessian is ``root @ root.T``."""
         self.penalties, self._whitened = penalties, None
-        kind = np.float32 if self.is_single else np.float64
+        kind: Any = np.float32 if self.is_single else np.float64
         self._roots = roots = self.grams.astype(kind)
         shares = np.where(penalties, _DAMPING * len(penalties), _DAMPING_WHEN_FREE)
         shares[0] = _DAMPING if len(self.coef) == 1 else _DAMPING_WHEN_FREE
@@ -149,8 +149,7 @@ class PenalizedGLM:
 
     def _precondition(self, vectors: Floats) -> Floats:
         length = np.linalg.norm(vectors) or 1.0
-        roots: Floats = self._roots
-        vectors = (vectors / length).astype(roots.dtype)
+        roots, vectors = self._roots, (vectors / length).astype(self._roots.dtype)
         return length * (roots @ (roots.mT @ vectors[..., None]))[..., 0]
 
     def _hessian_product(self, direction: Floats) -> Floats:

@@ -35,7 +35,7 @@ from skde.optimize import Optimizer
 
 
 class DEChebyshevRegressor(RegressorMixin, BaseChebyshev):
-    """A network of Chebyshev polynomials with output weights found by evolution.
+    """A network of Chebyshev polynomials, which can be fitted under any loss.
 
     Each number is mapped to ``u`` in [-1, 1], and the linear predictor is::
 

@@ -109,7 +109,7 @@ def choose_model(
         if len(rivals) > 1:
             best = validate(rivals, "sparsity", report, 0)
 
-    # 6. The effects that cannot be told from none go.
+    # 6. The effects that are not significant go.
     return transfer(shorten(best, rules, report), observed, method, rules)
 
 

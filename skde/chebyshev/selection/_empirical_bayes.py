@@ -69,7 +69,7 @@ class EmpiricalBayes:
     def cap_large_claims(self) -> None:
         """Cap them for the next columns that are placed.
 
-        The prior would take a few such rows for a rough effect, and grow teeth there.
+        The prior would take a few such rows for a rough effect, and oscillate there.
         """
         self._y = self._data.capped_targets(self.glm.eta)
 

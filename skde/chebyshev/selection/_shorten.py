@@ -64,7 +64,7 @@ def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
         if (short := short.knowing(optimism=optimism)).loss >= model.loss:
             break
     notes = [f", {len(effects)} effects" for effects in (steps, wanted)]
-    reason = "the others cannot be told from none, and cost little"
+    reason = "the others are not significant, and cost little"
     return report.add("effects", [model, short], short, reason, notes)
 
 

@@ -40,7 +40,7 @@ class WorkingData:
     noise: float = 0.0
     #: How many rows the loss needs to learn what least squares does from one.
     inefficiency: float = 1.0
-    #: How many rows are worth an independent one, if errors run on from row to row.
+    #: How many rows are worth an independent one, if errors are autocorrelated.
     inflation: float = 1.0
     #: Whether a smooth curve is known to pass through every row.
     is_noiseless: bool = False
