@@ -71,7 +71,7 @@ def whitened_space(
 ) -> Space:
     """Search along axes that move the predictions equally and independently.
 
-    The axes come from the design and the penalty alone, never from the target.
+    The axes whiten the penalised design.
     The first draws move the predictions by about ``spread``.
     """
     factor = problem.compressed[0]

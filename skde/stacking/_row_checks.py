@@ -55,9 +55,9 @@ def warn_of_rows(
     if losses_differ and (share := _share_copied(X, y, folds)) > 0.3:
         warnings.warn(
             f"{share:.0%} of the rows have an exact copy in another fold. That "
-            "favours members that memorise, and makes losses and intervals hopeful. "
-            "Unless new rows will repeat these too, drop the copies, or pass them as "
-            "groups with cv=GroupKFold().",
+            "favours members that memorise, and makes losses and intervals too "
+            "small. Unless new rows will repeat these too, drop the copies, or pass "
+            "them as groups with cv=GroupKFold().",
             stacklevel=5,
         )
 

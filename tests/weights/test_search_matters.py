@@ -1,4 +1,4 @@
-"""The search does the fitting: each claim holds, and fails if it stands still."""
+"""Each claim about the search holds, and fails if the search stands still."""
 
 import runpy
 
