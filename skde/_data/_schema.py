@@ -30,7 +30,7 @@ from skde._data._text import check_ambiguity, parse_dates, read_dates
 from skde._data._times import date_at, to_standard
 from skde._utils import Floats, Ints, Mask, refuse_masks
 
-MAX_LEVELS = 4000
+MAX_LEVELS = 30_000
 #: The label of the level that the infrequent values share.
 INFREQUENT = "(infrequent)"
 

@@ -111,11 +111,15 @@ def _fit_target(
     penalty = scale * np.r_[0, chosen.penalty]
     penalties = choice.alpha * penalty if choice.alpha else scale * chosen.penalties
     is_balanced = link is LOG and bool(loss.method.power) and choice.rules.alpha is None
-    given, capped = offset, y.copy()
+    given, searched, capped = offset, offset, y.copy()
     if levels := chosen.data.levels:
-        # The search finds the other coefficients, given these.
+        # The search finds the other coefficients, given these. A quantile or a cost
+        # has to see errors as large as new rows will have.
         table = np.pad(levels.coef.T, [(1, 0), (0, 0)])
         offset = offset + Expansion(fit.model.bases, levels.terms, table)(rows.X)
+        searched = offset.copy()
+        if loss.is_searched or not choice.method.is_glm:
+            searched[levels.rows] = given[levels.rows] + levels.held_out[levels.rows]
     if is_balanced and family.power > 1:
         capped[chosen.data.rows] = chosen.data.capped_targets(chosen.glm.eta)
     problem = Problem(
@@ -128,7 +132,7 @@ def _fit_target(
         choice.start,
         link,
         expand=expansion.design,
-        offset=offset if offset.any() else None,
+        offset=searched if searched.any() else None,
     )
     solution = search(problem, method, with_coef)
     coef = solution.weights.reshape(link.n_predictors, -1)

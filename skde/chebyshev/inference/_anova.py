@@ -15,7 +15,7 @@ from scipy import sparse
 
 from skde._utils import EPSILON, Floats, Ints
 from skde.chebyshev.inference._subproducts import Subproducts
-from skde.chebyshev.model import Effect, Expansion, Terms
+from skde.chebyshev.model import Effect, Expansion, FactoredDesign, Terms
 
 
 class _Entries(NamedTuple):
@@ -50,8 +50,8 @@ class Anova:
     def of(cls, model: Expansion, X: Floats, weights: Floats) -> Self:
         """Split a model on these rows."""
         parts = Subproducts.of(model.terms)
-        designs = Expansion(model.bases, parts.terms).designs(X)
-        means = np.sum([weights[rows] @ design for rows, design in designs], axis=0)
+        designs = Expansion(model.bases, parts.terms).factored_designs(X)
+        means = np.sum([each.totals(weights[rows]) for rows, each in designs], axis=0)
         baseline = sum(means[p[:, -1]] @ model.coef[own] for own, p in parts.by_order)
         features = parts.effects()[0][1:]
         squares, lows, highs = np.zeros((3, len(features), model.coef.shape[1]))
@@ -121,14 +121,15 @@ class Anova:
     def _blocks(self, X: Floats) -> Iterator[tuple[slice, int, Floats]]:
         """Yield some rows, an output, and its effects on those rows."""
         subproducts, terms, effects, transform = self._entries
-        shape = len(self.features), 1 + len(subproducts)
+        shape = 1 + len(subproducts), len(self.features)
         tables = [
-            sparse.csr_array((entries, (effects, terms)), shape)
+            sparse.csr_array((entries, (terms, effects)), shape)
             for entries in (transform @ self.model.coef).T
         ]
-        for rows, design in Expansion(self.model.bases, subproducts).designs(X):
+        expansion = Expansion(self.model.bases, subproducts)
+        for rows, design in expansion.factored_designs(X):
             for k, table in enumerate(tables):
-                yield rows, k, (table @ design.T).T
+                yield rows, k, design @ table
 
     def __call__(self, X: Floats) -> Floats:
         """Return the effects on each row: shape (n_rows, n_effects, n_outputs)."""
@@ -137,12 +138,15 @@ class Anova:
             found[rows, :, k] = values
         return found
 
-    def design(self, features: Effect, X: Floats) -> tuple[Floats, sparse.csr_array]:
+    def design(
+        self, features: Effect, X: Floats
+    ) -> tuple[FactoredDesign, sparse.csr_array]:
         """Return two matrices whose product turns the coefficients into one effect."""
         subproducts, terms, effects, transform = self._entries
         own = np.flatnonzero(effects == self.ranks.get(features, -1))
         part = Expansion(self.model.bases, subproducts[terms[own[1:]] - 1])
-        return part.design(X)[:, : len(own)], transform[own]
+        _, design = next(part.factored_designs(X, len(X)))
+        return design.take(slice(len(own))), transform[own]
 
 
 def _nested_subsets(count: int) -> tuple[Ints, Ints, Ints]:

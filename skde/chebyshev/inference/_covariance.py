@@ -9,7 +9,7 @@ from scipy import sparse
 
 from skde._utils import Floats, Ints, narrow
 from skde.chebyshev.inference._compression import compress, expand
-from skde.chebyshev.model import ChebyshevModel, Expansion
+from skde.chebyshev.model import ChebyshevModel, Expansion, FactoredDesign
 from skde.chebyshev.selection._transfer import Choice
 
 #: Selection overlooks about so many degrees of freedom in each effect.
@@ -54,7 +54,7 @@ class Covariance(NamedTuple):
     def expansion(self, model: ChebyshevModel) -> Expansion:
         return Expansion(model.bases, model.terms[self.indices[1:] - 1], self.coef)
 
-    def variances_of(self, design: Floats) -> Floats:
+    def variances_of(self, design: Floats | FactoredDesign) -> Floats:
         """Return the variance of each row of ``design`` times the coefficients."""
         variances = np.sum((design @ self.root) ** 2, axis=1)
         return variances + (0 if self.diagonal is None else design**2 @ self.diagonal)
@@ -64,13 +64,15 @@ class Covariance(NamedTuple):
         variances = np.vecdot(self.root, self.root)
         return variances + (0 if self.diagonal is None else self.diagonal)
 
-    def effect_variances(self, design: Floats, transform: sparse.csr_array) -> Floats:
+    def effect_variances(
+        self, design: FactoredDesign, transform: sparse.csr_array
+    ) -> Floats:
         """Return those of ``design @ transform`` times all the model's coefficients."""
         transform = transform[:, self.indices]
         variances = np.sum((design @ (transform @ self.root)) ** 2, axis=1)
         if self.diagonal is not None:
             shared = transform * self.diagonal @ transform.T
-            variances += np.vecdot(design @ shared, design)
+            variances += design.quadratic_forms(shared)
         return variances
 
     def unresolved_variances(
@@ -94,9 +96,9 @@ def predictor_variances(
     """
     bases, found = model.bases, np.zeros((len(X), len(parts)))
     endless = replace(bases, reach=np.full(len(bases), np.inf), extrapolation="linear")
-    for rows, design in Expansion(endless, model.terms).designs(X):
+    for rows, design in Expansion(endless, model.terms).factored_designs(X):
         for k, part in enumerate(parts):
-            found[rows, k] = part.variances_of(design.T[part.indices].T)
+            found[rows, k] = part.variances_of(design.take(part.indices))
     for k, part in enumerate(parts):
         used = part.expansion(model).terms.highest()
         found[:, k] += part.omitted + part.unresolved_variances(model, used, X)

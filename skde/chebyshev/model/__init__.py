@@ -9,6 +9,7 @@ from skde.chebyshev.model._basis import (
     warp,
 )
 from skde.chebyshev.model._expansion import Expansion, multiply_out
+from skde.chebyshev.model._factored import FactoredDesign
 from skde.chebyshev.model._model import ChebyshevModel
 from skde.chebyshev.model._monotone import monotone_constraint
 from skde.chebyshev.model._terms import Effect, Term, Terms
@@ -20,6 +21,7 @@ __all__ = [
     "ChebyshevModel",
     "Effect",
     "Expansion",
+    "FactoredDesign",
     "FeatureBasis",
     "Term",
     "Terms",

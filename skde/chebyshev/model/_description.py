@@ -26,18 +26,18 @@ from skde.chebyshev.model._expression import (
 from skde.chebyshev.model._model import ChebyshevModel
 
 #: From a factor's number to its value, or to what it gains beyond the domain.
-Factors = Callable[[int], Value]
+Factors = Callable[[Any], Value]
 
 
 def linear_predictors(model: ChebyshevModel, cells: Cells | None) -> list[Value]:
     """Return a sum for each output. It is NaN for a row that ``predict`` refuses."""
-    schema, bases, (listed, slots) = model.schema, model.bases, model.terms.factors
+    schema, bases, is_level = model.schema, model.bases, model.expansion.looked_up()
     read = cache(cells.read if cells else lambda j: Node("number", data=j))
     sources, tops = schema.sources.tolist(), model.terms.highest()
     columns = {
-        j: _column(schema, j, bases[j], top, read(sources[j]), cells is None)
-        for j, top in tops.items()
+        j: _column(schema, j, bases[j], read(sources[j]), cells is None) for j in tops
     }
+    listed, slots = model.terms[~is_level].factors
     values, extensions = np.ones(len(listed), object), np.zeros(len(listed), object)
     for i, (j, k) in enumerate(listed[1:].tolist(), 1):
         known, value, extension = columns[j]
@@ -47,13 +47,23 @@ def linear_predictors(model: ChebyshevModel, cells: Cells | None) -> list[Value]
             values[i] = where(known, value(k), bases.averages[j][k])
             extensions[i] = extension(k) if extension else 0
     terms = [1, *multiply_out(slots, values.__getitem__, extensions.__getitem__)]
+    features, numbers = model.terms.table[:, 0].T
+    owners, coef = [-1, *features[~is_level]], model.coef[np.r_[True, ~is_level]]
+    # A main effect of many levels is one table for each output.
+    for j in np.unique(features[is_level]).tolist():
+        (known, value, _), own = columns[j], np.flatnonzero(is_level & (features == j))
+        for weights in model.coef[1 + own].T:
+            table = np.bincount(numbers[own] - 1, weights, bases.n_levels[j])
+            usual = bases.averages[j][numbers[own]] @ weights
+            terms.append(where(known, value(table), usual))
+        owners, coef = owners + [j] * len(coef.T), np.r_[coef, np.eye(len(coef.T))]
 
     checked = sources if bases.extrapolation == "error" else [sources[j] for j in tops]
     checked = sorted(set(checked) - set(schema.categories)) if cells else []
     terms += [_refusal(bases[j], read(j)) for j in checked]
-    coef = np.pad(model.coef, [(0, len(checked)), (0, 0)], constant_values=1)
+    coef = np.pad(coef, [(0, len(checked)), (0, 0)], constant_values=1)
     # SQL adds a wide model up in parts, each of which should need few columns.
-    order = np.argsort([-1, *model.terms.features[:, 0], *checked], kind="stable")
+    order = np.argsort(owners + checked, kind="stable")
     return weighted_sums([terms[i] for i in order], coef[order])
 
 
@@ -104,14 +114,14 @@ def _refusal(basis: FeatureBasis, x: Value) -> Value:
 
 
 def _column(
-    schema: Schema, j: int, basis: FeatureBasis, top: int, x: Value, is_formula: bool
+    schema: Schema, j: int, basis: FeatureBasis, x: Value, is_formula: bool
 ) -> tuple[Value, Factors, Factors | None]:
     """Return whether a column has a value, its factors, and any straight lines."""
     known = is_formula or is_known(x)
     x = x if j < len(schema.kinds) else cycle(schema, j, x)
     if j in schema.levels:
         keys = level_numbers(schema, j) if is_formula else None
-        return known, _by_level(schema, j, basis, top, x, keys), None
+        return known, _by_level(schema, j, basis, x, keys), None
     if basis.period:
         return known, partial(_harmonic, x % basis.period, basis.period), None
     if is_formula:
@@ -121,17 +131,24 @@ def _column(
 
 
 def _by_level(
-    schema: Schema, j: int, basis: FeatureBasis, top: int, x: Value, keys: Any
+    schema: Schema, j: int, basis: FeatureBasis, x: Value, keys: Any
 ) -> Factors:
-    """Tabulate the factors by code, or by the levels' own numbers if given these."""
+    """Tabulate the factors by code, or by the levels' own numbers if given these.
+
+    A factor may also be given by its values at the levels.
+    """
     codes = np.arange(len(schema.levels[j]), dtype=float)
-    table = basis.values(codes, top)
-    others = table[:, -1] * (keys is not None and j in schema.infrequent)
+    has_others = keys is not None and j in schema.infrequent
     keys = codes if keys is None else keys
     places = np.flatnonzero(~np.isnan(keys))
-    if len(codes) == len(places) == 2:
-        return lambda k: interp(x, keys, table[k])
-    return lambda k: lookup(x, keys[places], table[k, places], others[k])
+
+    def tabulate(factor: Any) -> Value:
+        values = factor if np.ndim(factor) else basis.factors(codes, [factor])[0]
+        if len(codes) == len(places) == 2:
+            return interp(x, keys, values)
+        return lookup(x, keys[places], values[places], values[-1] * has_others)
+
+    return tabulate
 
 
 def _harmonic(x: Value, period: float, number: int) -> Value:

@@ -6,10 +6,12 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from skde._utils import Floats, Ints, blocks
+from skde._utils import Floats, Ints, Mask, blocks
 from skde._weights import VALUES_AT_ONCE
 from skde.chebyshev.model._basis import Bases
+from skde.chebyshev.model._factored import FactoredDesign
 from skde.chebyshev.model._terms import Terms
 
 _FEW_LEVELS = 50
@@ -85,24 +87,46 @@ class Expansion:
             (rows, self.design(X[rows])) for rows in blocks(len(X), self.block_size)
         )
 
+    def looked_up(self) -> Mask:
+        """Mark the main effects of levels, if they are too many to evaluate."""
+        features, numbers = self.terms.table[:, 0].T
+        is_level = self.bases.indicates(features, numbers) & (numbers > 0)
+        is_level &= self.terms.orders == 1
+        return is_level & (is_level.sum() > _FEW_LEVELS)
+
+    def factored_designs(
+        self, X: Floats, size: int | None = None
+    ) -> Iterator[tuple[slice, FactoredDesign]]:
+        """Yield blocks of rows, each with its design in factored form."""
+        is_level, width = self.looked_up(), 1 + len(self.terms)
+        rest = Expansion(self.bases, self.terms[~is_level])
+        features, numbers = self.terms.table[:, 0].T
+        places = sparse.eye_array(width, format="csr")
+        tables, used = [places[np.r_[True, ~is_level]]], np.unique(features[is_level])
+        for j in used.tolist():
+            own = np.flatnonzero(is_level & (features == j))
+            # The first row is that of a missing or unseen level.
+            is_known = not np.isnan(X[:, j]).any()
+            unknown = 0 * own if is_known else self.bases.averages[j][numbers[own]]
+            cells = np.r_[0 * own, numbers[own]], np.tile(own + 1, 2)
+            values, height = np.r_[unknown, np.ones(len(own))], self.bases.n_levels[j]
+            tables.append(sparse.csr_array((values, cells), (1 + height, width)))
+        starts = np.cumsum([0, *(each.shape[0] for each in tables[1:])])[:-1]
+        table = sparse.vstack(tables, format="csr")
+        for rows in blocks(len(X), size or rest.block_size):
+            dense = rest.design(X[rows])
+            levels = np.nan_to_num(X[rows, used] + 1).astype(np.intp) + starts
+            seen, columns = np.unique(levels.ravel(), return_inverse=True)
+            cells = np.arange(len(dense)).repeat(len(used)), columns
+            codes = sparse.csr_array(
+                (np.ones(levels.size), cells), (len(dense), len(seen))
+            )
+            needed = np.r_[: dense.shape[1], dense.shape[1] + seen]
+            yield rows, FactoredDesign(dense, codes, table[needed])
+
     def __call__(self, X: Floats) -> Floats:
-        terms, bases = self.terms, self.bases
-        features, numbers = terms.table[:, 0].T
-        is_level = (terms.orders == 1) & bases.indicates(features, numbers)
-        is_level &= numbers > 0
-        if is_level.sum() <= _FEW_LEVELS:
-            return np.concatenate([design @ self.coef for _, design in self.designs(X)])
-        # The main effects of levels are looked up, whatever their number.
-        found = Expansion(bases, terms[~is_level], self.coef[np.r_[True, ~is_level]])(X)
-        coef = self.coef[1:]
-        for j in np.unique(features[is_level]).tolist():
-            own, is_missing = is_level & (features == j), np.isnan(X[:, j])
-            table = np.zeros((1 + bases.n_levels[j], *coef.shape[1:]))
-            table[numbers[own]] = coef[own]
-            if is_missing.any():
-                table[0] = bases.averages[j][numbers[own]] @ coef[own]
-            found += table[np.where(is_missing, 0, X[:, j] + 1).astype(np.intp)]
-        return found
+        designs = self.factored_designs if self.looked_up().any() else self.designs
+        return np.concatenate([design @ self.coef for _, design in designs(X)])
 
     def gradient(self, X: Floats) -> Floats:
         """Return shape (n_rows, n_outputs, n_features), with zeros for levels."""

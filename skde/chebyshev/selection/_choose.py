@@ -19,7 +19,11 @@ from skde.chebyshev.selection._levels import (
 from skde.chebyshev.selection._link import choose_link, has_linear_mean
 from skde.chebyshev.selection._penalty import tune_penalty
 from skde.chebyshev.selection._pursuit import is_exact, pursue_further, try_pursuit
-from skde.chebyshev.selection._robust import refit_winsorized, winsorized_start
+from skde.chebyshev.selection._robust import (
+    refit_winsorized,
+    winsorized_by,
+    winsorized_start,
+)
 from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._scaling import choose_scaling
 from skde.chebyshev.selection._shorten import shorten
@@ -57,7 +61,7 @@ def choose_model(
     to try against the loss's own.
     """
     plain = replace(observed, bases=options[0])
-    long = long_columns(rules) if method.is_glm else np.empty(0, np.intp)
+    long = long_columns(rules)
     rules = without_levels(rules, long)
 
     # 1. A noiseless table may be a short polynomial, which a warp would hide.
@@ -86,7 +90,7 @@ def choose_model(
     model = refit_winsorized(model, observed, robustness, rules)
     if len(long):
         rules = without_levels(rules, long, interact=True)
-        model = _with_levels(model, long, rules, draw, report)
+        model = _with_levels(model, observed, method, long, rules, draw, report)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)
 
@@ -119,6 +123,8 @@ def _like(data: WorkingData, more: WorkingData) -> WorkingData:
 
 def _with_levels(
     model: Candidate,
+    observed: WorkingData,
+    method: Method,
     columns: Ints,
     rules: TermRules,
     draw: Callable[[int], WorkingData],
@@ -126,10 +132,13 @@ def _with_levels(
 ) -> Candidate:
     """Fit the levels and select the terms in turn, while much is gained."""
     first, whole = model, _like(model.data, draw(sys.maxsize))
+    robustness = method.robustness(observed.y + observed.subtracted, observed.weights)
     for _ in range(_MAX_ALTERNATIONS):
-        if not (levels := RandomIntercepts.beside(model, whole, columns)):
+        rows = winsorized_by(model, whole, method)
+        if not (levels := RandomIntercepts.beside(model, rows, columns)):
             break
         earlier, model = model, select_terms(levels.shift(first.data), rules)
+        model = refit_winsorized(model, levels.shift(observed), robustness, rules)
         columns = levels.columns
         if model.loss > _WORTH_ANOTHER * earlier.loss:
             break

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from skde._utils import Floats, Ints
+from skde._weights import KEPT_VALUES
 from skde.chebyshev.model import Terms
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._rules import TermRules
@@ -21,11 +23,15 @@ _MANY_LEVELS, _FREQUENT = 100, 30
 _MAX_SWEEPS, _MAX_HALVINGS, _MAX_EASINGS = 30, 20, 3
 #: A sweep that changes the loss by less than this share is the last.
 _TOLERANCE = 5e-4
+#: So many of the terms are fitted jointly with the levels.
+_MAX_JOINT_TERMS = 64
+#: A column stays if it lowers the held-out loss by so many standard errors.
+_MARGIN = 2
 
 
 def long_columns(rules: TermRules) -> Ints:
     """Return the columns to fit in this way, if the levels are too many for terms."""
-    is_free = rules.is_open and not (rules.is_limit_given or rules.max_effects)
+    is_free = rules.is_open and not rules.is_limit_given
     is_needed = is_free and rules.n_indicators.sum() > rules.max_indicators
     is_unordered = rules.degree_caps == 0
     return np.flatnonzero(
@@ -51,17 +57,20 @@ class RandomIntercepts:
     #: The posterior variances, and the penalties.
     variances: Floats
     penalties: Floats
-    #: For each training row: their sum from a fit without its fold, and its leverage.
+    #: The training rows, without copies. By training row: their sum from a fit without
+    #: its fold, and its leverage.
+    rows: Ints
     held_out: Floats
     leverages: Floats
 
     @classmethod
     def beside(cls, model: Candidate, data: WorkingData, columns: Ints) -> Self | None:
-        """Fit to what a model leaves of all the rows. Keep the columns that help."""
+        """Fit to all the rows, beside a model. Keep the columns that help."""
         eta = replace(model.expansion, coef=model.glm.coef.T)(data.X).T + data.added
         # Levels come by falling count. The first is a term, so here it has no effect.
         codes = np.nan_to_num(data.X[:, columns].T).astype(np.intp)
-        whole = _Backfit(data, data.weights, eta, codes).run(learns=True)
+        whole = _Backfit(data, data.weights, eta, codes).run(_joint_terms(model, data))
+        eta = eta + whole.correction
         # Copies of a row stay together, even where they count as separate units.
         _, first, copies = np.unique(data.rows, return_index=True, return_inverse=True)
         order = np.random.default_rng(0).permutation(data.n_units)
@@ -79,7 +88,10 @@ class RandomIntercepts:
             return data.family.losses(data.y, eta + change)
 
         parts = cross_fit(whole.penalties)
-        helps = [simplest_adequate(data, [losses(0), losses(each)]) for each in parts]
+        helps = [
+            simplest_adequate(data, [losses(0), losses(each)], _MARGIN)
+            for each in parts
+        ]
         if not all(helps):
             kept = columns[np.flatnonzero(helps)]
             return cls.beside(model, data, kept) if len(kept) else None
@@ -107,6 +119,7 @@ class RandomIntercepts:
             np.hstack([coef[:, 1:] for coef in whole.coef]),
             whole.dispersion * np.hstack([own[:, 1:] for own in spreads]),
             whole.penalties.repeat(sizes),
+            data.rows,
             *by_row,
         )
 
@@ -119,6 +132,14 @@ class RandomIntercepts:
         change = self.held_out[data.rows]
         y = data.y - change[:, 0] if data.family.is_quadratic else data.y
         return replace(data, y=y, offset=data.offset + change, levels=self)
+
+
+def _joint_terms(model: Candidate, data: WorkingData) -> Floats:
+    """Return the design of the model's main effects of lowest degree."""
+    terms = model.terms
+    order = np.lexsort((model.penalty, terms.degrees(data.bases), terms.orders))
+    most = min(_MAX_JOINT_TERMS, KEPT_VALUES // len(data.y))
+    return data.design(terms[order[:most]])
 
 
 class _Backfit:
@@ -135,6 +156,8 @@ class _Backfit:
         self._data, self._weights, self._eta, self._codes = data, weights, eta, codes
         self.coef = [np.zeros((len(eta), own.max() + 1)) for own in codes]
         self.hessians = [0 * coef for coef in self.coef]
+        #: What the terms' joint steps have added to ``eta``.
+        self.correction = np.zeros_like(eta)
         # At first the prior is worth a few rows for each column.
         row = data.family.information(eta).mean(axis=0) @ weights**2
         first = np.full(len(codes), 2 * len(codes) * row)
@@ -145,13 +168,18 @@ class _Backfit:
         with np.errstate(over="ignore", invalid="ignore"):
             return float(self._weights @ self._data.family.losses(self._data.y, eta))
 
-    def run(self, learns: bool = False) -> Self:
-        """Sweep until the loss settles, and perhaps learn the penalties on the way."""
+    def run(self, design: Floats | None = None) -> Self:
+        """Sweep until the loss settles.
+
+        With a ``design``, also correct its coefficients, and learn the penalties.
+        """
+        learns = design is not None
         for sweep in range(_MAX_SWEEPS):
             before = self._loss
             for c in range(len(self._codes)):
                 self._step(c)
-            if learns:
+            if design is not None:
+                self._joint_step(design)
                 self._learn(updates=sweep > 0)
             if sweep > learns and abs(before - self._loss) <= _TOLERANCE * before:
                 break
@@ -165,13 +193,48 @@ class _Backfit:
             for each in (score, curvature)
         )
         step = (slopes - penalty * coef) / (self.hessians[c] + penalty)
-        step[:, 0], before = 0, self._loss + penalty * np.sum(coef**2)
+        step[:, 0] = 0
+        self._line_search({c: step}, step[:, codes])
+
+    def _joint_step(self, design: Floats) -> None:
+        """Move the terms, and let each level take back their mean change on its rows.
+
+        A term that varies mostly between levels would otherwise hardly move, and keep
+        the slope of the pooled rows, which can even have the wrong sign.
+        """
+        score, curvature = self._data.family.derivatives(self._data.y, self._eta)
+        weights, rows = self._weights * curvature, np.arange(len(design))
+        within, means, usual = design.copy(), [], weights.mean(axis=0)
+        for codes, penalty in zip(self._codes, self.penalties, strict=True):
+            shares = usual * (codes > 0) / (np.bincount(codes, usual) + penalty)[codes]
+            means.append(sparse.csr_array((shares, (codes, rows))) @ within)
+            within -= means[-1][codes]
+        slopes, prior = self._weights * score @ within, np.zeros(2 * design.shape[1:])
+        for mean, coef, penalty in zip(means, self.coef, self.penalties, strict=True):
+            slopes += penalty * coef @ mean
+            prior += penalty * mean.T @ mean
+        # Damping by one row's worth keeps collinear terms apart.
+        prior += np.diag(usual @ within**2 / len(rows) + 1e-12 * usual.sum())
+        hessians = np.array([within.T * own @ within for own in weights]) + prior
+        step = np.linalg.solve(hessians, slopes[..., None])[..., 0]
+        steps = {c: -step @ mean.T for c, mean in enumerate(means)}
+        self.correction += self._line_search(steps, step @ within.T) * step @ design.T
+
+    def _line_search(self, steps: dict[int, Floats], change: Floats) -> float:
+        """Move some columns' levels and ``eta``. Return the share of the step taken."""
+
+        def objective(loss: float, coef: dict[int, Floats]) -> float:
+            return loss + sum(self.penalties[c] * np.sum(coef[c] ** 2) for c in coef)
+
+        before = objective(self._loss, {c: self.coef[c] for c in steps})
         for length in 0.5 ** np.arange(_MAX_HALVINGS):
-            moved, eta = coef + length * step, self._eta + length * step[:, codes]
-            loss = self._loss_at(eta)
-            if loss + penalty * np.sum(moved**2) <= before * (1 + 1e-12):
-                self.coef[c], self._eta, self._loss = moved, eta, loss
-                return
+            moved = {c: self.coef[c] + length * step for c, step in steps.items()}
+            loss = self._loss_at(eta := self._eta + length * change)
+            if objective(loss, moved) <= before * (1 + 1e-12):
+                self.coef = [moved.get(c, own) for c, own in enumerate(self.coef)]
+                self._eta, self._loss = eta, loss
+                return length
+        return 0.0
 
     def _learn(self, updates: bool) -> None:
         """Set each column's penalty by MacKay's update, as in ``EmpiricalBayes``."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from skde._utils import Floats, robust_scale, weighted_quantile
-from skde._weights import MEDIAN, Constraint, Problem, Robustness
+from skde._weights import MEDIAN, Constraint, Method, Problem, Robustness
 from skde.chebyshev.model import Bases
 from skde.chebyshev.selection._candidate import Candidate
 from skde.chebyshev.selection._curve import STAGES, inner_error
@@ -54,6 +54,17 @@ def refit_winsorized(
             return model.on(data)
         model = select_terms(data, rules)
     return model
+
+
+def winsorized_by(model: Candidate, rows: WorkingData, method: Method) -> WorkingData:
+    """Weight and winsorise any rows, by the model and by its levels' held-out fits."""
+    robustness = method.robustness(rows.y + rows.subtracted, rows.weights)
+    if not model.data.noise:
+        return replace(rows, weights=robustness.weights)
+    prediction = replace(model.expansion, coef=model.glm.coef.T)(rows.X)
+    if levels := model.data.levels:
+        prediction += levels.held_out[rows.rows]
+    return _winsorized(rows, robustness, prediction[:, 0], 0)
 
 
 def _winsorized(

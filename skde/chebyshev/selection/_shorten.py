@@ -70,9 +70,13 @@ def shorten(model: Candidate, rules: TermRules, report: Report) -> Candidate:
 
 def strongest_effects(models: list[Candidate], most: int) -> list[Effect] | None:
     """Return so many effects for all the models, or None if they have no more."""
-    if len(with_sub_effects(e for m in models for e in m.terms.effects())) <= most:
-        return None
     totals: dict[Effect, float] = defaultdict(float)
+    for levels in filter(None, (model.data.levels for model in models)):
+        for j, own, _ in levels.terms.by_feature():
+            totals[j,] += np.sum(levels.coef[:, own] ** 2 / levels.variances[:, own])
+    effects = [*totals, *(e for model in models for e in model.terms.effects())]
+    if len(with_sub_effects(effects)) <= most:
+        return None
     for model in models:
         for effect, step in eliminate(model, is_even=True).items():
             totals[effect] += step.strength

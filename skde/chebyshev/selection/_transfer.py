@@ -75,7 +75,8 @@ def transfer(
         alpha = share * model.alpha
         return Choice(model, observed, method, alpha, data.information, start, rules)
 
-    kept, weights = observed.take(data.weights > 0), data.counted().weights
+    shifted = data.levels.shift(observed) if data.levels else observed
+    kept, weights = shifted.take(data.weights > 0), data.counted().weights
     start, residuals = _least_squares(model)
     residuals = residuals if data.residuals is None else data.residuals
     # A constraint that the data break leaves larger residuals than the noise.
@@ -94,7 +95,7 @@ def transfer(
         )
         scale = (actual - perfect) / size if perfect < actual < np.inf else 0.0
     if data.residuals is not None and rules.alpha is None:
-        rows = data.design(model.terms), observed.y, observed.weights
+        rows = data.design(model.terms), shifted.y, shifted.weights
         problem = Problem(
             *rows, method.loss, Constraint(), scale * model.penalties, start
         )
