@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import OneHotEncoder
 
 from skde import DEChebyshevClassifier, DEChebyshevRegressor
+from skde.losses import Quantile
 
 N_LEVELS, N_TRAIN = 800, 5000
 
@@ -99,3 +101,77 @@ def test_a_frequent_level_can_have_its_own_slope():
     )
     rises = np.diff(model.predict(ends))[::2]
     assert rises[1] - rises[0] == pytest.approx(3.2, abs=0.6)
+
+
+@pytest.mark.parametrize("within", [0.2, 0.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slope_is_not_confounded_with_the_levels(seed, within):
+    X, _, codes, effects, rng = table(seed)
+    usual = rng.normal(size=N_LEVELS)
+    X["x"] = usual[codes] + within * rng.normal(size=len(X))
+    y = (3 * usual + effects)[codes] - X.x + 0.3 * rng.normal(size=len(X))
+    model = DEChebyshevRegressor(random_state=0).fit(X, y)
+    slope = np.mean(model.predict(X.assign(x=X.x + 0.1)) - model.predict(X)) / 0.1
+    x, y = (each - each.groupby(codes).transform("mean") for each in (X.x, y))
+    # A mixed model's slope lies a little way from this one towards the pooled +2.
+    assert slope == pytest.approx(x @ y / (x @ x), abs=0.15)
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute_error", "trimmed"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_robust_loss_keeps_the_levels_and_ignores_outliers(seed, loss):
+    X, smooth, codes, effects, rng = table(seed)
+    truth = smooth + effects[codes]
+    y = truth + 0.3 * rng.normal(size=len(X)) + 50 * (rng.random(len(X)) < 0.03)
+    model = DEChebyshevRegressor(loss=loss, random_state=0)
+    errors = model.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X) - truth
+    # Without outliers, a level's six rows give a median error of about 0.085.
+    assert np.median(np.abs(errors[N_TRAIN:])) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_quantile_covers_new_rows(seed):
+    X, smooth, codes, effects, rng = table(seed)
+    y = smooth + effects[codes] + rng.normal(size=len(X))
+    model = DEChebyshevRegressor(loss=Quantile(0.9), random_state=0)
+    is_covered = y <= model.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X)
+    assert is_covered[N_TRAIN:].mean() == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize(("spread", "kept"), [(2, "shop"), (0.3, "x")])
+def test_a_cap_on_effects_weighs_the_levels(spread, kept):
+    X, smooth, codes, effects, rng = table(0, spread)
+    y = smooth + effects[codes] + 0.3 * rng.normal(size=len(X))
+    model = DEChebyshevRegressor(max_effects=1, random_state=0).fit(X, y)
+    assert list(model.effect_names_) == [kept]
+    left = min(smooth.var(), spread**2) + 0.3**2
+    assert np.mean((y - model.predict(X)) ** 2) < 1.1 * left
+
+
+def test_lookups_give_what_a_dense_design_does():
+    X, smooth, codes, effects, rng = table(0)
+    X["town"] = [f"town {code % 150}" for code in rng.permutation(codes)]
+    y = smooth + effects[codes] + X.town.str.len() + rng.normal(size=len(X))
+    model = DEChebyshevRegressor(random_state=0).fit(X, y).model_
+    rows = model.schema.transform(X[:200])
+    rows[::7, 1:] = np.nan
+    dense = model.expansion.design(rows)
+    ((_, factored),) = model.expansion.factored_designs(rows)
+    assert factored.dense.shape[1] < dense.shape[1] - N_LEVELS
+    coef, weights = rng.normal(size=(dense.shape[1], 2)), rng.random(len(rows))
+    assert_allclose(factored @ coef, dense @ coef)
+    assert_allclose(factored**2 @ coef, dense**2 @ coef)
+    assert_allclose(factored.totals(weights), weights @ dense)
+    matrix = sparse.csr_array(coef @ coef.T)
+    assert_allclose(factored.quadratic_forms(matrix), np.sum((dense @ coef) ** 2, 1))
+
+
+def test_ten_thousand_levels_all_count():
+    rng = np.random.default_rng(0)
+    codes, effects = np.arange(30_000) % 10_000, rng.normal(size=10_000)
+    X = pd.DataFrame({"x": rng.random(len(codes)), "id": codes.astype(str)})
+    y = X.x + effects[codes] + 0.1 * rng.normal(size=len(X))
+    model = DEChebyshevRegressor(random_state=0).fit(X, y)
+    # The mean of three rows has an error of 0.058.
+    assert np.std(model.predict(X) - X.x - effects[codes]) < 0.065
+    assert sum(row["effect"] == "id" for row in model.effect_table()) >= 10_000
