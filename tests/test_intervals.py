@@ -90,6 +90,7 @@ def test_bounds_stay_in_the_natural_range(make, low, high, rng):
     assert hits(bounds, y[800:]).mean() > 0.87
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1, 0.01])
 def test_a_limit_that_no_row_tested_is_none(unit):
     found = []

@@ -98,6 +98,7 @@ def test_a_stored_model_tells_the_same(stored_by, version, name):
         assert_same(observe(model, X, record["attributes"], version), record["seen"])
 
 
+@pytest.mark.slow
 @every_case
 def test_a_stored_model_fits_again(stored_by, version, name):
     record, (_, data) = read(stored_by(version), name), CASES[name]

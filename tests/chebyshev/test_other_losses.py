@@ -141,6 +141,7 @@ def test_loss_without_a_gradient(n_features, rng):
         assert shares[0] < shares[1] - 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

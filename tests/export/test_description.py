@@ -229,6 +229,7 @@ def test_a_slope_that_is_one_in_single_precision():
     check(regressor(1).fit(X, X.x), 2 * X)
 
 
+@pytest.mark.slow
 @fits_noise
 def test_a_model_wider_than_sqlite_allows(rng):
     X = pd.DataFrame(rng.normal(size=(30, 700))).add_prefix("c")

@@ -314,6 +314,7 @@ def test_whole_numbers_and_floats_are_the_same_levels(rng):
     assert_allclose(stack.predict(X.astype(float)), X.grade == 2, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("n_rows", [18, 21, 23, 27])
 def test_default_members_with_about_as_many_columns_as_rows(n_rows):

@@ -39,6 +39,7 @@ def watching(y, groups, weights=None):
     return metric
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows", [120, 6000])
 @pytest.mark.parametrize("is_scorer", [False, True])
 @pytest.mark.filterwarnings("ignore:The search was still improving")
@@ -93,6 +94,7 @@ def test_classifiers(n_classes):
     assert stack.fit(X, y, groups=groups).loss_ < -1 / n_classes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_a_ranking_suffers_when_the_search_stands_still(seed, monkeypatch):
     def missed_firsts(y_true, y_pred, groups):

@@ -46,6 +46,7 @@ def stretched(X, y):
     return spread(y, y.mean() + line * max(1, 0.5 * y.std() / line.std()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "settings",
@@ -73,6 +74,7 @@ def test_one_weak_target_among_several(n_targets):
     assert spread(y, model.predict(X)[:, -1]) < 1.02 * stretched(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("degree", [1, "auto"])
 def test_a_quota_on_a_rare_class(degree, seed):

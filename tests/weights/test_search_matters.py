@@ -77,6 +77,7 @@ def test_real_tables(check, load):
     check(measure, seeds=range(len(public_tables.REGRESSION)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_weights", [10, 22, 500])
 def test_search_ends_at_least_squares(check, n_weights):
     def measure(seed):
@@ -89,6 +90,7 @@ def test_search_ends_at_least_squares(check, n_weights):
     check(measure)
 
 
+@pytest.mark.slow
 @fits_noise
 def test_generations_do_not_grow_with_the_weights(rng):
     x, y = np.cos(np.linspace(0, np.pi, 1500))[:, None], rng.normal(size=1500)
@@ -99,6 +101,7 @@ def test_generations_do_not_grow_with_the_weights(rng):
     assert many <= few + 10 < 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["absolute_error", Quantile(0.9), "max_error"])
 def test_search_ends_at_the_linear_programmes_optimum(check, loss):
     def measure(seed):

@@ -170,6 +170,7 @@ def test_a_formula_of_high_degree_keeps_its_digits():
     assert_allclose(list(map(function, x)), model.predict(x[:, None]), atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("fault", ["a target of its own kind", "shared noise"])
 def test_many_targets_do_as_well_together_as_alone(fault, seed):

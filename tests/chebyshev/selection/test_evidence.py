@@ -26,6 +26,7 @@ def generators(count):
     return map(np.random.default_rng, range(count))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heaviest", [1, 30], ids=["counts", "survey weights"])
 @pytest.mark.parametrize(("n_cases", "n_columns", "joint"), [(250, 4, 0), (3000, 2, 1)])
 def test_cells_of_summed_weights_do_as_well_as_cases(
@@ -65,6 +66,7 @@ def serial_noise(rng, n_rows, rho):
     return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=n_rows + 99))[99:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_others", [0, 2])
 @pytest.mark.parametrize(("n_rows", "rho"), [(200, 0.5), (800, 0.85)])
 def test_errors_that_run_on_in_time_are_not_fitted(n_rows, rho, n_others):

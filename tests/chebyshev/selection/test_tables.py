@@ -219,6 +219,7 @@ def test_huge_requests_are_refused_before_building(settings, cause, rng, monkeyp
         DEChebyshevRegressor(**settings).fit(X, X[:, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "function",
     [

@@ -156,6 +156,7 @@ def test_a_scorer_gives_its_built_ins_model(loss, scorer, rng):
     assert own.loss_ == pytest.approx(named.loss_)
 
 
+@pytest.mark.slow
 def test_any_other_scorer_on_labels_gets_its_best_threshold(rng):
     P, y = rare_classes(rng, [0.95, 0.05], 800)
     f3 = partial(metrics.fbeta_score, beta=3)

@@ -56,6 +56,7 @@ def test_they_are_as_good_as_a_grids_under_weights(rng):
     assert kappa(y, blend.predict(P), weights) > best - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_they_suffer_when_the_search_stands_still(seed, monkeypatch):
     P, y = graded(seed, top=9)
