@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+import warnings
 
 import arena
 import numpy as np
@@ -42,9 +43,14 @@ def simulate(rows, columns, levels, classes):
 
 def seconds(model, X, y):
     start = time.process_time()
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         model.fit(X, y)
     return time.process_time() - start
+
+
+@arena.CACHE.cache
+def measure_peer(task, X, y):
+    return seconds(arena.catboost(task), arena.for_catboost(X), y)
 
 
 def measure(task, X, y):
@@ -54,7 +60,7 @@ def measure(task, X, y):
     seconds(arena.network(task), X, y)
     peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    return ours, peak, seconds(arena.catboost(task), arena.for_catboost(X), y)
+    return ours, peak, measure_peer(task, X, y)
 
 
 def measure_simulated(shape):

@@ -175,3 +175,13 @@ def test_ten_thousand_levels_all_count():
     # The mean of three rows has an error of 0.058.
     assert np.std(model.predict(X) - X.x - effects[codes]) < 0.065
     assert sum(row["effect"] == "id" for row in model.effect_table()) >= 10_000
+
+
+def test_each_of_a_few_hundred_levels_can_have_its_own_slope():
+    rng = np.random.default_rng(0)
+    x, codes = rng.normal(size=12_000), rng.integers(120, size=12_000)
+    truth = rng.normal(size=120)[codes] + rng.normal(size=120)[codes] * x
+    X, y = pd.DataFrame({"x": x, "shop": codes.astype(str)}), rng.normal(truth)
+    model = DEChebyshevRegressor(random_state=0).fit(X, y)
+    # A separate line for each level would leave 240 / 12,000.
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.04

@@ -61,8 +61,8 @@ def choose_model(
     to try against the loss's own.
     """
     plain = replace(observed, bases=options[0])
-    long = long_columns(rules)
-    rules = without_levels(rules, long)
+    long, given = long_columns(rules), rules
+    rules = without_levels(given, long)
 
     # 1. A noiseless table may be a short polynomial, which a warp would hide.
     sparse = try_pursuit(plain, rules)
@@ -89,7 +89,7 @@ def choose_model(
         return transfer(shorten(line, rules, report), plain, method, rules)
     model = refit_winsorized(model, observed, robustness, rules)
     if len(long):
-        rules = without_levels(rules, long, interact=True)
+        rules = without_levels(given, long, interact=True)
         model = _with_levels(model, observed, method, long, rules, draw, report)
     grown = for_quantile(model, observed, method, rules)
     model, rescale = tune_penalty(grown, rules, report)

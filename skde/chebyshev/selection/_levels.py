@@ -18,7 +18,8 @@ from skde.chebyshev.selection._rules import TermRules
 from skde.chebyshev.selection._validate import N_FOLDS, simplest_adequate
 from skde.chebyshev.selection._working import WorkingData
 
-#: A column of more levels than this is long. So many of its levels may still interact.
+#: A column of more levels than this is long. So many of its levels may interact even
+#: if a table has too many for terms.
 _MANY_LEVELS, _FREQUENT = 100, 30
 _MAX_SWEEPS, _MAX_HALVINGS, _MAX_EASINGS = 30, 20, 3
 #: A sweep that changes the loss by less than this share is the last.
@@ -30,13 +31,10 @@ _MARGIN = 2
 
 
 def long_columns(rules: TermRules) -> Ints:
-    """Return the columns to fit in this way, if the levels are too many for terms."""
+    """Return the columns to fit in this way."""
     is_free = rules.is_open and not rules.is_limit_given
-    is_needed = is_free and rules.n_indicators.sum() > rules.max_indicators
-    is_unordered = rules.degree_caps == 0
-    return np.flatnonzero(
-        is_needed & is_unordered & (rules.n_indicators > _MANY_LEVELS)
-    )
+    is_long = (rules.degree_caps == 0) & (rules.n_indicators > _MANY_LEVELS)
+    return np.flatnonzero(is_free & is_long)
 
 
 def without_levels(
@@ -44,7 +42,9 @@ def without_levels(
 ) -> TermRules:
     """Leave these columns' commonest level as a term, and perhaps some to interact."""
     counts, mains = rules.n_indicators.copy(), rules.n_main_indicators.copy()
-    counts[columns], mains[columns] = _FREQUENT if interact else 1, 1
+    mains[columns] = 1
+    if not interact or counts.sum() > rules.max_indicators:
+        counts[columns] = _FREQUENT if interact else 1
     return replace(rules, n_indicators=counts, n_main_indicators=mains)
 
 
@@ -135,10 +135,11 @@ class RandomIntercepts:
 
 
 def _joint_terms(model: Candidate, data: WorkingData) -> Floats:
-    """Return the design of the model's main effects of lowest degree."""
+    """Return the design of the model's simplest terms."""
     terms = model.terms
     order = np.lexsort((model.penalty, terms.degrees(data.bases), terms.orders))
-    most = min(_MAX_JOINT_TERMS, KEPT_VALUES // len(data.y))
+    # They have no prior here, so each needs many rows.
+    most = min(_MAX_JOINT_TERMS, len(data.y) // 50, KEPT_VALUES // len(data.y))
     return data.design(terms[order[:most]])
 
 
