@@ -70,7 +70,7 @@ def fit_weights(
     tol = settings.tol * run.plan.tol_factor
     if is_finished and tol:
         tol = max(tol, _TOL_BEFORE_POLISH)
-    if local := method.local_models(problem):
+    if local := method.local_models(problem, settings.polish):
         # Each model costs a Hessian, and so does each of the polish's better steps.
         rough = max(tol, _AGREEMENT) if is_finished and tol else tol
         w, improving = run.on_models(local, rough)

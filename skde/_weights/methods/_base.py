@@ -166,7 +166,7 @@ class Method:
         starts = np.vstack([*heights, starts])
         return whitened_space(problem, origin, robust_scale(residuals, weights), starts)
 
-    def local_models(self, problem: Problem) -> PenalizedGLM | None:
+    def local_models(self, problem: Problem, polish: bool) -> PenalizedGLM | None:
         """Return quadratic models to search in turn, if the family has any."""
         return None
 

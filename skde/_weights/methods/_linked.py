@@ -30,6 +30,10 @@ def _glm(family: Family, problem: Problem, w: Floats | None) -> PenalizedGLM:
     return local.penalize(np.zeros(width) if penalty is None else penalty[:width])
 
 
+def _is_kept(problem: Problem) -> bool:
+    return len(problem.y) * problem.design(slice(1)).size < KEPT_VALUES
+
+
 def _space_around(local: PenalizedGLM, problem: Problem) -> Space:
     """Return whitened axes whose first draws cost about a tenth of the objective."""
     space, sphere = local_space(local)
@@ -50,8 +54,7 @@ class Linked(ExactMethod):
 
     def prepare(self, problem: Problem) -> Problem:
         problem = replace(problem, link=self.family.link)
-        is_small = len(problem.y) * problem.design(slice(1)).size < KEPT_VALUES
-        return problem.stored() if is_small else problem
+        return problem.stored() if _is_kept(problem) else problem
 
     def _rater(self, problem: Problem) -> Objective:
         return partial(self.values, problem)
@@ -66,8 +69,10 @@ class Linked(ExactMethod):
                 totals += [weights @ own for own in losses]
         return np.nan_to_num(totals, nan=np.inf) + problem.penalties(candidates)
 
-    def local_models(self, problem: Problem) -> PenalizedGLM | None:
-        return _glm(self.family, problem, None) if problem.is_free else None
+    def local_models(self, problem: Problem, polish: bool) -> PenalizedGLM | None:
+        # On a large design, it would take minutes to retrace the steps to the start.
+        start = problem.start if polish and not _is_kept(problem) else None
+        return _glm(self.family, problem, start) if problem.is_free else None
 
     def space(self, problem: Problem, rng: np.random.Generator) -> Space:
         return _space_around(_glm(self.family, problem, None), problem)
