@@ -59,6 +59,9 @@ def is_useless(model: Candidate) -> bool:
 
     That must hold for the losses' roots too, or one wild row could decide it.
     """
+    if model.data.levels:
+        # Random intercepts are kept only if they do better.
+        return False
     losses = np.abs([Candidate.constant(model.data).losses, model.losses])
     return not any(simplest_adequate(model.data, list(losses**p)) for p in (1, 0.5))
 

@@ -185,3 +185,18 @@ def test_each_of_a_few_hundred_levels_can_have_its_own_slope():
     model = DEChebyshevRegressor(random_state=0).fit(X, y)
     # A separate line for each level would leave 240 / 12,000.
     assert np.mean((model.predict(X) - truth) ** 2) < 0.04
+
+
+def test_groups_keep_their_own_levels_and_the_claim_is_for_new_ones():
+    X, smooth, codes, effects, rng = table(0)
+    y = smooth + effects[codes] + 0.3 * rng.normal(size=len(X))
+    model = DEChebyshevRegressor(random_state=0)
+    model.fit(X[:N_TRAIN], y[:N_TRAIN], groups=codes[:N_TRAIN])
+    assert np.mean((model.predict(X) - y)[N_TRAIN:] ** 2) < 0.13
+    assert model.cv_loss_ == pytest.approx(effects[codes].var() + 0.09, 0.05)
+
+
+def test_levels_alone_draw_no_warning():
+    X, _, codes, effects, rng = table(0)
+    model = DEChebyshevRegressor().fit(X[["shop"]], rng.normal(effects[codes]))
+    assert model.cv_loss_ < 1.2

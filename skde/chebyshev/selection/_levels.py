@@ -73,10 +73,10 @@ class RandomIntercepts:
         eta = eta + whole.correction
         # Copies of a row stay together, even where they count as separate units.
         _, first, copies = np.unique(data.rows, return_index=True, return_inverse=True)
-        order = np.random.default_rng(0).permutation(data.n_units)
-        folds = order[data.units[first[copies]]] % N_FOLDS
 
-        def cross_fit(penalties: Floats) -> Floats:
+        def cross_fit(penalties: Floats, units: Ints = data.units[first]) -> Floats:
+            order = np.random.default_rng(0).permutation(units.max() + 1)
+            folds = order[units[copies]] % N_FOLDS
             parts = np.zeros((len(columns), *eta.shape))
             for fold in (folds == k for k in range(N_FOLDS)):
                 rest = _Backfit(data, data.weights * ~fold, eta, codes, penalties).run()
@@ -88,9 +88,11 @@ class RandomIntercepts:
             return data.family.losses(data.y, eta + change)
 
         parts = cross_fit(whole.penalties)
+        # A column that names the groups is of no use for new ones, only for these.
+        known = cross_fit(whole.penalties, first) if data.is_grouped else parts
         helps = [
             simplest_adequate(data, [losses(0), losses(each)], _MARGIN)
-            for each in parts
+            for each in known
         ]
         if not all(helps):
             kept = columns[np.flatnonzero(helps)]
