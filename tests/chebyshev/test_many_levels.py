@@ -55,9 +55,11 @@ def test_classes_match_tuned_ridge_on_all_levels(seed):
     A = OneHotEncoder().fit_transform(codes[:, None]).tolil()
     A[:, 0] = 10 * smooth[:, None]
     A, y_test = A.tocsr(), y[N_TRAIN:]
-    peers = (LogisticRegression(C=C, max_iter=500) for C in (0.3, 1, 3))
-    fitted = (peer.fit(A[:N_TRAIN], y[:N_TRAIN]) for peer in peers)
-    theirs = min(log_loss(y_test, each.predict_proba(A[N_TRAIN:])) for each in fitted)
+    theirs = np.inf
+    # Scaling the columns sets the penalty, whose parameter differs between versions.
+    for scaled in (np.sqrt(C) * A for C in (0.3, 1, 3)):
+        peer = LogisticRegression(max_iter=500).fit(scaled[:N_TRAIN], y[:N_TRAIN])
+        theirs = min(theirs, log_loss(y_test, peer.predict_proba(scaled[N_TRAIN:])))
     ours = log_loss(y_test, model.predict_proba(X[N_TRAIN:]))
     assert ours < 1.01 * theirs
     assert model.cv_loss_ == pytest.approx(ours, 0.07)
