@@ -1,5 +1,7 @@
 """Stacks on rows and folds that leave artefacts in the held-out predictions."""
 
+import warnings
+
 import awkward_stacks
 import numpy as np
 from report import print_table
@@ -20,6 +22,8 @@ def row(name, results):
 
 
 def main():
+    # Some families are sorted on purpose.
+    warnings.filterwarnings("ignore", "The rows are sorted")
     measure = delayed(awkward_stacks.measure)
     results = {
         name: Parallel(-1)(measure(name, seed) for seed in range(N_SEEDS))
