@@ -20,7 +20,8 @@ LEAST_COMPLEMENT = 1e-11
 #: A Hessian that takes more multiplications than this is measured in single precision,
 #: unless a variance inflation factor above the limit would cost it most of its digits.
 _COSTLY, _MAX_INFLATION = 4 * 10**6, 1e4
-#: It is then kept until the rows' weights in it have changed by this share.
+#: For classes, it is then kept until the rows' weights in it change by this share.
+#: Under a deviance, a few large claims' leverages could change far more than that.
 _STALE = 0.05
 
 
@@ -134,7 +135,8 @@ class PenalizedGLM:
     def refresh(self) -> None:
         """Measure the Hessian here. A stale one serves for steps, not for leverages."""
         change = np.abs(self.weights * self.curvature - self.hessian_weights).sum()
-        if change > self.is_single * _STALE * self.hessian_weights.sum():
+        allowed = _STALE * (self.is_single and self.family.is_for_classes)
+        if change > allowed * self.hessian_weights.sum():
             self._measure_hessian()
             self.penalize(self.penalties)
 
